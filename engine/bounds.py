@@ -1,0 +1,311 @@
+"""Arithmetic on tensors that carries radii along. Kernels compose these steps; docs/judging.md gives the budgets."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .dtypes import FLOAT64, FLOATS, Array, DType, accumulator, limits, precision
+from .errors import Undefined
+from .tensor import Tensor, combined
+
+Operand: TypeAlias = Tensor | float
+Axes: TypeAlias = int | tuple[int, ...] | None
+
+DIVISION_ULPS = 2.5
+"""GPUs divide by an approximate reciprocal, and optimizers turn a division into a product."""
+FUNCTION_ULPS = 8.0
+"""For exp, log and their kin, in ULP of float32 or float64. The specification sets no accuracy for them."""
+
+
+def rounded(value: Any, radius: Any, dtype: DType, ulps: float = 1.0, sources: Sequence[Tensor] = ()) -> Tensor:
+    """A float result that was computed to within `radius`, then stored in `dtype` with `ulps` of relative error.
+
+    An infinity counts as an overflow where the elementwise `sources` are all finite.
+    """
+    eps, underflow, largest = precision(dtype)
+    reach = np.abs(value) + radius
+    widened = radius + reach * (ulps * eps) + underflow
+    if reach.max(initial=0.0) < largest * (1 - ulps * eps):
+        return Tensor(value, dtype, widened)
+    finite = np.isfinite(value)
+    final = np.where(np.isfinite(radius), np.where(finite, widened, 0.0), np.inf)
+    overflowed = ~finite & ~np.isnan(value) if sources else False
+    for source in sources:
+        overflowed = overflowed & np.isfinite(source.value)
+    overflowed = overflowed | (finite & (np.abs(value) + final > largest))
+    result = Tensor(value, dtype, np.where(overflowed, np.inf, final))
+    result.final_radius = np.broadcast_to(final, result.shape)
+    return result
+
+
+def scalar(number: float, dtype: DType) -> Tensor:
+    """An attribute or a mathematical constant, which an implementation may round to `dtype` first."""
+    if dtype not in FLOATS or not np.isfinite(number):
+        return Tensor(number, dtype)
+    error = abs(float(np.asarray(number, FLOAT64).astype(dtype)) - number)
+    return Tensor(number, dtype, error or None)
+
+
+def convert(x: Tensor, dtype: DType) -> Tensor:
+    """A float tensor in another float type, for a step that is computed at that precision."""
+    if precision(dtype).eps <= precision(x.dtype).eps and precision(dtype).largest >= precision(x.dtype).largest:
+        return x if x.dtype == dtype else Tensor(x.value, dtype, x.radius, given=x.given)
+    return rounded(x.value, x.radii, dtype, 0.51)
+
+
+def _pair(a: Operand, b: Operand) -> tuple[Tensor, Tensor]:
+    if isinstance(a, Tensor):
+        return a, b if isinstance(b, Tensor) else scalar(b, a.dtype)
+    assert isinstance(b, Tensor)
+    return scalar(a, b.dtype), b
+
+
+def _radius(x: Tensor) -> Any:
+    return 0.0 if x.radius is None else x.radius
+
+
+def magnitude(x: Tensor) -> Array:
+    return np.abs(x.value.astype(FLOAT64, copy=False))
+
+
+def _integer(function: Callable[..., Any], a: Tensor, b: Tensor, radius: Any) -> Tensor:
+    """Wrapping integer arithmetic, open where it wraps."""
+    value = np.asarray(function(a.value, b.value))
+    estimate = function(a.value.astype(FLOAT64), b.value.astype(FLOAT64))
+    low, high = limits(a.dtype)
+    wrapped = np.abs(estimate - value.astype(FLOAT64)) > (high - low) / 4
+    if a.radius is None and b.radius is None:
+        return Tensor(value, a.dtype).opened(wrapped)
+    certain = (radius == 0) | ((estimate - radius >= low) & (estimate + radius <= high))
+    return Tensor(value, a.dtype, np.where(certain & ~wrapped, radius, np.inf))
+
+
+def _sum_of_two(function: Callable[..., Any], first: Operand, second: Operand) -> Tensor:
+    a, b = _pair(first, second)
+    radius = _radius(a) + _radius(b)
+    if not a.is_float:
+        return _integer(function, a, b, radius)
+    # Relative to the operands rather than the result, since the order of a chain of additions is open.
+    size = np.abs(a.value) + np.abs(b.value)
+    reorder = np.where(np.isfinite(size), size, 0.0) * (precision(a.dtype).eps / 2)
+    return rounded(function(a.value, b.value), radius + reorder, a.dtype, 0.51, (a, b))
+
+
+def add(a: Operand, b: Operand) -> Tensor:
+    return _sum_of_two(np.add, a, b)
+
+
+def sub(a: Operand, b: Operand) -> Tensor:
+    return _sum_of_two(np.subtract, a, b)
+
+
+def _product_radius(product: Callable[..., Any], a: Tensor, b: Tensor) -> Any:
+    radius = 0.0 if a.radius is None else product(a.radius, magnitude(b) + _radius(b))
+    return radius if b.radius is None else radius + product(magnitude(a), b.radius)
+
+
+def mul(first: Operand, second: Operand) -> Tensor:
+    a, b = _pair(first, second)
+    radius = _product_radius(np.multiply, a, b)
+    if not a.is_float:
+        return _integer(np.multiply, a, b, radius)
+    value = a.value * b.value
+    if not np.isfinite(radius).all():
+        # An infinity stays one whatever the other factor's error, unless that factor may be zero.
+        signs_certain = (magnitude(a) > _radius(a)) & (magnitude(b) > _radius(b))
+        radius = np.where(np.isinf(value) & signs_certain, 0.0, radius)
+    return rounded(value, radius, a.dtype, 1.0, (a, b))
+
+
+def div(first: Operand, second: Operand) -> Tensor:
+    a, b = _pair(first, second)
+    if not a.is_float:
+        return _integer_div(a, b)
+    value = a.value / b.value
+    radius: Any = 0.0
+    if a.radius is not None or b.radius is not None:
+        clearance = np.abs(b.value) - _radius(b)
+        radius = np.where(clearance > 0, (_radius(a) + np.abs(value) * _radius(b)) / clearance, np.inf)
+        radius = np.where(np.isinf(a.value) & (_radius(a) == 0) & (clearance > 0), 0.0, radius)
+    elif not b.given:
+        radius = np.where(np.isinf(value) & (b.value == 0), np.inf, 0.0)
+    return rounded(value, radius, a.dtype, DIVISION_ULPS if a.dtype.itemsize > 2 else 1.5, (a, b))
+
+
+def check_divisor(a: Tensor, b: Tensor) -> None:
+    """Integer division traps on a zero divisor and on the least integer over -1."""
+    if 0 in np.broadcast_shapes(a.shape, b.shape):
+        return
+    if np.any(magnitude(b) <= _radius(b)):
+        raise Undefined("integer division by zero")
+    least = limits(a.dtype)[0]
+    if least < 0:
+        may_be_least = np.where(a.radii > 0, a.value - a.radii <= least, a.value == least)
+        if np.any(may_be_least & (np.abs(b.value.astype(FLOAT64) + 1) <= _radius(b))):
+            raise Undefined("integer division of the least value by -1")
+
+
+def _integer_div(a: Tensor, b: Tensor) -> Tensor:
+    check_divisor(a, b)
+    value = (a.value - np.fmod(a.value, b.value)) // b.value
+    return Tensor(value, a.dtype).opened(_radius(a) + _radius(b) > 0)
+
+
+def negate(x: Tensor) -> Tensor:
+    return Tensor(-x.value, x.dtype, x.radius) if x.is_float else sub(0, x)
+
+
+def absolute(x: Tensor) -> Tensor:
+    if x.is_float:
+        return Tensor(np.abs(x.value), x.dtype, x.radius)
+    least = limits(x.dtype)[0]
+    wraps = least < 0 and np.where(x.radii > 0, x.value - x.radii <= least, x.value == least)
+    return Tensor(np.abs(x.value), x.dtype, x.radius).opened(wraps)
+
+
+def _extreme(function: Callable[..., Any], first: Operand, second: Operand) -> Tensor:
+    a, b = _pair(first, second)
+    radius = None if a.radius is None and b.radius is None else np.maximum(_radius(a), _radius(b))
+    result = Tensor(function(a.value, b.value), a.dtype, radius)
+    return result.opened(np.isnan(result.value)) if a.is_float else result
+
+
+def maximum(a: Operand, b: Operand) -> Tensor:
+    """Open where an operand is NaN."""
+    return _extreme(np.maximum, a, b)
+
+
+def minimum(a: Operand, b: Operand) -> Tensor:
+    return _extreme(np.minimum, a, b)
+
+
+def largest(x: Tensor, axis: Axes, keepdims: bool = False) -> Tensor:
+    """The maximum along axes: open where it meets a NaN, and the type's least value over nothing."""
+    initial = -np.inf if x.is_float else limits(x.dtype)[0]
+    radius = None if x.radius is None else x.radius.max(axis, keepdims=keepdims, initial=0.0)
+    result = Tensor(x.value.max(axis, keepdims=keepdims, initial=initial), x.dtype, radius)
+    return result.opened(np.isnan(result.value)) if x.is_float else result
+
+
+def where(mask: Any, first: Operand, second: Operand) -> Tensor:
+    """Chooses by a mask that is not in doubt."""
+    return combined(lambda a, b: np.where(mask, a, b), *_pair(first, second))
+
+
+def _accumulated(value: Any, size: Any, radius: Any, terms: Any, dtype: DType) -> Tensor:
+    """A sum of `terms` numbers, taken in any order. The magnitudes of the finite ones add up to `size`."""
+    if dtype not in FLOATS:
+        certain = size + radius <= limits(dtype)[1]
+        return Tensor(value, dtype, radius if np.any(radius) else None).opened(~certain)
+    eps, underflow, greatest = precision(accumulator(dtype))
+    radius = radius + (size + radius) * ((terms + 1) * eps / 2) + terms * underflow
+    return rounded(value, np.where(size < greatest, radius, np.inf), dtype)
+
+
+def _finite_magnitude(x: Tensor) -> Array:
+    size = magnitude(x)
+    return np.where(np.isfinite(size), size, 0.0)
+
+
+def total(x: Tensor, axis: Axes, keepdims: bool = False) -> Tensor:
+    value = x.value.sum(axis, keepdims=keepdims, dtype=x.value.dtype)
+    radius = 0.0 if x.radius is None else x.radius.sum(axis, keepdims=keepdims)
+    terms = x.size // max(np.size(value), 1)
+    return _accumulated(value, _finite_magnitude(x).sum(axis, keepdims=keepdims), radius, terms, x.dtype)
+
+
+def mean(x: Tensor, axis: Axes, keepdims: bool = False) -> Tensor:
+    """Of floats. Open over nothing."""
+    summed = total(convert(x, accumulator(x.dtype)), axis, keepdims)
+    if x.size == 0:
+        return Tensor(summed.value, x.dtype, np.inf)
+    return convert(div(summed, x.size // summed.size), x.dtype)
+
+
+def bilinear(product: Callable[[Array, Array], Any], a: Tensor, b: Tensor, terms: int) -> Tensor:
+    """A result whose every element sums at most `terms` products of an element of a and one of b."""
+    size = product(_finite_magnitude(a), _finite_magnitude(b))
+    return _accumulated(product(a.value, b.value), size, _product_radius(product, a, b), terms, a.dtype)
+
+
+def matmul(a: Tensor, b: Tensor) -> Tensor:
+    return bilinear(np.matmul, a, b, a.shape[-1])
+
+
+def spread(function: Callable[[Array], Any], x: Tensor, value: Array, turns: Sequence[float] = ()) -> Any:
+    """How far `function` strays from `value` over x's intervals. It is monotone between its `turns`."""
+    if x.radius is None:
+        return 0.0
+    low, high = x.value - x.radius, x.value + x.radius
+    radius = np.zeros(x.shape)
+    for point in (low, high, *(np.clip(turn, low, high) for turn in turns)):
+        moved = function(point)
+        same = (moved == value) | (np.isnan(moved) & np.isnan(value))
+        radius = np.maximum(radius, np.where(same, 0.0, np.abs(moved - value)))
+    return np.where(np.isfinite(x.radius) & np.isfinite(radius), radius, np.inf)
+
+
+def pointwise(
+    function: Callable[[Array], Any],
+    x: Tensor,
+    ulps: float = FUNCTION_ULPS,
+    floor: Any = 0.0,
+    turns: Sequence[float] = (),
+) -> Tensor:
+    """A float function, computed to `ulps` of its result plus `floor` ULP of 1, in float32 or wider, then stored."""
+    value = function(x.value)
+    eps = precision(accumulator(x.dtype)).eps
+    own = (np.where(np.isfinite(value), np.abs(value), 0.0) * ulps + floor) * eps
+    return rounded(value, spread(function, x, value, turns) + own, x.dtype, 1.0, (x,))
+
+
+def stepped(function: Callable[[Array], Any], x: Tensor) -> Tensor:
+    """A monotone float function that needs no rounding, such as Floor: exact unless an interval holds a step."""
+    value = function(x.value)
+    return Tensor(value, x.dtype, None if x.radius is None else spread(function, x, value))
+
+
+def exp(x: Tensor) -> Tensor:
+    # Computed as a power of two, the argument is rounded first, and that error grows with its size.
+    growth = np.minimum(np.where(np.isfinite(x.value), np.abs(x.value), 0.0), 750.0)
+    value = np.exp(x.value)
+    return pointwise(np.exp, x, floor=np.where(np.isfinite(value), value, 0.0) * growth)
+
+
+def log(x: Tensor) -> Tensor:
+    return pointwise(np.log, x, floor=2.0)
+
+
+def sqrt(x: Tensor) -> Tensor:
+    return pointwise(np.sqrt, x, 2.0)
+
+
+def root(x: Tensor) -> Tensor:
+    """The square root of something that cannot be negative, such as a sum of squares, whatever its radius."""
+    return pointwise(lambda value: np.sqrt(np.maximum(value, 0.0)), x, 2.0)
+
+
+def tanh(x: Tensor) -> Tensor:
+    return pointwise(np.tanh, x, floor=4.0)
+
+
+def sigmoid(x: Tensor) -> Tensor:
+    return pointwise(lambda value: 1 / (1 + np.exp(-value)), x, floor=4.0)
+
+
+def softmax(x: Tensor, axis: int) -> Tensor:
+    """Along one axis. A row that holds NaN or +inf, or only -inf, is open."""
+    eps = precision(accumulator(x.dtype)).eps
+    peak = x.value.max(axis, keepdims=True, initial=-np.inf)
+    shifted = x.value - peak
+    # Each logit errs by its radius and by the rounding of its distance from the peak, before and inside exp.
+    slack = _radius(x) + np.where(np.isfinite(shifted), -shifted, 0.0) * (2 * eps)
+    weights, least, most = np.exp(shifted), np.exp(shifted - slack), np.exp(shifted + slack)
+    value = weights / weights.sum(axis, keepdims=True)
+    high = most / (most + np.maximum(least.sum(axis, keepdims=True) - least, 0.0))
+    low = least / (least + np.maximum(most.sum(axis, keepdims=True) - most, 0.0))
+    own = high * ((2 * FUNCTION_ULPS + x.shape[axis] / 2 + DIVISION_ULPS) * eps)
+    radius = np.maximum(high - value, value - low) + own + eps * eps
+    settled = np.isfinite(peak) & np.isfinite(radius).all(axis, keepdims=True)
+    return rounded(value, np.where(settled, radius, np.inf), x.dtype)

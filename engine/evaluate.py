@@ -1,0 +1,102 @@
+"""Runs a model on the NumPy kernels, giving every value with its radii."""
+
+from collections import ChainMap
+from collections.abc import Callable, Mapping, MutableMapping
+from typing import Any
+
+import numpy as np
+
+from .errors import InvalidModel, Undefined, UnsupportedModel
+from .graph import Graph, Model, Node, TensorType, ValueType, element_type
+from .infer import infer_node
+from .registry import call, parameter_names, resolve
+from .tensor import Feeds, Tensor, Value, from_plain, type_of
+
+LARGEST_RESULT = 2**28
+"""In elements. Beyond it the engine declines, rather than exhaust the machine's memory."""
+
+
+def evaluate(model: Model, feeds: Feeds, largest: int = LARGEST_RESULT) -> dict[str, Value]:
+    """Every value of the main graph, by name."""
+    graph = model.graph
+    for name in feeds:
+        if name not in graph.inputs:
+            raise InvalidModel(f"the model has no input {name!r}")
+    values: dict[str, Value] = {name: Tensor.of(stored) for name, stored in graph.initializers.items()}
+    lengths: dict[Any, int] = {}
+    for name, declared in graph.inputs.items():
+        if name in feeds:
+            values[name] = from_plain(feeds[name], declared)
+            _check_feed(name, values[name], declared, lengths)
+        elif name not in values:
+            raise InvalidModel(f"input {name!r} is not given")
+    _evaluate_nodes(graph, model, values, largest)
+    return values
+
+
+def _check_feed(name: str, value: Value, declared: ValueType, lengths: dict[Any, int]) -> None:
+    if not isinstance(value, Tensor) or not isinstance(declared, TensorType):
+        return
+    fits = declared.dtype is None or declared.dtype == value.dtype
+    if declared.dims is not None:
+        pairs = list(zip(declared.dims, value.shape))
+        fits = fits and len(declared.dims) == value.rank
+        fits = fits and all(n == (dim if isinstance(dim, int) else lengths.setdefault(dim, n)) for dim, n in pairs)
+    if not fits:
+        raise InvalidModel(f"input {name!r} is declared {declared}, but is {type_of(value)}")
+
+
+def _evaluate_nodes(graph: Graph, model: Model, values: MutableMapping[str, Value], largest: int) -> None:
+    for node in graph.nodes:
+        outputs = evaluate_node(node, model, values, largest)
+        values.update((name, output) for name, output in zip(node.outputs, outputs) if name)
+    for name in graph.outputs:
+        if name not in values:
+            raise InvalidModel(f"no node gives the output {name!r}")
+
+
+def evaluate_node(node: Node, model: Model, scope: Mapping[str, Value], largest: int = LARGEST_RESULT) -> list[Value]:
+    """Checks a node by its shape rule, so that kernels need not, then runs its kernel on values from `scope`."""
+    reads = node.reads
+    for name in reads:
+        if name not in scope:
+            raise InvalidModel(f"{node}: its input {name!r} is not defined before it")
+    types = {name: type_of(scope[name]) for name in reads}
+    inferred, _ = infer_node(node, model, [types.get(name) for name in node.inputs], types)
+    operator, declared = resolve(node, model)
+    if operator.kernel is None:
+        raise UnsupportedModel(f"the engine does not compute the values of {node.op}")
+    shapes = [_concrete_shape(output) for output in inferred]
+    if any(shape and np.prod(shape, dtype=float) > largest for shape in shapes):
+        raise UnsupportedModel(f"{node}: its result has more than {largest} elements")
+    extras: dict[str, Any] = {
+        name: _subgraph_kernel(value, model, scope, largest)
+        for name, value in node.attributes.items()
+        if isinstance(value, Graph)
+    }
+    if "output_shape" in parameter_names(operator.kernel):
+        if shapes[0] is None:
+            raise Undefined(f"{node}: the shape of its result is not exactly determined")
+        extras["output_shape"] = shapes[0]
+    try:
+        with np.errstate(all="ignore"):
+            result = call(operator.kernel, node, declared, [scope[n] if n else None for n in node.inputs], extras)
+    except InvalidModel as error:
+        raise type(error)(f"{node}: {error}") from None
+    return (result if isinstance(result, list) else [result])[: len(node.outputs)]
+
+
+def _concrete_shape(value_type: ValueType) -> tuple[int, ...] | None:
+    dims = element_type(value_type).dims
+    numbers = tuple(dim for dim in dims or () if isinstance(dim, int))
+    return numbers if dims is not None and len(numbers) == len(dims) else None
+
+
+def _subgraph_kernel(graph: Graph, model: Model, scope: Mapping[str, Value], largest: int) -> Callable[..., Any]:
+    def kernel(*inputs: Value) -> list[Value]:
+        own: dict[str, Value] = {name: Tensor.of(stored) for name, stored in graph.initializers.items()}
+        values: ChainMap[str, Value] = ChainMap(own | dict(zip(graph.inputs, inputs)), scope)  # type: ignore[arg-type]
+        _evaluate_nodes(graph, model, values, largest)
+        return [values[name] for name in graph.outputs]
+
+    return kernel

@@ -1,0 +1,82 @@
+"""A model together with the inputs to run it on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from onnx import ModelProto
+
+from .dims import fresh
+from .evaluate import LARGEST_RESULT, evaluate
+from .functions import inlined
+from .graph import Model, OptionalType, SequenceType, TensorType, ValueType, domain_of, element_type
+from .proto import to_proto
+from .tensor import Feeds, Value, to_plain, type_of
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Example:
+    """One loaded model is run on each of `steps` in turn."""
+
+    model: Model
+    steps: tuple[Feeds, ...]
+
+    @cached_property
+    def values(self) -> list[dict[str, Value]]:
+        """Per step, what the engine gives for every value of the main graph."""
+        return [evaluate(self.model, feeds) for feeds in self.steps]
+
+    @cached_property
+    def proto(self) -> ModelProto:
+        return to_proto(self.model)
+
+    @cached_property
+    def serialized(self) -> bytes:
+        """The model as runtimes get it: without local functions."""
+        flat = inlined(self.model)
+        return (self.proto if flat is self.model else to_proto(flat)).SerializeToString()
+
+    def expected(self, step: int = 0) -> list[object]:
+        """The engine's outputs as plain arrays."""
+        return [to_plain(self.values[step][name]) for name in self.model.graph.outputs]
+
+    def __repr__(self) -> str:
+        return f"<Example of {', '.join(node.op for node in self.model.graph.nodes)}: {self.steps!r}>"
+
+
+def complete(
+    model: Model,
+    steps: Sequence[Feeds],
+    values: Sequence[Mapping[str, Value]] | None = None,
+    largest: int = LARGEST_RESULT,
+) -> Example:
+    """An example whose output types and imported domains follow from its nodes. Raises if the model is invalid."""
+    domains = dict.fromkeys(["", *(domain_of(node.op) for node in model.graph.walk())])
+    model = replace(model, opsets={domain: model.opsets.get(domain, 1) for domain in domains})
+    values = values or [evaluate(model, feeds, largest) for feeds in steps]
+    input_dims = (dim for declared in model.graph.inputs.values() for dim in element_type(declared).dims or ())
+    static = all(isinstance(dim, int) for dim in input_dims)
+    outputs = {name: declared_type([step[name] for step in values], static) for name in model.graph.outputs}
+    example = Example(replace(model, graph=replace(model.graph, outputs=outputs)), tuple(steps))
+    example.__dict__["values"] = list(values)
+    return example
+
+
+def declared_type(values: Sequence[Value], static: bool = True) -> ValueType:
+    """A type that all the values have. Unless `static`, it leaves every dim blank."""
+    return _common([type_of(value) for value in values], static)
+
+
+def _common(types: Sequence[ValueType], static: bool) -> ValueType:
+    first = types[0]
+    dtype = element_type(first).dtype
+    if isinstance(first, OptionalType):
+        inner = _common([each.element for each in types if isinstance(each, OptionalType)], static)
+        return inner if isinstance(inner, OptionalType) else OptionalType(inner)
+    if isinstance(first, SequenceType):
+        return SequenceType(TensorType(dtype))
+    shapes = [element_type(each).dims for each in types]
+    if any(shape is None or len(shape) != len(first.dims or ()) for shape in shapes):
+        return TensorType(dtype)
+    columns = zip(*(shape or () for shape in shapes))
+    return TensorType(dtype, tuple(dims[0] if static and len(set(dims)) == 1 else fresh() for dims in columns))

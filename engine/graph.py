@@ -1,0 +1,167 @@
+"""Models as small immutable values. `proto` converts them to and from ONNX's protobuf form."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from onnx import TensorProto, numpy_helper
+
+from .dims import Shape
+from .dtypes import NAMES, Array, DType, from_code
+from .errors import UnknownShape
+
+DEFAULT_DIALECT = "onnxruntime"
+
+
+class StoredTensor:
+    """A tensor of a loaded model, decoded only when NumPy asks for it."""
+
+    def __init__(self, proto: TensorProto) -> None:
+        self.proto = proto
+        self.dtype = from_code(proto.data_type)
+        self.shape = tuple(proto.dims)
+
+    @property
+    def is_external(self) -> bool:
+        return self.proto.data_location == TensorProto.EXTERNAL
+
+    @cached_property
+    def _decoded(self) -> Array:
+        return numpy_helper.to_array(self.proto)
+
+    def __array__(self, dtype: DType | None = None, copy: bool | None = None) -> Array:
+        return np.array(self._decoded, dtype=dtype, copy=copy)
+
+
+Stored: TypeAlias = Array | StoredTensor
+
+
+@dataclass(frozen=True, slots=True)
+class TensorType:
+    """What is known of a tensor before it is computed. None stands for an unknown dtype or rank."""
+
+    dtype: DType | None = None
+    dims: Shape | None = None
+    known: Stored | None = field(default=None, compare=False, repr=False)
+    """Its elements, if they are known. An array of objects holds symbolic integers."""
+
+    @property
+    def shape(self) -> Shape:
+        """The dims. Where the rank is unknown, asking ends the shape rule and leaves its outputs unknown."""
+        if self.dims is None:
+            raise UnknownShape("an input has unknown rank")
+        return self.dims
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def content(self) -> Array | None:
+        if self.known is None or (isinstance(self.known, StoredTensor) and self.known.is_external):
+            return None
+        return np.asarray(self.known)
+
+    def __str__(self) -> str:
+        dims = "..." if self.dims is None else ", ".join(map(str, self.dims))
+        return f"{'?' if self.dtype is None else NAMES[self.dtype]}[{dims}]"
+
+
+@dataclass(frozen=True, slots=True)
+class SequenceType:
+    element: TensorType
+    """What holds for every item."""
+    items: tuple[TensorType, ...] | None = None
+    """The items one by one, if their number is known."""
+
+    def __str__(self) -> str:
+        return f"sequence({self.element})"
+
+
+@dataclass(frozen=True, slots=True)
+class OptionalType:
+    element: TensorType | SequenceType
+
+    def __str__(self) -> str:
+        return f"optional({self.element})"
+
+
+ValueType: TypeAlias = TensorType | SequenceType | OptionalType
+
+
+def element_type(value_type: ValueType) -> TensorType:
+    return value_type if isinstance(value_type, TensorType) else element_type(value_type.element)
+
+
+def qualified(domain: str, op_type: str) -> str:
+    return op_type if domain in ("", "ai.onnx") else f"{domain}::{op_type}"
+
+
+def bare(op: str) -> str:
+    return op.rpartition("::")[2]
+
+
+def domain_of(op: str) -> str:
+    return op.rpartition("::")[0]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Node:
+    op: str
+    """"Div", or with its domain: "com.microsoft::RotaryEmbedding"."""
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    """Here as in `inputs`, an empty name skips an optional one."""
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    """Numbers, strings, tuples of them, tensors and graphs."""
+    name: str = ""
+
+    @property
+    def subgraphs(self) -> list[Graph]:
+        return [value for value in self.attributes.values() if isinstance(value, Graph)]
+
+    @property
+    def reads(self) -> list[str]:
+        """Every value that the node needs, those that its subgraphs take from outside included."""
+        return [name for name in self.inputs if name] + [name for graph in self.subgraphs for name in graph.captures]
+
+    def __str__(self) -> str:
+        return f"{self.op} node {self.name or next(filter(None, self.outputs), '')!r}"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Graph:
+    nodes: tuple[Node, ...]
+    inputs: Mapping[str, ValueType]
+    outputs: Mapping[str, ValueType]
+    initializers: Mapping[str, Stored] = field(default_factory=dict)
+
+    @property
+    def captures(self) -> list[str]:
+        own = {*self.inputs, *self.initializers, *(name for node in self.nodes for name in node.outputs)}
+        used = [name for node in self.nodes for name in node.reads] + list(self.outputs)
+        return [name for name in dict.fromkeys(used) if name not in own]
+
+    def walk(self) -> Iterator[Node]:
+        """Every node, those of subgraphs included."""
+        for node in self.nodes:
+            yield node
+            for graph in node.subgraphs:
+                yield from graph.walk()
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Model:
+    graph: Graph
+    opsets: Mapping[str, int]
+    """By domain; the default domain is ""."""
+    dialect: str = DEFAULT_DIALECT
+    """Whose meaning holds for an operator name that has two."""
+
+    @property
+    def ops(self) -> list[str]:
+        return list(dict.fromkeys(node.op for node in self.graph.walk()))

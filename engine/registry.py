@@ -1,0 +1,135 @@
+"""The table of operators, and the convention by which their parts are called."""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+import pkgutil
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Generic, TypeAlias, TypeVar
+
+from .errors import InvalidModel, UnsupportedModel
+from .graph import DEFAULT_DIALECT, Model, Node, domain_of
+from .signatures import Signature, signature, versions
+
+Function: TypeAlias = Callable[..., Any]
+F = TypeVar("F", bound=Function)
+T = TypeVar("T")
+
+
+class Table(Generic[T]):
+    """One part of every operator, by name, first opset and dialect. The modules of `package` fill it when imported."""
+
+    def __init__(self, package: str) -> None:
+        self._package = package
+        self._entries: dict[str, list[tuple[int, str | None, T]]] = {}
+
+    def add(self, op: str, entry: T, since: int = 1, dialect: str | None = None) -> None:
+        entries = self._entries.setdefault(op, [])
+        if any((since, dialect) == other[:2] for other in entries):
+            raise ValueError(f"{op} from opset {since} is registered twice in {self._package}")
+        entries.append((since, dialect, entry))
+        entries.sort(key=lambda other: -other[0])
+
+    def find(self, op: str, opset: int, dialect: str = DEFAULT_DIALECT) -> T | None:
+        import_all(self._package)
+        for since, owner, entry in self._entries.get(op, ()):
+            if since <= opset and owner in (None, dialect):
+                return entry
+        return None
+
+    def ops(self) -> list[str]:
+        import_all(self._package)
+        return sorted(self._entries)
+
+    def dialects(self, op: str) -> list[str]:
+        """Empty unless the name has a meaning that depends on the runtime."""
+        import_all(self._package)
+        return sorted({dialect for _, dialect, _ in self._entries.get(op, ()) if dialect})
+
+
+@cache
+def import_all(package: str) -> None:
+    for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
+        importlib.import_module(f"{package}.{module.name}")
+
+
+@dataclass(frozen=True)
+class Operator:
+    shape: Function
+    kernel: Function | None = None
+    content: Function | None = None
+    """Computes one element of a small integer result from symbolic elements, broadcasting like NumPy."""
+    moves: Sequence[int] = ()
+    """The inputs whose elements the kernel only moves, so that it can move symbolic ones too."""
+    body: Function | None = None
+    """For an operator that ONNX lacks: the nodes of the local function that stands for it."""
+
+
+OPERATORS: Table[Operator] = Table(f"{__package__}.ops")
+EVERY_INPUT = range(2**31)
+
+
+def operator(op: str, shape: Function, *, since: int = 1, dialect: str | None = None, **parts: Any) -> Callable[[F], F]:
+    """Registers the decorated kernel, with its shape rule, from opset `since` until a later registration."""
+
+    def register(kernel: F) -> F:
+        OPERATORS.add(op, Operator(shape, kernel, **parts), since, dialect)
+        return kernel
+
+    return register
+
+
+def shape_only(op: str, *, since: int = 1) -> Callable[[F], F]:
+    """Registers the decorated shape rule for an operator whose values the engine does not compute."""
+
+    def register(shape: F) -> F:
+        OPERATORS.add(op, Operator(shape), since)
+        return shape
+
+    return register
+
+
+def opset_of(op: str, model: Model) -> int:
+    domain = domain_of(op)
+    if domain not in model.opsets:
+        raise InvalidModel(f"the model imports no opset for the domain of {op}")
+    return model.opsets[domain]
+
+
+@cache
+def lookup(op: str, opset: int, dialect: str = DEFAULT_DIALECT) -> tuple[Operator, Signature]:
+    found = OPERATORS.find(op, opset, dialect)
+    declared = signature(op, opset, dialect)
+    if declared is None and found and versions(op):
+        raise InvalidModel(f"{op} does not exist in opset {opset}")
+    if found is None or declared is None:
+        raise UnsupportedModel(f"the engine lacks {op} in opset {opset}")
+    return found, declared
+
+
+def resolve(node: Node, model: Model) -> tuple[Operator, Signature]:
+    return lookup(node.op, opset_of(node.op, model), model.dialect)
+
+
+@cache
+def parameter_names(function: Function) -> tuple[str, ...]:
+    parameters: Iterable[inspect.Parameter] = inspect.signature(function).parameters.values()
+    return tuple("**" if p.kind == p.VAR_KEYWORD else p.name for p in parameters if p.kind != p.VAR_POSITIONAL)
+
+
+def call(
+    function: Function, node: Node, declared: Signature, inputs: Sequence[Any], extras: Mapping[str, Any] | None = None
+) -> Any:
+    """Calls a shape rule, kernel or lowering: inputs by position, and by keyword those attributes that it names.
+
+    Attributes carry the schema's default, or None. It may also name `version` (of the operator), `output_count` and
+    any of `extras`. With `**attributes` it gets all attributes.
+    """
+    attributes = declared.defaults | dict(node.attributes)
+    offered = {"version": declared.version, "output_count": len(node.outputs), **attributes, **(extras or {})}
+    wanted = parameter_names(function)
+    keywords = {name: offered[name] for name in (*wanted, *(attributes if "**" in wanted else ())) if name in offered}
+    return function(*inputs, **keywords)

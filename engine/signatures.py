@@ -1,0 +1,208 @@
+"""An operator version's inputs, outputs, attributes and types: from onnx's schemas, or declared for contrib ones."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any, NamedTuple
+
+from onnx import AttributeProto, defs, helper
+
+from .dtypes import ALL, BY_NAME, SCHEMA_NAMES, DType
+from .errors import InvalidModel, require
+from .graph import Node, SequenceType, TensorType, ValueType, domain_of, qualified
+
+LATEST_OPSET = defs.onnx_opset_version()
+_TENSOR_STRINGS = {dtype: f"tensor({SCHEMA_NAMES[dtype]})" for dtype in ALL}
+_ATTRIBUTE_KINDS: dict[type, int] = {
+    int: AttributeProto.INT,
+    float: AttributeProto.FLOAT,
+    str: AttributeProto.STRING,
+    tuple: AttributeProto.INTS,
+}
+
+
+class Parameter(NamedTuple):
+    name: str
+    type: str
+    """A key of `Signature.types`."""
+    optional: bool = False
+    variadic: bool = False
+    homogeneous: bool = True
+
+
+class Attribute(NamedTuple):
+    kind: int
+    """An `AttributeProto.AttributeType`."""
+    default: Any = None
+    required: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Signature:
+    version: int
+    inputs: tuple[Parameter, ...]
+    outputs: tuple[Parameter, ...]
+    types: Mapping[str, frozenset[str]]
+    attributes: Mapping[str, Attribute]
+    deprecated: bool = False
+
+    @cached_property
+    def defaults(self) -> dict[str, Any]:
+        """Every attribute, with None for those that have no default."""
+        return {name: attribute.default for name, attribute in self.attributes.items()}
+
+    @cached_property
+    def dtypes(self) -> dict[str, tuple[DType, ...]]:
+        """The element types that each type parameter allows, plainest first."""
+        return {
+            name: tuple(dtype for dtype in ALL if any(_TENSOR_STRINGS[dtype] in text for text in allowed))
+            for name, allowed in self.types.items()
+        }
+
+    def input(self, position: int) -> Parameter:
+        return self.inputs[min(position, len(self.inputs) - 1)]
+
+    def output(self, position: int) -> Parameter:
+        return self.outputs[min(position, len(self.outputs) - 1)]
+
+    def check(self, node: Node, inputs: Sequence[ValueType | None]) -> dict[str, DType]:
+        """Refuses a node that does not fit; otherwise returns the dtype that its inputs give each type parameter."""
+        _check_arity("input", node.inputs, self.inputs)
+        _check_arity("output", node.outputs, self.outputs)
+        for name, attribute in self.attributes.items():
+            if attribute.required and name not in node.attributes:
+                raise InvalidModel(f"the required attribute {name} is missing")
+        bound: dict[str, DType] = {}
+        for position, given in enumerate(inputs):
+            if given is None or (text := type_string(given)) is None:
+                continue
+            parameter = self.input(position)
+            if text not in self.types[parameter.type]:
+                raise InvalidModel(f"input {parameter.name} cannot be a {text}")
+            if isinstance(given, TensorType) and given.dtype is not None and parameter.homogeneous:
+                first = bound.setdefault(parameter.type, given.dtype)
+                if first != given.dtype:
+                    raise InvalidModel(f"input {parameter.name} is {given.dtype}, but an earlier input is {first}")
+        return bound
+
+
+def _check_arity(side: str, names: Sequence[str], parameters: Sequence[Parameter]) -> None:
+    if len(names) > len(parameters):
+        require(parameters and parameters[-1].variadic, f"{len(names)} {side}s, but at most {len(parameters)} fit")
+    for position, parameter in enumerate(parameters):
+        if not parameter.optional and not (position < len(names) and names[position]):
+            raise InvalidModel(f"the required {side} {parameter.name} is missing")
+
+
+def type_string(value_type: ValueType) -> str | None:
+    """A type as the schemas spell it, or None if its dtype is unknown."""
+    if isinstance(value_type, TensorType):
+        return None if value_type.dtype is None else _TENSOR_STRINGS[value_type.dtype]
+    inner = type_string(value_type.element)
+    return inner and f"{'seq' if isinstance(value_type, SequenceType) else 'optional'}({inner})"
+
+
+def required(kind: type) -> Attribute:
+    return Attribute(_ATTRIBUTE_KINDS[kind], required=True)
+
+
+_DECLARED: dict[tuple[str, str | None], Signature] = {}
+
+
+def declare(
+    op: str,
+    inputs: str,
+    outputs: str,
+    types: Mapping[str, Iterable[DType]],
+    attributes: Mapping[str, Any] | None = None,
+    dialect: str | None = None,
+) -> None:
+    """Gives a signature to an operator that onnx has no schema for.
+
+    Inputs and outputs read "x:T ids:int64 bias:T?", where "?" marks an optional one. An attribute is given by its
+    default, by its type if it has none (tuple for a list of integers), or as `required(type)`.
+    """
+
+    def parameters(text: str) -> tuple[Parameter, ...]:
+        pairs = (word.split(":") for word in text.split())
+        return tuple(Parameter(name, kind.rstrip("?"), kind.endswith("?")) for name, kind in pairs)
+
+    def attribute(value: Any) -> Attribute:
+        if isinstance(value, Attribute):
+            return value
+        if isinstance(value, type):
+            return Attribute(_ATTRIBUTE_KINDS[value])
+        return Attribute(_ATTRIBUTE_KINDS[type(value)], value)
+
+    ins, outs = parameters(inputs), parameters(outputs)
+    allowed = {
+        name: frozenset(_TENSOR_STRINGS[dtype] for dtype in types.get(name) or [BY_NAME[name]])
+        for name in dict.fromkeys(parameter.type for parameter in ins + outs)
+    }
+    declared = {name: attribute(value) for name, value in (attributes or {}).items()}
+    _DECLARED[op, dialect] = Signature(1, ins, outs, allowed, declared)
+
+
+@cache
+def _schemas() -> dict[str, dict[int, defs.OpSchema]]:
+    schemas: dict[str, dict[int, defs.OpSchema]] = {}
+    for schema in sorted(defs.get_all_schemas_with_history(), key=lambda schema: schema.since_version):
+        schemas.setdefault(qualified(schema.domain, schema.name), {})[schema.since_version] = schema
+    return schemas
+
+
+def standard_ops() -> list[str]:
+    return sorted(op for op in _schemas() if not domain_of(op))
+
+
+def versions(op: str) -> list[int]:
+    """The opsets in which the operator changed, in order. Empty for one that neither onnx nor `declare` knows."""
+    return [1] if any(op == declared for declared, _ in _DECLARED) else list(_schemas().get(op, ()))
+
+
+@cache
+def signature(op: str, opset: int, dialect: str | None = None) -> Signature | None:
+    declared = _DECLARED.get((op, dialect)) or _DECLARED.get((op, None))
+    if declared:
+        return declared
+    version = max((version for version in versions(op) if version <= opset), default=None)
+    return None if version is None or op not in _schemas() else _from_schema(op, version)
+
+
+@cache
+def _from_schema(op: str, version: int) -> Signature:
+    schema = _schemas()[op][version]
+    option = defs.OpSchema.FormalParameterOption
+
+    def parameters(formals: Sequence[Any]) -> tuple[Parameter, ...]:
+        return tuple(
+            Parameter(
+                formal.name,
+                formal.type_str,
+                optional=formal.option == option.Optional or formal.min_arity == 0,
+                variadic=formal.option == option.Variadic,
+                homogeneous=formal.is_homogeneous,
+            )
+            for formal in formals
+        )
+
+    def default(proto: AttributeProto) -> Any:
+        return plain_attribute(helper.get_attribute_value(proto)) if proto.type else None
+
+    return Signature(
+        version,
+        parameters(schema.inputs),
+        parameters(schema.outputs),
+        {formal.type_str: frozenset(formal.types) for formal in [*schema.inputs, *schema.outputs]},
+        {
+            name: Attribute(attribute.type.value, default(attribute.default_value), attribute.required)
+            for name, attribute in sorted(schema.attributes.items())
+        },
+        schema.deprecated,
+    )
+
+
+def plain_attribute(value: Any) -> Any:
+    if isinstance(value, list):
+        return tuple(map(plain_attribute, value))
+    return value.decode(errors="replace") if isinstance(value, bytes) else value

@@ -1,0 +1,111 @@
+"""The random choices that generators make. Each is one Hypothesis draw that shrinks toward the plainest answer."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import TypeVar
+
+import numpy as np
+from hypothesis import strategies as st
+
+T = TypeVar("T")
+
+# Optimized kernels switch code paths at the width of a vector or a tile.
+_WIDTHS = (7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 127, 128, 129)
+_SMALL_DIMS = (1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6)
+_RANKS = (0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5)
+
+
+@cache
+def _below(count: int) -> st.SearchStrategy[int]:
+    return st.integers(0, count - 1)
+
+
+class Draws:
+    def __init__(self, draw: st.DrawFn) -> None:
+        self._draw = draw
+        # Decided once per example: were any dim free to be 0, nine examples in ten would be empty.
+        self.empty = False
+
+    def integer(self, low: int, high: int) -> int:
+        """Both ends included. Shrinks toward `low`."""
+        return low if low == high else low + self._draw(_below(high - low + 1))
+
+    def signed(self, limit: int) -> int:
+        """From -limit to limit. Shrinks toward 0."""
+        drawn = self.integer(0, 2 * limit)
+        return (drawn + 1) // 2 if drawn % 2 else -(drawn // 2)
+
+    def choice(self, options: Sequence[T]) -> T:
+        """Shrinks toward the first."""
+        return options[self.integer(0, len(options) - 1)]
+
+    def chance(self, probability: float = 0.5) -> bool:
+        """Shrinks toward False."""
+        return self.integer(0, 99) >= 100 - round(100 * probability)
+
+    def maybe(self, *options: T) -> T | None:
+        """One of the options, or None to leave an attribute unset."""
+        return self.choice((None, *options))
+
+    def flag(self) -> int | None:
+        """A boolean attribute: unset, 0 or 1."""
+        return self.choice((None, 0, 1, 1))
+
+    def permutation(self, items: Sequence[T]) -> list[T]:
+        left = list(items)
+        return [left.pop(self.integer(0, len(left) - 1)) for _ in items]
+
+    def rng(self) -> np.random.Generator:
+        """For bulk contents, which would be slow to draw one by one."""
+        return np.random.Generator(np.random.PCG64(self.integer(0, 2**24 - 1)))
+
+    def dim(self, *, zero: bool = True) -> int:
+        """A small length. It is 0 only in an empty example, and never unless `zero`."""
+        return 0 if zero and self.empty and self.chance(0.4) else self.choice(_SMALL_DIMS)
+
+    def width(self, *, zero: bool = True, most: int = 129) -> int:
+        """A length that is small, or lies beside the width of a vector or tile."""
+        return self.choice([w for w in _WIDTHS if w <= most]) if self.chance(0.35) else self.dim(zero=zero)
+
+    def rank(self, least: int = 0, most: int = 5) -> int:
+        return self.choice([rank for rank in _RANKS if least <= rank <= most] or [least])
+
+    def shape(self, least_rank: int = 0, most_rank: int = 5, *, zero: bool = True) -> tuple[int, ...]:
+        rank = self.rank(least_rank, most_rank)
+        style = self.choice(("mixed",) * 7 + ("wide", "wide", "square", "ones")) if rank else "mixed"
+        if style in ("square", "ones"):
+            dims = [1 if style == "ones" else min(self.dim(zero=False), 4)] * rank
+        else:
+            dims = [min(self.dim(zero=zero), 3 if rank > 3 else 6) for _ in range(rank)]
+        if style == "wide":
+            dims[-self.integer(1, rank)] = self.choice(_WIDTHS)
+        if rank and zero and self.empty and 0 not in dims:
+            dims[self.integer(0, rank - 1)] = 0
+        return tuple(dims)
+
+    def stretchable(self, shape: Sequence[int]) -> tuple[int, ...]:
+        """A shape that broadcasts to the given one."""
+        if not self.chance(0.6):
+            return tuple(shape)
+        return tuple(1 if self.chance(0.35) else dim for dim in shape[self.integer(0, len(shape)) :])
+
+    def broadcastable(self, shape: Sequence[int]) -> tuple[int, ...]:
+        """A shape that broadcasts with the given one, and may enlarge it."""
+        other = self.stretchable(shape)
+        if not self.chance(0.25):
+            return other
+        other = tuple(self.dim() if own == 1 else dim for dim, own in zip(other, shape[len(shape) - len(other) :]))
+        return (self.dim(), *other) if len(other) == len(shape) < 5 and self.chance() else other
+
+    def spelled(self, axis: int, rank: int) -> int:
+        """An axis, counted from the front or from the back."""
+        return axis - rank if self.chance(0.4) else axis
+
+    def axis(self, rank: int, *, negative: bool = True) -> int:
+        axis = self.integer(0, rank - 1)
+        return self.spelled(axis, rank) if negative else axis
+
+    def axes(self, rank: int, least: int = 1, *, negative: bool = True) -> list[int]:
+        """Distinct axes, in any order."""
+        chosen = self.permutation(range(rank))[: self.integer(min(least, rank), rank)]
+        return [self.spelled(axis, rank) if negative else axis for axis in chosen]

@@ -1,0 +1,84 @@
+"""Families of models, as Hypothesis strategies."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from hypothesis import reject
+from hypothesis import strategies as st
+
+from ..engine.example import Example
+from ..engine.registry import import_all
+from .nodes import GENERATORS, REFUSALS, Builder, opset_spans
+from .scope import Scope
+
+_ATTEMPTS = 6
+
+
+@dataclass(frozen=True)
+class Family:
+    name: str
+    build: Callable[[Builder], Example]
+    """Returns a model that holds the builder's `focus`."""
+    ops: Callable[[], Sequence[str]]
+    """The operators that it can be asked to focus on."""
+    share: int
+    """Its part of a run, relative to the other families."""
+    least_nodes: int
+    optional: bool
+    """Whether it runs only on request."""
+
+    def focuses(self, scope: Scope) -> list[str]:
+        if self.least_nodes > scope.max_nodes:
+            return []
+        reachable = (op for op in self.ops() if any(first <= scope.max_opset for first, _ in opset_spans(op)))
+        return [op for op in reachable if op not in scope.excluded]
+
+
+_FAMILIES: dict[str, Family] = {}
+
+
+def family(
+    name: str,
+    ops: Sequence[str] | Callable[[], Sequence[str]] = GENERATORS.ops,
+    *,
+    share: int = 1,
+    least_nodes: int = 1,
+    optional: bool = False,
+) -> Callable[[Callable[[Builder], Example]], Callable[[Builder], Example]]:
+    def register(build: Callable[[Builder], Example]) -> Callable[[Builder], Example]:
+        _FAMILIES[name] = Family(name, build, ops if callable(ops) else lambda: ops, share, least_nodes, optional)
+        return build
+
+    return register
+
+
+def families() -> dict[str, Family]:
+    import_all(f"{__package__}.families")
+    return dict(sorted(_FAMILIES.items()))
+
+
+def build(draw: st.DrawFn, name: str, focus: str, scope: Scope) -> Example | None:
+    """An example of a family that holds the operator `focus`, or None if a few attempts gave none."""
+    for _ in range(_ATTEMPTS):
+        try:
+            example = families()[name].build(Builder(draw, scope, focus))
+        except REFUSALS:
+            continue
+        if focus in example.model.ops:
+            return example
+    return None
+
+
+@cache
+def examples(name: str, ops: tuple[str, ...] = (), scope: Scope = Scope()) -> st.SearchStrategy[Example]:  # noqa: B008
+    """Examples of one family that hold any of `ops`, or any operator if none is named."""
+    focuses = [op for op in families()[name].focuses(scope) if not ops or op in ops]
+    if not focuses:
+        raise ValueError(f"the {name} family has no model with {' or '.join(ops)} within {scope}")
+
+    @st.composite
+    def strategy(draw: st.DrawFn) -> Example:
+        return build(draw, name, draw(st.sampled_from(focuses)), scope) or reject()
+
+    return strategy()

@@ -1,0 +1,1 @@
+"""Judging, reducing, saving and reporting, and the command line that drives them."""

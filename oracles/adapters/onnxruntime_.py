@@ -1,0 +1,89 @@
+"""onnxruntime, with its graph optimizer off or on."""
+
+import ctypes
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime as ort
+from onnxruntime.capi import onnxruntime_pybind11_state as native
+
+# Limits that onnxruntime declares in words, under the status of an ordinary failure.
+_DECLARED_LIMITS = re.compile(
+    "|".join(
+        [
+            r"is not a registered function/op",
+            r"No Op registered for",
+            r"Current official support for domain",
+            r"Unsupported model IR version",
+            r"MLDataType for: .* is not currently registered or supported",
+        ]
+    )
+)
+
+
+def version() -> str:
+    return ort.__version__
+
+
+def max_opset() -> int:
+    return max(schema.since_version for schema in native.get_all_operator_schema() if not schema.domain)
+
+
+def _guarded(action: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return action(*arguments)
+    except Exception as error:
+        if isinstance(error, native.NotImplemented) or _DECLARED_LIMITS.search(str(error)):
+            raise NotImplementedError(str(error)) from None
+        raise
+
+
+def _is_native(dtype: Any) -> bool:
+    return bool(dtype.type.__module__ == "numpy")
+
+
+def _to_ort(array: Any) -> Any:
+    """Types that NumPy lacks cross as raw bytes, packed the way ONNX stores them."""
+    if _is_native(array.dtype):
+        return ort.OrtValue.ortvalue_from_numpy(np.array(array, order="C"))
+    tensor = onnx.numpy_helper.from_array(array)
+    value = ort.OrtValue.ortvalue_from_shape_and_type(list(array.shape), tensor.data_type)
+    if array.size:
+        ctypes.memmove(value.data_ptr(), tensor.raw_data, len(tensor.raw_data))
+    return value
+
+
+def _from_ort(value: Any) -> Any:
+    dtype = np.dtype(onnx.helper.tensor_dtype_to_np_dtype(value.element_type()))
+    if _is_native(dtype):
+        return value.numpy().copy()
+    if 0 in value.shape():
+        return np.zeros(value.shape(), dtype)
+    raw = ctypes.string_at(value.data_ptr(), value.tensor_size_in_bytes())
+    return onnx.numpy_helper.to_array(
+        onnx.TensorProto(data_type=value.element_type(), dims=value.shape(), raw_data=raw)
+    )
+
+
+def load(model: bytes, optimize: bool = False) -> Callable[[dict[str, Any]], list[Any]]:
+    options = ort.SessionOptions()
+    levels = ort.GraphOptimizationLevel
+    options.graph_optimization_level = levels.ORT_ENABLE_ALL if optimize else levels.ORT_DISABLE_ALL
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4
+    session = _guarded(lambda: ort.InferenceSession(model, options, ["CPUExecutionProvider"], enable_fallback=False))
+    types = " ".join(value.type for value in session.get_inputs() + session.get_outputs())
+    exotic = re.search(r"bfloat|float[468][a-z]|int[24]\)", types, re.IGNORECASE)
+
+    def run(feeds: dict[str, Any]) -> list[Any]:
+        if not exotic:
+            return _guarded(session.run, None, feeds)
+        if re.search(r"seq|optional|string", types):
+            raise NotImplementedError("onnxruntime's Python binding cannot pass these types together")
+        values = {name: _guarded(_to_ort, array) for name, array in feeds.items()}
+        return [_from_ort(value) for value in _guarded(session.run_with_ort_values, None, values)]
+
+    return run

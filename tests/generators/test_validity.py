@@ -1,0 +1,23 @@
+"""Every generator gives models that onnx's checker accepts, and gives them without much filtering."""
+
+import onnx
+import pytest
+
+from opdiff.engine.graph import domain_of
+from opdiff.engine.signatures import standard_ops
+from opdiff.generators.nodes import GENERATORS
+from opdiff.generators.scope import Scope
+from opdiff.generators.seeded import Recipe, generate
+
+COUNT = 25
+
+
+@pytest.mark.parametrize("op", GENERATORS.ops())
+def test_single_nodes_are_valid(op):
+    examples = generate([Recipe("node", op, 0, number) for number in range(COUNT)], Scope())
+    for example in examples:
+        if isinstance(example, Exception):
+            raise example
+        assert example is not None
+        if op in standard_ops() or domain_of(op) == "opdiff":
+            onnx.checker.check_model(example.proto, full_check=True)
