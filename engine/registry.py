@@ -125,11 +125,12 @@ def call(
 ) -> Any:
     """Calls a shape rule, kernel or lowering: inputs by position, and by keyword those attributes that it names.
 
-    Attributes carry the schema's default, or None. It may also name `version` (of the operator), `output_count` and
-    any of `extras`. With `**attributes` it gets all attributes.
+    Attributes carry the schema's default, or None. It may also name `version` (of the operator), `output_count`,
+    `output_names` and any of `extras`. With `**attributes` it gets all attributes.
     """
     attributes = declared.defaults | dict(node.attributes)
     offered = {"version": declared.version, "output_count": len(node.outputs), **attributes, **(extras or {})}
+    offered["output_names"] = node.outputs
     wanted = parameter_names(function)
     keywords = {name: offered[name] for name in (*wanted, *(attributes if "**" in wanted else ())) if name in offered}
     return function(*inputs, **keywords)
