@@ -18,6 +18,8 @@ _DECLARED_LIMITS = re.compile(
             r"No Op registered for",
             r"Current official support for domain",
             r"Unsupported model IR version",
+            r"Updating cos_cache and sin_cache in RotaryEmbedding is not currently supported",
+            r"head_size (must|shall) be a multiple of",
             r"MLDataType for: .* is not currently registered or supported",
         ]
     )
