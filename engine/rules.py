@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from .dims import Dim, Shape, at_most, broadcast_dims, fresh
-from .errors import InvalidModel, UnknownShape, require
+from .errors import InvalidModel, Undefined, UnknownShape, require
 from .graph import TensorType
 from .tensor import Tensor
 
@@ -112,3 +112,15 @@ def with_dim(shape: Shape, axis: int, dim: Dim) -> Shape:
 def ints(operand: Tensor | Sequence[int]) -> list[Any]:
     """In a kernel: the integers of an attribute or an input."""
     return operand.exactly().ravel().tolist() if isinstance(operand, Tensor) else list(operand)
+
+
+def check_single(x: TensorType | None, what: str) -> None:
+    """For a scalar operand. Exporters also write these as vectors of one element."""
+    if x is not None and x.dims is not None and (x.rank > 1 or any(differ(dim, 1) for dim in x.dims)):
+        raise InvalidModel(f"{what} has shape {list(x.dims)}, but must hold one element")
+
+
+def check_forward(axes: Iterable[int], version: int) -> None:
+    """In a kernel. Negative axes came with opset 11; older models use them anyway, so shape rules let them pass."""
+    if version < 11 and any(axis < 0 for axis in axes):
+        raise Undefined("a negative axis has no meaning before opset 11")
