@@ -1,0 +1,52 @@
+"""Activations."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..lowering import lowering
+
+lowering("Relu")(lambda x: F.relu(x))
+lowering("LeakyRelu")(lambda x, *, alpha: F.leaky_relu(x, alpha))
+lowering("PRelu")(lambda x, slope: torch.where(x < 0, x * slope, x))
+lowering("ThresholdedRelu")(lambda x, *, alpha: F.threshold(x, alpha, 0.0))
+lowering("Elu")(lambda x, *, alpha: F.elu(x, alpha))
+lowering("Selu")(lambda x, *, alpha, gamma: gamma * F.elu(x, alpha))
+lowering("Celu")(lambda x, *, alpha: F.celu(x, alpha))
+lowering("HardSigmoid")(lambda x, *, alpha, beta: F.hardtanh(alpha * x + beta, 0.0, 1.0))
+lowering("HardSwish")(lambda x: F.hardswish(x))
+lowering("Sigmoid")(lambda x: x.sigmoid())
+# By default torch returns x itself from 20 on, which is too soon for float64.
+lowering("Softplus")(lambda x: F.softplus(x, threshold=40))
+lowering("Softsign")(lambda x: F.softsign(x))
+lowering("Mish")(lambda x: F.mish(x))
+lowering("Gelu")(lambda x, *, approximate: F.gelu(x, approximate=approximate))
+lowering("SwiGLU")(lambda a, b, *, alpha: swish(a, alpha=alpha) * b)
+
+
+@lowering("Swish")
+def swish(x: Tensor, *, alpha: float) -> Tensor:
+    return F.silu(x) if alpha == 1 else x * torch.sigmoid(alpha * x)
+
+
+@lowering("GeGLU")
+def geglu(a: Tensor, b: Tensor, *, approximate: str) -> Tensor:
+    wide = torch.promote_types(a.dtype, torch.float32)
+    return (F.gelu(a.to(wide), approximate=approximate) * b).to(a.dtype)
+
+
+@lowering("Shrink")
+def shrink(x: Tensor, *, lambd: float, bias: float) -> Tensor:
+    if not x.is_floating_point():
+        raise NotImplementedError("torch shrinks only floats")
+    if lambd >= 0 and bias in (0, lambd):
+        return F.softshrink(x, lambd) if bias else F.hardshrink(x, lambd)
+    return torch.where(x < -lambd, x + bias, torch.where(x > lambd, x - bias, 0))
+
+
+@lowering("Dropout")
+def dropout(
+    x: Tensor, share: Tensor | None = None, training: Tensor | None = None, *, version: int
+) -> tuple[Tensor, ...]:
+    kept = F.dropout(x, 0.5 if share is None else share.item(), training is not None and bool(training))
+    return kept, torch.ones_like(x, dtype=torch.bool if version >= 10 else x.dtype)
