@@ -196,7 +196,8 @@ def where(mask: Any, first: Operand, second: Operand) -> Tensor:
 def _accumulated(value: Any, size: Any, radius: Any, terms: Any, dtype: DType) -> Tensor:
     """A sum of `terms` numbers, taken in any order. The magnitudes of the finite ones add up to `size`."""
     if dtype not in FLOATS:
-        certain = size + radius <= limits(dtype)[1]
+        # The margin covers the rounding of `size`, which cannot tell 2^63 - 1 from 2^63.
+        certain = size + radius < limits(dtype)[1] * (1 - 1e-12) + 1
         return Tensor(value, dtype, radius if np.any(radius) else None).opened(~certain)
     eps, underflow, greatest = precision(accumulator(dtype))
     radius = radius + (size + radius) * ((terms + 1) * eps / 2) + terms * underflow

@@ -62,6 +62,8 @@ class Operator:
     kernel: Function | None = None
     content: Function | None = None
     """Computes one element of a small integer result from symbolic elements, broadcasting like NumPy."""
+    reduces: Function | None = None
+    """Computes a whole small integer result from the inputs' contents, the first of which has symbolic elements."""
     moves: Sequence[int] = ()
     """The inputs whose elements the kernel only moves, so that it can move symbolic ones too."""
     body: Function | None = None
