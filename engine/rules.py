@@ -60,6 +60,11 @@ def check_rank(x: TensorType, allowed: Iterable[int], what: str) -> None:
         raise InvalidModel(f"{what} has rank {x.rank}, but needs rank {' or '.join(map(str, allowed))}")
 
 
+def check_flags(**flags: int | None) -> None:
+    for name, flag in flags.items():
+        require(flag in (None, 0, 1), f"{name} is {flag}, but must be 0 or 1")
+
+
 def divide_exactly(whole: Dim, parts: Dim, what: str) -> Dim:
     if parts == 0 or (isinstance(remainder := whole % parts, int) and remainder):
         raise InvalidModel(f"{what}: {whole} is not a multiple of {parts}")
