@@ -1,0 +1,178 @@
+"""Pooling over windows and over whole images, and MaxUnpool."""
+
+from collections.abc import Mapping, Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from .. import bounds
+from ..dims import Dim, Shape, at_most
+from ..dtypes import FLOAT64, INT64, Array, accumulator, limits, precision
+from ..errors import Undefined, require
+from ..graph import TensorType
+from ..registry import operator
+from ..rules import agree, check_shape, entries
+from ..sliding import OUTSIDE, SAME, Slide, patches, per_axis, slides, spatial_dims, window_positions
+from ..tensor import Tensor
+from .slicing import checked_indices
+
+
+def _check_options(attributes: Mapping[str, Any]) -> None:
+    for name in ("storage_order", "count_include_pad"):
+        require(attributes.get(name, 0) in (0, 1), f"{name} is {attributes.get(name)}, but must be 0 or 1")
+    require(attributes.get("p", 1) >= 1, f"p is {attributes.get('p')}, but a norm needs at least 1")
+
+
+def pool_shape(x: TensorType, **attributes: Any) -> list[Shape]:
+    _check_options(attributes)
+    lengths = spatial_dims(x)
+    axes = slides(lengths, per_axis(attributes, "kernel_shape", len(lengths), 1), attributes)
+    return [(*x.shape[:2], *(axis.count for axis in axes))] * 2
+
+
+def settled_slides(lengths: Sequence[int], attributes: Mapping[str, Any], *, drops_last: bool) -> list[Slide]:
+    """The slides of a pool, unless the specification can be read in two ways on where its windows lie.
+
+    `drops_last` tells whether this version's text drops a window that starts beyond the image.
+    """
+    axes = slides(lengths, attributes["kernel_shape"], attributes)
+    mode, ceil_mode = attributes["auto_pad"], attributes.get("ceil_mode")
+    for axis in axes:
+        # What the last window leaves unread of the padded image.
+        spare = axis.length + axis.before + axis.after - (axis.count - 1) * axis.stride - axis.extent
+        if mode in SAME and axis.count and spare > (mode == "SAME_UPPER"):
+            raise Undefined(f"the formula for auto_pad gives a padding of {-spare}")
+        if ceil_mode and mode == "VALID" and spare:
+            raise Undefined("with auto_pad=VALID, the text ignores ceil_mode and onnx's shape inference obeys it")
+        dropped = ceil_mode and spare > 0
+        kept = axis.count and (axis.count - 1) * axis.stride >= axis.length + axis.before
+        if kept or (dropped and not drops_last):
+            raise Undefined("whether a window that starts beyond the image counts is open")
+    return axes
+
+
+def _windows(x: Tensor, attributes: Mapping[str, Any], drops_last: bool) -> tuple[list[Slide], Array, Tensor]:
+    axes = settled_slides(x.shape[2:], attributes, drops_last=drops_last)
+    positions = window_positions(axes)
+    return axes, positions, patches(x, positions)
+
+
+def _image(pooled: Tensor, positions: Array, shape: Sequence[int]) -> Tensor:
+    """Windows of padding alone are open."""
+    return pooled.opened((positions == OUTSIDE).all(0)).reshape(*shape)
+
+
+@operator("MaxPool", pool_shape, since=8)
+def max_pool(
+    x: Tensor, *, version: int, output_count: int, output_shape: tuple[int, ...], **attributes: Any
+) -> list[Tensor]:
+    _, positions, windows = _windows(x, attributes, version >= 22)
+    inside = positions != OUTSIDE
+    windows = Tensor(
+        np.where(inside, windows.value, -np.inf if x.is_float else limits(x.dtype)[0]), x.dtype, windows.radius
+    )
+    peak = bounds.largest(windows, 2)
+    if output_count == 1:
+        return [_image(peak, positions, output_shape)]
+    values = windows.value.astype(FLOAT64)
+    winner = (inside & (windows.value == peak.value[:, :, None])).argmax(2)
+    rivals = inside & ~(values + windows.radii < (values - windows.radii).max(2, keepdims=True))
+    at, lengths = np.maximum(positions[winner, np.arange(positions.shape[1])], 0), x.shape[2:]
+    if attributes["storage_order"] and x.size:
+        at = np.ravel_multi_index(np.unravel_index(at, lengths), lengths, order="F")
+    planes = np.arange(x.shape[0] * x.shape[1]).reshape(*x.shape[:2], 1) * prod(lengths)
+    indices = Tensor(planes + at, INT64).opened((rivals.sum(2) != 1) | np.isnan(values).any(2))
+    return [_image(peak, positions, output_shape), _image(indices, positions, output_shape)]
+
+
+@operator("AveragePool", pool_shape, since=7)
+def average_pool(x: Tensor, *, version: int, output_shape: tuple[int, ...], **attributes: Any) -> Tensor:
+    axes, positions, windows = _windows(x, attributes, version >= 22)
+    counts = np.ones(1)
+    for axis in axes:
+        # What ceil_mode reads beyond the padding never counts.
+        padded = axis.coordinates() < axis.length + axis.after
+        counted = padded if attributes["count_include_pad"] else axis.reads() != OUTSIDE
+        counts = np.multiply.outer(counts, counted.sum(0)).ravel()
+    wide = accumulator(x.dtype)
+    mean = bounds.div(bounds.total(bounds.convert(windows, wide), 2), Tensor(np.maximum(counts, 1), wide, given=True))
+    return _image(bounds.convert(mean, x.dtype), positions, output_shape)
+
+
+def _norm(x: Tensor, p: int) -> Tensor:
+    """Along axis 2. The powers and the exponent 1/p may be rounded to the input's type."""
+    powers = bounds.pointwise(lambda value: np.abs(value) ** p, x, bounds.FUNCTION_ULPS + p, turns=[0.0])
+    summed = bounds.total(powers, 2)
+    norm = bounds.pointwise(lambda value: np.maximum(value, 0.0) ** (1 / p), summed)
+    exponent_error = 0.0 if p.bit_count() == 1 else precision(x.dtype).eps / 2
+    drift = np.nan_to_num(norm.value * np.abs(np.log(norm.value)), posinf=0.0) * exponent_error
+    return Tensor(norm.value, x.dtype, norm.radii + drift)
+
+
+@operator("LpPool", pool_shape, since=2)
+def lp_pool(x: Tensor, *, output_shape: tuple[int, ...], **attributes: Any) -> Tensor:
+    _, positions, windows = _windows(x, attributes, False)
+    return _image(_norm(windows, attributes["p"]), positions, output_shape)
+
+
+def global_pool_shape(x: TensorType, **attributes: Any) -> Shape:
+    _check_options(attributes)
+    return (*x.shape[:2], *(1 for _ in spatial_dims(x)))
+
+
+def _planes(x: Tensor) -> Tensor:
+    if 0 in x.shape[2:]:
+        raise Undefined("a global pool is a pool whose kernel is the image, which is empty")
+    return x.reshape(*x.shape[:2], prod(x.shape[2:]))
+
+
+@operator("GlobalAveragePool", global_pool_shape)
+def global_average_pool(x: Tensor, *, output_shape: tuple[int, ...]) -> Tensor:
+    return bounds.mean(_planes(x), 2).reshape(*output_shape)
+
+
+@operator("GlobalMaxPool", global_pool_shape)
+def global_max_pool(x: Tensor, *, output_shape: tuple[int, ...]) -> Tensor:
+    return bounds.largest(_planes(x), 2).reshape(*output_shape)
+
+
+@operator("GlobalLpPool", global_pool_shape, since=2)
+def global_lp_pool(x: Tensor, *, p: int, output_shape: tuple[int, ...]) -> Tensor:
+    return _norm(_planes(x), p).reshape(*output_shape)
+
+
+def _unpooled(counts: Sequence[Dim], attributes: Mapping[str, Any]) -> list[Dim]:
+    rank = len(counts)
+    kernel, strides = per_axis(attributes, "kernel_shape", rank, 1), per_axis(attributes, "strides", rank, 1)
+    pads = per_axis(attributes, "pads", 2 * rank, 0)
+    full = [(count - 1) * stride + size for count, stride, size in zip(counts, strides, kernel)]
+    return [length - pads[axis] - pads[rank + axis] for axis, length in enumerate(full)]
+
+
+def max_unpool_shape(x: TensorType, indices: TensorType, size: TensorType | None = None, **attributes: Any) -> Shape:
+    check_shape(indices, x.shape, "the indices")
+    lengths = _unpooled(spatial_dims(x), attributes)
+    if size is not None:
+        check_shape(size, [x.rank], "output_shape")
+        batch, channels, *lengths = entries(size, signed=False)
+        agree(batch, x.shape[0], "the batch of output_shape and of the input")
+        agree(channels, x.shape[1], "the channels of output_shape and of the input")
+    require(not any(at_most(length, 0) for length in lengths), f"the output would have the lengths {lengths}")
+    return (*x.shape[:2], *lengths)
+
+
+@operator("MaxUnpool", max_unpool_shape)
+def max_unpool(
+    x: Tensor, indices: Tensor, size: Tensor | None = None, *, output_shape: tuple[int, ...], **attributes: Any
+) -> Tensor:
+    shortest = _unpooled(x.shape[2:], attributes)
+    if 0 in x.shape[2:] or not all(map(at_most, shortest, output_shape[2:])):
+        raise Undefined(f"no pool with these attributes turns {list(output_shape)} into {list(x.shape)}")
+    at, values = checked_indices(indices, prod(output_shape), negative=False).ravel(), x.reshape(x.size)
+    value, radius = np.zeros((2, prod(output_shape)))
+    value[at] = values.value
+    # Overlapping windows name one element several times; which of them wins is open if they differ.
+    agrees = (value[at] == values.value) | (np.isnan(value[at]) & np.isnan(values.value))
+    np.maximum.at(radius, at, np.where(agrees, values.radii, np.inf))
+    return Tensor(value, x.dtype, radius).reshape(*output_shape)
