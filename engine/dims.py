@@ -146,6 +146,11 @@ def names(dim: Dim) -> set[str]:
     return found
 
 
+def is_fresh(dim: Dim) -> bool:
+    """Whether the dim depends on something that is known only at run time."""
+    return isinstance(dim, Expr) and FRESH_PREFIX in repr(dim)
+
+
 def substitute(dim: Dim, bindings: Mapping[str, Dim]) -> Dim:
     if isinstance(dim, int):
         return dim

@@ -43,7 +43,7 @@ def _check_feed(name: str, value: Value, declared: ValueType, lengths: dict[Any,
         fits = fits and len(declared.dims) == value.rank
         fits = fits and all(n == (dim if isinstance(dim, int) else lengths.setdefault(dim, n)) for dim, n in pairs)
     if not fits:
-        raise InvalidModel(f"input {name!r} is declared {declared}, but is {type_of(value)}")
+        raise InvalidModel(f"{name!r} is declared {declared}, but is {type_of(value)}")
 
 
 def _evaluate_nodes(graph: Graph, model: Model, values: MutableMapping[str, Value], largest: int) -> None:
@@ -74,6 +74,7 @@ def evaluate_node(node: Node, model: Model, scope: Mapping[str, Value], largest:
         for name, value in node.attributes.items()
         if isinstance(value, Graph)
     }
+    extras["output_types"] = inferred
     if "output_shape" in parameter_names(operator.kernel):
         if shapes[0] is None:
             raise Undefined(f"{node}: the shape of its result is not exactly determined")
@@ -97,6 +98,8 @@ def _subgraph_kernel(graph: Graph, model: Model, scope: Mapping[str, Value], lar
         own: dict[str, Value] = {name: Tensor.of(stored) for name, stored in graph.initializers.items()}
         values: ChainMap[str, Value] = ChainMap(own | dict(zip(graph.inputs, inputs)), scope)  # type: ignore[arg-type]
         _evaluate_nodes(graph, model, values, largest)
+        for name, declared in (*graph.inputs.items(), *graph.outputs.items()):
+            _check_feed(name, values[name], declared, {})
         return [values[name] for name in graph.outputs]
 
     return kernel

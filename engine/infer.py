@@ -9,7 +9,7 @@ import numpy as np
 
 from .dims import FRESH_PREFIX, Expr, bounds, names
 from .dtypes import BOOL, INT64, INTEGERS, STRING, Array, DType, limits
-from .errors import InvalidModel, UnknownShape, UnsupportedModel
+from .errors import InvalidModel, UnknownShape, UnsupportedModel, require
 from .graph import Graph, Model, Node, OptionalType, SequenceType, TensorType, ValueType, element_type
 from .registry import Operator, call, parameter_names, resolve
 from .signatures import Signature, type_string
@@ -108,11 +108,17 @@ def _typed(result: Any, position: int, declared: Signature, bound: Mapping[str, 
 
 
 def _subgraph_rule(graph: Graph, model: Model, scope: Mapping[str, ValueType]) -> Callable[..., list[ValueType]]:
-    def rule(*inputs: ValueType) -> list[ValueType]:
+    def rule(*inputs: ValueType, blind: bool = False) -> list[ValueType]:
+        """If `blind`, the graph is told only the dtypes of the tensors that it captures."""
         if len(inputs) != len(graph.inputs):
             raise InvalidModel(f"a subgraph takes {len(graph.inputs)} inputs, but gets {len(inputs)}")
         types: ChainMap[str, ValueType] = ChainMap({}, scope)  # type: ignore[arg-type]
+        for name in graph.captures if blind else ():
+            if isinstance(captured := scope.get(name), TensorType):
+                types[name] = TensorType(captured.dtype)
         _infer_graph(replace(graph, inputs=dict(zip(graph.inputs, inputs))), model, types, {})
+        for name in graph.outputs:
+            require(name in types, f"no node gives the output {name!r}")
         return [types[name] for name in graph.outputs]
 
     return rule

@@ -22,7 +22,7 @@ from ..engine.example import Example, complete, declared_type
 from ..engine.graph import DEFAULT_DIALECT, Graph, Model, Node, TensorType, ValueType, domain_of
 from ..engine.registry import lookup
 from ..engine.signatures import Signature
-from ..engine.tensor import Feeds, Tensor, Value
+from ..engine.tensor import Feeds, Tensor, Value, to_plain
 from .contents import Need, contents, meets
 from .draws import Draws
 from .scope import Scope
@@ -120,6 +120,14 @@ class GraphBuilder(Draws):
             self.inputs[name := self._name("x")] = TensorType(array.dtype, declared)
             self.feeds[name] = array
         return self._keep(name, Tensor.of(array))
+
+    def fed(self, value: Value) -> Ref:
+        """A new graph input of any type, such as a sequence or an optional."""
+        if self._prefix:
+            raise DoesNotFit("a subgraph takes no further input")
+        self.inputs[name := self._name("x")] = declared_type([value])
+        self.feeds[name] = to_plain(value)
+        return self._keep(name, value)
 
     def _takes(self, op: str, dtype: DType) -> bool:
         declared = self.signature_of(op)

@@ -129,7 +129,8 @@ def one_hot(
         raise Undefined("OneHot needs a class, an axis of indices and, before opset 11, an axis from -1 up")
     doubtful = (indices.radii > 0) | ~(bounds.magnitude(indices) < 2.0**63)
     chosen = np.where(doubtful, 0, indices.value).astype(INT64)
-    if version >= 11:
-        chosen = np.where(chosen < 0, chosen + depth, chosen)
+    if version < 11 and np.any(doubtful | (indices.value < 0)):
+        raise Undefined("before opset 11, indices must not be negative")
+    chosen = np.where(chosen < 0, chosen + depth, chosen)
     hot = bounds.where(chosen[..., None] == np.arange(depth), values[1, ...], values[0, ...])
     return hot.opened(doubtful[..., None]).moved(lambda array: np.moveaxis(array, -1, axis))

@@ -5,6 +5,7 @@ from functools import cache
 
 from ...engine.example import Example
 from ...engine.graph import domain_of
+from ...engine.tensor import Maybe, TensorSequence, Value
 from ..builder import DoesNotFit
 from ..dynamic import with_dynamic_dims
 from ..nodes import GENERATORS, REFUSALS, Builder, opset_spans
@@ -75,6 +76,13 @@ def graph(g: Builder) -> Example:
     return finish(g)
 
 
+def _holds_nothing(value: Value | None) -> bool:
+    """Whether it is, or holds, an empty tensor, sequence or optional."""
+    if isinstance(value, TensorSequence):
+        return not value.items or any(map(_holds_nothing, value.items))
+    return _holds_nothing(value.item) if isinstance(value, Maybe) else value is None or value.size == 0
+
+
 @family("empty", share=2)
 def empty(g: Builder) -> Example:
     g.aim_at(g.focus)
@@ -82,6 +90,6 @@ def empty(g: Builder) -> Example:
     g.grow(g.focus)
     if g.chance(0.25):
         grow_connected(g, g.integer(1, 2))
-    if not any(0 in getattr(ref.value, "shape", ()) for ref in g.refs):
+    if not any(_holds_nothing(ref.value) for ref in g.refs):
         raise DoesNotFit("nothing is empty")
     return finish(g)

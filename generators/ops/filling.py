@@ -57,7 +57,7 @@ def one_hot(g: Builder) -> None:
     if g.nodes:
         indices = g.operand(1, 3, "moderate", among=[dtypes[0]] if g.chance(0.2) else None)
     else:
-        chosen = g.rng().uniform(-depth - 2 if g.chance() else 0, depth + 1, g.shape(1, 3))
+        chosen = g.rng().uniform(-depth - 2 if g.version >= 11 and g.chance() else 0, depth + 1, g.shape(1, 3))
         indices = g.given(fitted(chosen if g.chance(0.3) else np.floor(chosen), dtypes[0]))
     fraction = 0.75 if dtypes[1] in FLOATS and g.chance(0.3) else 0
     classes = g.setting(np.full((1,) if g.chance(0.3) else (), depth + fraction).astype(dtypes[1]))

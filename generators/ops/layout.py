@@ -17,8 +17,8 @@ def constant(g: Builder) -> None:
         g.emit(**{form: contents(g, FLOAT32 if "float" in form else INT64, shape, "finite").tolist()})
 
 
-@generator("Identity", "Size")
-def unary(g: Builder) -> None:
+@generator("Size")
+def size(g: Builder) -> None:
     g.emit(g.operand())
 
 

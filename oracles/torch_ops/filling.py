@@ -45,10 +45,9 @@ def trilu(x: Tensor, k: Tensor | None = None, *, upper: int) -> Tensor:
 
 
 @lowering("OneHot")
-def one_hot(indices: Tensor, depth: Tensor, values: Tensor, *, axis: int, version: int) -> Tensor:
+def one_hot(indices: Tensor, depth: Tensor, values: Tensor, *, axis: int) -> Tensor:
     classes, chosen = int(depth.item()), indices.long()
-    if version >= 11:
-        chosen = torch.where(chosen < 0, chosen + classes, chosen)
+    chosen = torch.where(chosen < 0, chosen + classes, chosen)
     # An index out of range goes to a spare class, which is then cut off.
     hot = F.one_hot(torch.where((chosen >= 0) & (chosen < classes), chosen, classes), classes + 1)[..., :classes]
     return values[hot].movedim(-1, axis)
