@@ -83,7 +83,7 @@ def capped(scores: Tensor, softcap: float) -> Tensor:
     return bounds.mul(bounds.tanh(bounds.div(scores, softcap)), softcap) if softcap else scores
 
 
-def biased(scores: Tensor, bias: Tensor | None) -> Tensor:
+def biased(scores: Tensor, bias: Tensor | None, visible: Any = True) -> Tensor:
     """Unlike in `bounds.add`, a sum near the lowest float stays constrained: that is how masks are often written."""
     if bias is None:
         return scores
@@ -92,8 +92,9 @@ def biased(scores: Tensor, bias: Tensor | None) -> Tensor:
     rounding = np.where(np.isfinite(value), np.abs(scores.value) * eps + np.abs(bias.value) * eps + underflow, 0.0)
     result = Tensor(value, scores.dtype, scores.radii + bias.radii + rounding)
     # Where the sum overflows to -inf, the key is still hidden if any other of its row is left.
-    lost = (-value - largest) + scores.radii + bias.radii > largest * (eps / 8)
-    return result.opened((value + result.radii > largest) | (np.isfinite(value) & lost.all(-1, keepdims=True)))
+    sunk = (-value - largest) + scores.radii + bias.radii > largest * (eps / 8)
+    lost = np.isfinite(value) & sunk & (sunk | ~np.asarray(visible)).all(-1, keepdims=True)
+    return result.opened((value + result.radii > largest) | lost)
 
 
 def hidden_as(filler: float, scores: Tensor, visible: Any) -> Tensor:

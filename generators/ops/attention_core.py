@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from ...engine.dtypes import DType
+import numpy as np
+
+from ...engine.dtypes import Array, DType
 from ..builder import Ref
 from ..nodes import Builder
 
@@ -34,3 +36,14 @@ def score_bias_shape(g: Builder, scores: Sequence[int]) -> tuple[int, ...]:
 
 def optional(g: Builder, dtype: DType, shape: Sequence[int], probability: float = 0.5) -> Ref | None:
     return g.tensor(dtype, shape, "moderate") if g.chance(probability) else None
+
+
+def head_size(g: Builder) -> int:
+    return g.width(zero=False)
+
+
+def flags(g: Builder, shape: Sequence[int]) -> Array:
+    """Which keys a mask keeps. Now and then it hides whole rows."""
+    rng = g.rng()
+    kept = rng.random(shape) < 0.7
+    return np.asarray(kept & (rng.random((*shape[:-1], 1)) < 0.5) if shape and g.chance(0.3) else kept)
