@@ -68,7 +68,7 @@ class Taps(NamedTuple):
     """How far a weight may be off."""
 
     def padded(self, length: int, mode: str) -> Taps:
-        """Brings the taps into the image: "zeros", "border", or mirrored about the outer pixels' "centres" or "edges"."""
+        """Pads with "zeros" or the "border", or mirrors about the outer pixels' "centres" or "edges"."""
         index = self.index
         if mode == "zeros":
             index = np.where((index >= 0) & (index < length), index, OUTSIDE)

@@ -20,6 +20,13 @@ _DECLARED_LIMITS = re.compile(
             r"Unsupported model IR version",
             r"Updating cos_cache and sin_cache in RotaryEmbedding is not currently supported",
             r"head_size (must|shall) be a multiple of",
+            r"Dilation not supported for AutoPadType",
+            r"Non per-tensor quantization is not supported",
+            r"Unsupported pooling size",
+            r"'(Linear|Cubic)' mode only supports",
+            r"exclude_outside can be set to 1 when",
+            r"when anti-aliasing is set, Resize only supports",
+            r"Only support GridSample Cubic mode in 4-D|Only 4-D or 5-D tensor is supported",
             r"MLDataType for: .* is not currently registered or supported",
         ]
     )

@@ -1,0 +1,98 @@
+"""GridSample and AffineGrid."""
+
+from collections.abc import Mapping
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from .. import bounds
+from ..dims import Shape, at_most
+from ..dtypes import FLOAT32, FLOATS, precision
+from ..errors import Undefined, require
+from ..graph import TensorType
+from ..registry import operator
+from ..rules import agree, check_rank, check_shape, entries
+from ..sampling import LINEAR, Coordinates, Taps, as_float, cubic, from_float, interpolating, nearest, sample
+from ..sliding import spatial_dims
+from ..tensor import Tensor
+
+_CUBIC = cubic(-0.75)
+
+
+def sampling_modes(version: int) -> tuple[str, ...]:
+    return ("linear", "nearest", "cubic") if version >= 20 else ("bilinear", "nearest", "bicubic")
+
+
+def grid_sample_shape(
+    x: TensorType, grid: TensorType, *, mode: str, padding_mode: str, align_corners: int, version: int
+) -> Shape:
+    require(mode in sampling_modes(version), f"mode cannot be {mode!r}")
+    require(padding_mode in ("zeros", "border", "reflection"), f"padding_mode cannot be {padding_mode!r}")
+    require(align_corners in (0, 1), f"align_corners is {align_corners}, but must be 0 or 1")
+    if version < 20:
+        check_rank(x, [4], "the input")
+    check_rank(grid, [x.rank], "the grid")
+    agree(grid.shape[-1], len(spatial_dims(x)), "the grid's coordinates and the input's spatial dims")
+    return (agree(x.shape[0], grid.shape[0], "the batches"), x.shape[1], *grid.shape[1:-1])
+
+
+def _grid_taps(normalized: Tensor, length: int, eps: float, attributes: Mapping[str, Any]) -> Taps:
+    mode, padding, aligned = attributes["mode"], attributes["padding_mode"], attributes["align_corners"]
+    half = (length - aligned) / 2
+    value = normalized.value * half + (length - 1) / 2
+    # A few binary digits survive the way to pixels in any order of operations, so that their ties are real.
+    plain = (normalized.value * 16 % 1 == 0) & ((np.abs(normalized.value) + 2) * length * 64 * eps < 1)
+    rounding = np.where(plain, 0.0, (np.abs(normalized.value) + 1) * length * eps)
+    # Whatever lies outside is first reflected or clamped by some, and has its taps moved by others.
+    beyond = np.abs(normalized.value) + normalized.radii > 1
+    mirrored = beyond & (padding == "reflection")
+    at = Coordinates(value, normalized.radii * half + rounding * (1 + mirrored), eps)
+    if mode == "nearest":
+        taps = nearest(at._replace(error=at.error + mirrored * eps * np.abs(value)), np.rint)
+    else:
+        taps = interpolating(at, _CUBIC if mode.endswith("cubic") else LINEAR)
+    if mode.endswith("cubic") and padding == "border" and length > 1:
+        taps = taps._replace(lost=taps.lost | beyond)
+    return taps.padded(length, padding if padding != "reflection" else "centres" if aligned else "edges")
+
+
+@operator("GridSample", grid_sample_shape, since=16)
+def grid_sample(x: Tensor, grid: Tensor, *, output_shape: tuple[int, ...], **attributes: Any) -> Tensor:
+    lengths, blends = x.shape[2:], attributes["mode"] != "nearest"
+    if 0 in lengths:
+        raise Undefined("an empty image has no coordinates")
+    if x.dtype.kind == "O" and attributes["padding_mode"] == "zeros":
+        raise Undefined("strings have no zero")
+    eps = max(precision(grid.dtype).eps, precision(x.dtype if x.dtype in FLOATS else FLOAT32).eps)
+    points = grid.reshape(x.shape[0], prod(output_shape[2:]), len(lengths))
+    axes = [_grid_taps(points[..., -1 - axis], length, eps, attributes) for axis, length in enumerate(lengths)]
+    y = from_float(sample(as_float(x), axes), x.dtype) if blends else sample(x, axes)
+    if not blends and x.dtype.kind in "iu":
+        # Even the nearest integer is said to pass through floating point.
+        y = y.opened(bounds.magnitude(y) > 2**24)
+    return y.reshape(*output_shape)
+
+
+def affine_grid_shape(theta: TensorType, size: TensorType, *, align_corners: int) -> Shape:
+    require(align_corners in (0, 1), f"align_corners is {align_corners}, but must be 0 or 1")
+    check_rank(size, [1], "size")
+    dims = entries(size, signed=False)
+    require(len(dims) in (4, 5), f"size has {len(dims)} entries, but needs 4 or 5")
+    require(not any(at_most(dim, -1) for dim in dims), f"size {dims} has a negative length")
+    rank = len(dims) - 2
+    check_shape(theta, [dims[0], rank, rank + 1], "theta")
+    return (dims[0] if theta.dims is None else agree(theta.dims[0], dims[0], "the batches"), *dims[2:], rank)
+
+
+@operator("AffineGrid", affine_grid_shape, since=20)
+def affine_grid(theta: Tensor, size: Tensor, *, align_corners: int, output_shape: tuple[int, ...]) -> Tensor:
+    lengths, eps = output_shape[1:-1], precision(theta.dtype).eps
+    base, error = np.ones((*lengths, len(lengths) + 1)), np.zeros(len(lengths) + 1)
+    for axis, (length, at) in enumerate(zip(lengths, np.indices(lengths))):
+        column = len(lengths) - 1 - axis
+        base[..., column] = (2 * at + 1 - length) / max(length - align_corners, 1)
+        # The defining function walks a Range, whose steps may add up. A lone pixel cannot be at both -1 and 1.
+        error[column] = 1.0 if align_corners and length == 1 else (2 + length / 4) * eps
+    points = Tensor(base.reshape(prod(lengths), len(error)), theta.dtype, error)
+    return bounds.matmul(points, theta.swapaxes(1, 2)).reshape(*output_shape)
