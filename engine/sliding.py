@@ -10,6 +10,7 @@ from .dims import Dim, Shape, at_most, ceil_divide, is_positive, maximum
 from .dtypes import INT64, Array
 from .errors import require
 from .graph import TensorType
+from .rules import check_flags
 from .tensor import Tensor
 
 OUTSIDE = -1
@@ -77,7 +78,7 @@ def split_padding(total: Dim, mode: str) -> tuple[Dim, Dim]:
 def slides(lengths: Sequence[Dim], kernel: Sequence[Dim], attributes: Mapping[str, Any]) -> list[Slide]:
     """Reads whichever of auto_pad, pads, strides, dilations and ceil_mode the operator has."""
     rank, mode, ceil_mode = len(lengths), padding_mode(attributes), attributes.get("ceil_mode", 0)
-    require(ceil_mode in (0, 1), f"ceil_mode is {ceil_mode}, but must be 0 or 1")
+    check_flags(ceil_mode=ceil_mode)
     strides, dilations = per_axis(attributes, "strides", rank, 1), per_axis(attributes, "dilations", rank, 1)
     pads = per_axis(attributes, "pads", 2 * rank, 0)
     result = []

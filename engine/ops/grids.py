@@ -12,7 +12,7 @@ from ..dtypes import FLOAT32, FLOATS, precision
 from ..errors import Undefined, require
 from ..graph import TensorType
 from ..registry import operator
-from ..rules import agree, check_rank, check_shape, entries
+from ..rules import agree, check_flags, check_rank, check_shape, entries
 from ..sampling import LINEAR, Coordinates, Taps, as_float, cubic, from_float, interpolating, nearest, sample
 from ..sliding import spatial_dims
 from ..tensor import Tensor
@@ -29,7 +29,7 @@ def grid_sample_shape(
 ) -> Shape:
     require(mode in sampling_modes(version), f"mode cannot be {mode!r}")
     require(padding_mode in ("zeros", "border", "reflection"), f"padding_mode cannot be {padding_mode!r}")
-    require(align_corners in (0, 1), f"align_corners is {align_corners}, but must be 0 or 1")
+    check_flags(align_corners=align_corners)
     if version < 20:
         check_rank(x, [4], "the input")
     check_rank(grid, [x.rank], "the grid")
@@ -75,7 +75,7 @@ def grid_sample(x: Tensor, grid: Tensor, *, output_shape: tuple[int, ...], **att
 
 
 def affine_grid_shape(theta: TensorType, size: TensorType, *, align_corners: int) -> Shape:
-    require(align_corners in (0, 1), f"align_corners is {align_corners}, but must be 0 or 1")
+    check_flags(align_corners=align_corners)
     check_rank(size, [1], "size")
     dims = entries(size, signed=False)
     require(len(dims) in (4, 5), f"size has {len(dims)} entries, but needs 4 or 5")

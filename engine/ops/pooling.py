@@ -12,15 +12,14 @@ from ..dtypes import FLOAT64, INT64, Array, accumulator, limits, precision
 from ..errors import Undefined, require
 from ..graph import TensorType
 from ..registry import operator
-from ..rules import agree, check_shape, entries
+from ..rules import agree, check_flags, check_shape, entries
 from ..sliding import OUTSIDE, SAME, Slide, patches, per_axis, slides, spatial_dims, window_positions
 from ..tensor import Tensor
 from .slicing import checked_indices
 
 
 def _check_options(attributes: Mapping[str, Any]) -> None:
-    for name in ("storage_order", "count_include_pad"):
-        require(attributes.get(name, 0) in (0, 1), f"{name} is {attributes.get(name)}, but must be 0 or 1")
+    check_flags(storage_order=attributes.get("storage_order"), count_include_pad=attributes.get("count_include_pad"))
     require(attributes.get("p", 1) >= 1, f"p is {attributes.get('p')}, but a norm needs at least 1")
 
 
