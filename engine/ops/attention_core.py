@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import bounds
 from ..dims import Dim, Shape, at_most
-from ..dtypes import Array, DType, accumulator, precision
+from ..dtypes import FLOAT32, Array, DType, accumulator, precision
 from ..errors import InvalidModel, require
 from ..graph import TensorType
 from ..rules import check_rank, differ, divide_exactly
@@ -73,7 +73,9 @@ def scaled_scores(query: Tensor, key: Tensor, scale: float | None, softcap: floa
     """scale * Q K^T, whether the scale goes on the product, on one operand, or by its root on both."""
     scale = 1 / math.sqrt(query.shape[-1]) if scale is None else scale
     query, key = _finite(query), _finite(key).swapaxes(-1, -2)
-    root = bounds.rounded(math.sqrt(abs(scale)), 0.0, query.dtype, 0.51)
+    # The standard's own definition takes the root in float32, whatever the type of the operands.
+    root = bounds.rounded(math.sqrt(abs(scale)), 0.0, FLOAT32)
+    root = bounds.convert(root, query.dtype)
     scores = bounds.matmul(bounds.mul(query, root), bounds.mul(key, bounds.negate(root) if scale < 0 else root))
     unscaled = np.abs(query.value) @ np.abs(key.value)
     return capped(scores.opened(unscaled >= precision(query.dtype).largest), softcap)

@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import bounds
 from ..dims import Shape
-from ..dtypes import Array
+from ..dtypes import Array, precision
 from ..errors import Undefined, require
 from ..registry import operator
 from ..rules import agree, check_rank, check_shape
@@ -33,6 +33,11 @@ def _thresholded(x: Tensor, alpha: float) -> Tensor:
     return Tensor(kept.value, x.dtype, np.where(doubtful, np.abs(x.value) + x.radii, kept.radii))
 
 
+def _softplus(x: Tensor) -> Tensor:
+    overflows = x.value + x.radii > np.log(precision(x.dtype).largest)
+    return bounds.pointwise(lambda v: np.logaddexp(v, 0.0), x, floor=4.0).opened(overflows)
+
+
 def _split_at_zero(x: Tensor, negative: Callable[[Array], Array], alpha: float, floor: float = 0.0) -> Tensor:
     alpha_error = bounds.scalar(alpha, x.dtype).radii * np.abs(negative(np.minimum(x.value, 0.0)))
     result = bounds.pointwise(lambda v: np.where(v >= 0, v, alpha * negative(v)), x, floor=floor, turns=[0.0])
@@ -44,7 +49,7 @@ ACTIVATIONS: dict[str, tuple[Callable[..., Tensor], tuple[float | None, ...]]] =
     "Sigmoid": (bounds.sigmoid, ()),
     "Relu": (lambda x: bounds.maximum(x, 0.0), ()),
     "Softsign": (partial(bounds.pointwise, lambda v: v / (1 + np.abs(v))), ()),
-    "Softplus": (partial(bounds.pointwise, lambda v: np.logaddexp(v, 0.0), floor=4.0), ()),
+    "Softplus": (_softplus, ()),
     "LeakyRelu": (lambda x, alpha: _split_at_zero(x, np.positive, alpha), (0.01,)),
     "Elu": (lambda x, alpha: _split_at_zero(x, np.expm1, alpha, 4 * abs(alpha)), (1.0,)),
     "ThresholdedRelu": (_thresholded, (1.0,)),
