@@ -103,8 +103,20 @@ def rms_norm_shape(x: TensorType, scale: TensorType, *, axis: int, epsilon: floa
     return layer_norm_shape(x, scale, axis=axis, epsilon=epsilon, stash_type=stash_type)[:2]
 
 
+def _check_filled(x: TensorType, axis: int) -> None:
+    """The runtimes that define the contrib norms refuse to normalize over nothing."""
+    require(x.dims is None or 0 not in x.dims[axis:], f"the input is {x}, whose dims from axis {axis} on are empty")
+
+
+def simplified_norm_shape(
+    x: TensorType, scale: TensorType, *, axis: int, epsilon: float, stash_type: int
+) -> list[TensorType]:
+    _check_filled(x, axis)
+    return rms_norm_shape(x, scale, axis=axis, epsilon=epsilon, stash_type=stash_type)
+
+
 @operator("RMSNormalization", rms_norm_shape)
-@operator("SimplifiedLayerNormalization", rms_norm_shape)
+@operator("SimplifiedLayerNormalization", simplified_norm_shape)
 def rms_norm(x: Tensor, scale: Tensor, *, axis: int, epsilon: float, stash_type: int) -> list[Tensor]:
     values, _, inverse = standardized(x, _trailing_axes(x.rank, axis), epsilon, from_code(stash_type), centre=False)
     # Definitions differ on whether the first stage passes through x's type on its way to the scale's.
@@ -128,6 +140,10 @@ def contrib_norm_shape(
     x: TensorType, scale: TensorType, bias: TensorType | None = None, *, axis: int, epsilon: float, stash_type: int
 ) -> list[TensorType]:
     outputs = layer_norm_shape(x, scale, bias, axis=axis, epsilon=epsilon, stash_type=stash_type)
+    _check_filled(x, axis)
+    if x.dims is not None:
+        check_shape(scale, x.dims[axis:], "the scale")
+        check_shape(bias, x.dims[axis:], "the bias")
     return [TensorType(None, output.dims) for output in outputs]
 
 
@@ -158,6 +174,7 @@ for _name, _offsets in (("SkipLayer", "beta:T? bias:T?"), ("SkipSimplifiedLayer"
 def skip_norm_shape(x: TensorType, skip: TensorType, *vectors: TensorType | None, epsilon: float) -> list[Shape]:
     _check_settings(epsilon)
     check_rank(x, [2, 3], "the input")
+    _check_filled(x, -1)
     if skip.dims is not None:
         check_rank(skip, range(2, x.rank + 1), "skip")
         check_shape(TensorType(None, skip.dims[-2:]), x.shape[-2:], "a batch entry of skip")
@@ -346,6 +363,9 @@ def local_response_norm(x: Tensor, *, alpha: float, beta: float, bias: float, si
     inside = ((neighbours >= 0) & (neighbours < channels)).reshape(*neighbours.shape, *[1] * (x.rank - 2))
     windows = bounds.where(inside, bounds.mul(x, x)[:, neighbours.clip(0, channels - 1)], 0.0)
     base = bounds.add(bounds.mul(bounds.total(windows, 2), bounds.div(bounds.scalar(alpha, x.dtype), size)), bias)
+    # A window that slides along the channels carries the rounding of each step with it.
+    peak = np.nan_to_num(np.abs(base.value), posinf=0.0).max(1, keepdims=True, initial=0.0)
+    base = Tensor(base.value, x.dtype, base.radii + peak * (channels * precision(accumulator(x.dtype)).eps))
     power = base.value**beta
     # An error in the exponent, or in a logarithm on the way, grows with the size of that logarithm.
     relative = precision(x.dtype).eps / precision(accumulator(x.dtype)).eps

@@ -163,8 +163,10 @@ def _log_sum(x: Tensor, axes: Axes) -> Tensor:
 
 def _log_sum_exp(array: Array, axes: Axes) -> Array:
     peak = array.max(axes, keepdims=True, initial=-np.inf)
-    shift = np.where(np.isfinite(peak), peak, 0.0)
-    return np.log(np.exp(array - shift).sum(axes, keepdims=True)) + shift
+    at_peak = array == peak
+    # Leaving out the peak's own 1 keeps the digits of a result near zero.
+    rest = np.where(at_peak, 0.0, np.exp(array - peak)).sum(axes, keepdims=True)
+    return peak + np.log1p(rest + np.maximum(at_peak.sum(axes, keepdims=True) - 1, 0))
 
 
 def log_sum_exp(x: Tensor, axes: Axes) -> Tensor:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...engine.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, DType
+from ...engine.graph import domain_of
 from ..builder import Ref
 from ..contents import Need, contents
 from ..nodes import Builder, generator
@@ -40,12 +41,21 @@ def _wanted_outputs(g: Builder) -> list[bool]:
 @generator("LayerNormalization", "RMSNormalization", "SimplifiedLayerNormalization")
 @generator("com.microsoft::LayerNormalization", "com.microsoft::SimplifiedLayerNormalization")
 def layer_norm(g: Builder) -> None:
-    x = g.operand(1, 4, _need(g), shape=lambda: (*g.shape(0, 3), g.width(most=33)) if g.chance(0.3) else g.shape(1, 4))
-    axis = g.axis(x.rank) if g.chance(0.6) else None
+    standard = g.op in ("LayerNormalization", "RMSNormalization")
+
+    def input_shape() -> tuple[int, ...]:
+        if g.chance(0.3) or (g.empty and not standard):
+            return *g.shape(int(g.empty), 3), g.width(zero=standard, most=33)
+        return g.shape(1, 4)
+
+    x = g.operand(1, 4, _need(g), shape=input_shape, fits=lambda dims: standard or dims[-1] > 0)
+    axes = [axis for axis in range(x.rank) if standard or all(x.shape[axis:])]
+    axis = g.spelled(g.choice(axes), x.rank) if g.chance(0.6) else None
     normalized = x.shape[-1 if axis is None else axis :]
 
     def shape() -> tuple[int, ...]:
-        return g.stretchable(g.choice((normalized, x.shape))) if g.chance(0.25) else normalized
+        stretched = not domain_of(g.op) and g.chance(0.25)
+        return g.stretchable(g.choice((normalized, x.shape))) if stretched else normalized
 
     scale = _parameter(g, _dtype_beside(g, x, 1), shape())
     bias = _parameter(g, x.dtype, shape()) if g.has("B") and g.chance() else None
@@ -56,7 +66,10 @@ def layer_norm(g: Builder) -> None:
 
 @generator("com.microsoft::SkipLayerNormalization", "com.microsoft::SkipSimplifiedLayerNormalization")
 def skip_norm(g: Builder) -> None:
-    x = g.operand(2, 3, _need(g), shape=lambda: (*(g.dim() for _ in range(g.choice((1, 2, 2)))), g.width()))
+    def shape() -> tuple[int, ...]:
+        return *(g.dim() for _ in range(g.choice((1, 2, 2)))), g.width(zero=False)
+
+    x = g.operand(2, 3, _need(g), shape=shape, fits=lambda dims: dims[-1] > 0)
     shapes = [x.shape, x.shape, x.shape[-2:], (1, *x.shape[-2:])[-x.rank :]]
     skip = g.tensor(x.dtype, g.choice(shapes), g.choice(("moderate", "finite")))
     gamma = _parameter(g, x.dtype, x.shape[-1:])
@@ -104,7 +117,8 @@ def mean_variance_norm(g: Builder) -> None:
         first, *rest = g.shape(1)
         return 2 if first == 1 else first, *rest
 
-    x = g.operand(1, 5, g.choice(("moderate", "any")), shape=shape)
+    # Before opset 29 the definition holds float32 constants, so onnx's checker refuses every other type.
+    x = g.operand(1, 5, g.choice(("moderate", "any")), among=None if g.version >= 29 else [FLOAT32], shape=shape)
     axes = None
     if x.rank < 4 or g.chance(0.6):
         axes = [] if g.version >= 29 and g.chance(0.1) else g.axes(x.rank, negative=g.version >= 13)

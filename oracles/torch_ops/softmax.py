@@ -24,12 +24,7 @@ def likelihood_loss(
     scores: Tensor, labels: Tensor, weights: Tensor | None = None, *, reduction: str, ignore_index: int | None
 ) -> Tensor:
     ignored = -1 if ignore_index is None else ignore_index
-    # torch accumulates a 16-bit loss in 16 bits, which the engine's budget for sums does not admit.
-    wide = torch.promote_types(scores.dtype, torch.float32)
-    weights = None if weights is None else weights.to(wide)
-    return F.nll_loss(scores.to(wide), labels.long(), weights, ignore_index=ignored, reduction=reduction).to(
-        scores.dtype
-    )
+    return F.nll_loss(scores, labels.long(), weights, ignore_index=ignored, reduction=reduction)
 
 
 @lowering("SoftmaxCrossEntropyLoss")
