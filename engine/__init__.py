@@ -4,8 +4,8 @@ from onnx import ModelProto
 
 from .errors import InvalidModel, UnsupportedModel
 from .evaluate import evaluate
-from .infer import infer
-from .proto import annotated, from_proto
+from .proto import from_proto
+from .shapes import analyse, annotated
 from .tensor import Feeds, Plain, to_plain
 
 __all__ = ["InvalidModel", "UnsupportedModel", "infer_shapes", "run"]
@@ -20,4 +20,4 @@ def run(model: ModelProto, feeds: Feeds) -> list[Plain]:
 
 def infer_shapes(model: ModelProto) -> ModelProto:
     """A copy of the model that declares the dtype and symbolic shape of every value it can."""
-    return annotated(model, infer(from_proto(model)).types)
+    return annotated(model, analyse(model))

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import itertools
 import math
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple, TypeAlias
 
 from .errors import InvalidModel
 
-FRESH_PREFIX = "unk__"
+FRESH_PREFIX = "?"
+FRESH_NAME = re.compile(r"\?\d{12}±?")
+"""Numbered at a fixed width, so that formulas sort and measure alike however many names were made before."""
+LONGEST_FORMULA = 300
+"""In characters. A longer one gives way to a fresh name, or a deep graph could double it at every node."""
 _fresh_numbers = itertools.count()
 
 
@@ -129,13 +134,14 @@ def _operand_text(dim: Dim) -> str:
     return str(dim) if bare else f"({dim})"
 
 
-def symbol(name: str) -> Expr:
-    return _atom(name, "name", (), 0, math.inf)
+def symbol(name: str, least: int = 0) -> Expr:
+    return _atom(name, "name", (), least, math.inf)
 
 
 def fresh(*, signed: bool = False) -> Expr:
     """A new name, for a dim (or, if signed, any integer) that is known only at run time."""
-    return _atom(f"{FRESH_PREFIX}{next(_fresh_numbers)}", "name", (), -math.inf if signed else 0, math.inf)
+    name = f"{FRESH_PREFIX}{next(_fresh_numbers):012}"
+    return _atom(f"{name}±", "name", (), -math.inf, math.inf) if signed else symbol(name)
 
 
 def names(dim: Dim) -> set[str]:
@@ -149,6 +155,23 @@ def names(dim: Dim) -> set[str]:
 def is_fresh(dim: Dim) -> bool:
     """Whether the dim depends on something that is known only at run time."""
     return isinstance(dim, Expr) and FRESH_PREFIX in repr(dim)
+
+
+def is_signed(dim: Dim) -> bool:
+    """Whether the dim depends on a run-time integer that is no dim of anything."""
+    return isinstance(dim, Expr) and "±" in repr(dim)
+
+
+def implied_floor(dim: Dim) -> tuple[str, int] | None:
+    """For a length a*n - b: the name n, and the least value that keeps the length from being negative."""
+    terms = _terms(dim)
+    if len(terms) != 2 or terms.get((), 0) >= 0:
+        return None
+    monomial = max(terms)
+    if len(monomial) != 1 or monomial[0].kind != "name" or terms[monomial] < 0:
+        return None
+    least = -(terms[()] // terms[monomial])
+    return (monomial[0].text, least) if least > monomial[0].low else None
 
 
 def substitute(dim: Dim, bindings: Mapping[str, Dim]) -> Dim:

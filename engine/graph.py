@@ -12,7 +12,7 @@ from onnx import TensorProto, numpy_helper
 
 from .dims import Shape
 from .dtypes import NAMES, Array, DType, from_code
-from .errors import UnknownShape
+from .errors import InvalidModel, UnknownShape
 
 DEFAULT_DIALECT = "onnxruntime"
 
@@ -24,6 +24,8 @@ class StoredTensor:
         self.proto = proto
         self.dtype = from_code(proto.data_type)
         self.shape = tuple(proto.dims)
+        if self.shape and min(self.shape) < 0:
+            raise InvalidModel(f"tensor {proto.name!r} has the negative shape {list(self.shape)}")
 
     @property
     def is_external(self) -> bool:
@@ -31,7 +33,10 @@ class StoredTensor:
 
     @cached_property
     def _decoded(self) -> Array:
-        return numpy_helper.to_array(self.proto)
+        try:
+            return numpy_helper.to_array(self.proto)
+        except (ValueError, TypeError) as error:
+            raise InvalidModel(f"the data of tensor {self.proto.name!r} is malformed: {error}") from None
 
     def __array__(self, dtype: DType | None = None, copy: bool | None = None) -> Array:
         return np.array(self._decoded, dtype=dtype, copy=copy)

@@ -1,6 +1,6 @@
 """Converts models to and from ONNX's protobuf form."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -40,10 +40,19 @@ def from_proto(proto: ModelProto) -> Model:
     """Local functions are inlined, but for opdiff's own, which the engine knows by name."""
     own = [(function.domain, function.name) for function in proto.functions if function.domain == LOCAL_DOMAIN]
     if len(own) < len(proto.functions):
-        proto = onnx.inliner.inline_selected_functions(proto, own, exclude=True)
+        try:
+            proto = onnx.inliner.inline_selected_functions(proto, own, exclude=True)
+        except (RuntimeError, onnx.checker.ValidationError) as error:
+            raise InvalidModel(f"the local functions cannot be inlined: {error}") from None
     opsets = {"" if opset.domain == "ai.onnx" else opset.domain: opset.version for opset in proto.opset_import}
     dialect = next((entry.value for entry in proto.metadata_props if entry.key == DIALECT_KEY), DEFAULT_DIALECT)
-    return Model(_read_graph(proto.graph), opsets, dialect)
+    graph = _read_graph(proto.graph)
+    if 0 < proto.ir_version < _FIRST_IR_WITH_CONSTANT_INITIALIZERS:
+        # These versions list every initializer as an input, and runtimes take them as constants.
+        graph = replace(
+            graph, inputs={name: each for name, each in graph.inputs.items() if name not in graph.initializers}
+        )
+    return Model(graph, opsets, dialect)
 
 
 def _read_graph(proto: GraphProto) -> Graph:
@@ -198,20 +207,3 @@ def write_type(proto: TypeProto, value_type: ValueType, *, anonymous: bool = Fal
                     shape.dim.add()
                 else:
                     shape.dim.add(dim_param=str(dim))
-
-
-def annotated(proto: ModelProto, types: Mapping[str, ValueType]) -> ModelProto:
-    """A copy of the model that declares the given types for the outputs of its nodes."""
-    result = ModelProto()
-    result.CopyFrom(proto)
-    del result.graph.value_info[:]
-    outputs = {output.name: output for output in result.graph.output}
-    for name in (name for node in result.graph.node for name in node.output if name in types):
-        written = TypeProto()
-        write_type(written, types[name])
-        if name not in outputs:
-            if written.ByteSize():
-                result.graph.value_info.add(name=name, type=written)
-        elif written.tensor_type.HasField("shape"):
-            outputs[name].type.CopyFrom(written)
-    return result

@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from .dims import Dim, Shape, at_most, broadcast_dims, fresh
+from .dims import Dim, Shape, at_most, broadcast_dims, fresh, is_fresh
 from .errors import InvalidModel, Undefined, UnknownShape, require
 from .graph import TensorType
 from .tensor import Tensor
+
+_LONGEST_LIST = 4096
 
 
 def same_shape(x: TensorType, *_: object) -> Shape:
@@ -45,7 +47,7 @@ def agree(a: Dim, b: Dim, what: str) -> Dim:
         return a
     if differ(a, b):
         raise InvalidModel(f"{what}: {a} does not match {b}")
-    return min(a, b, key=lambda dim: (not isinstance(dim, int), len(str(dim))))
+    return min(a, b, key=lambda dim: (not isinstance(dim, int), is_fresh(dim), len(str(dim))))
 
 
 def check_shape(x: TensorType | None, expected: Sequence[Dim], what: str) -> None:
@@ -94,6 +96,8 @@ def entries(operand: TensorType | Sequence[int], *, signed: bool = True) -> list
         if not isinstance(dim, int):
             raise UnknownShape("the length of an operand that sets the rank is known only at run time")
         count *= dim
+    if count > _LONGEST_LIST:
+        raise UnknownShape(f"an operand lists {count} numbers that are known only at run time")
     return [fresh(signed=signed) for _ in range(count)]
 
 

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
 from onnx import AttributeProto, defs, helper
 
 from .dtypes import ALL, BY_NAME, SCHEMA_NAMES, DType
-from .errors import InvalidModel, require
-from .graph import Node, SequenceType, TensorType, ValueType, domain_of, qualified
+from .errors import InvalidModel, UnsupportedModel, require
+from .graph import Graph, Node, SequenceType, StoredTensor, TensorType, ValueType, domain_of, qualified
 
 LATEST_OPSET = defs.onnx_opset_version()
 _TENSOR_STRINGS = {dtype: f"tensor({SCHEMA_NAMES[dtype]})" for dtype in ALL}
@@ -19,6 +20,15 @@ _ATTRIBUTE_KINDS: dict[type, int] = {
     str: AttributeProto.STRING,
     tuple: AttributeProto.INTS,
 }
+_SINGLE_VALUES: dict[int, Any] = {
+    AttributeProto.INT: int,
+    AttributeProto.FLOAT: float,
+    AttributeProto.STRING: str,
+    AttributeProto.TENSOR: np.ndarray | StoredTensor,
+    AttributeProto.GRAPH: Graph,
+    AttributeProto.TYPE_PROTO: ValueType,
+}
+_LIST_ITEMS: dict[int, type] = {AttributeProto.INTS: int, AttributeProto.FLOATS: float, AttributeProto.STRINGS: str}
 
 
 class Parameter(NamedTuple):
@@ -72,6 +82,8 @@ class Signature:
         for name, attribute in self.attributes.items():
             if attribute.required and name not in node.attributes:
                 raise InvalidModel(f"the required attribute {name} is missing")
+        for name, value in node.attributes.items():
+            self._check_attribute(node, name, value)
         bound: dict[str, DType] = {}
         for position, given in enumerate(inputs):
             if given is None or (text := type_string(given)) is None:
@@ -85,10 +97,26 @@ class Signature:
                     raise InvalidModel(f"input {parameter.name} is {given.dtype}, but an earlier input is {first}")
         return bound
 
+    def _check_attribute(self, node: Node, name: str, value: Any) -> None:
+        if name not in self.attributes:
+            # No schema lists a contrib operator's attributes, so a runtime may know more of them than the engine.
+            if node.op not in _schemas():
+                raise UnsupportedModel(f"the engine lacks the attribute {name} of {node.op}")
+            raise InvalidModel(f"there is no attribute {name} in version {self.version}")
+        kind = self.attributes[name].kind
+        if kind in _LIST_ITEMS:
+            fits = isinstance(value, tuple | list) and all(isinstance(item, _LIST_ITEMS[kind]) for item in value)
+        else:
+            fits = isinstance(value, _SINGLE_VALUES.get(kind, object))
+        if not fits:
+            raise InvalidModel(f"attribute {name} must be of type {AttributeProto.AttributeType.Name(kind)}")  # type: ignore[arg-type]
+
 
 def _check_arity(side: str, names: Sequence[str], parameters: Sequence[Parameter]) -> None:
     if len(names) > len(parameters):
         require(parameters and parameters[-1].variadic, f"{len(names)} {side}s, but at most {len(parameters)} fit")
+    if parameters and parameters[-1].variadic and side == "input" and "" in names[len(parameters) - 1 :]:
+        raise InvalidModel(f"one of the {side}s {parameters[-1].name} is missing")
     for position, parameter in enumerate(parameters):
         if not parameter.optional and not (position < len(names) and names[position]):
             raise InvalidModel(f"the required {side} {parameter.name} is missing")

@@ -134,14 +134,12 @@ def _pad_axis(x: Tensor, axis: int, before: int, after: int, mode: str, filler: 
     length = x.shape[axis]
     first = max(-before, 0)
     kept = length - first - max(-after, 0)
-    if kept < 0:
-        raise Undefined(f"pads {before} and {after} remove more than the {length} of axis {axis}")
     positions = np.arange(-before, length + after)
     leading = (slice(None),) * axis
     along = (slice(None),) + (None,) * (x.rank - axis - 1)
     if before <= 0 and after <= 0:
         return x[(*leading, positions)]
-    if kept == 0:
+    if kept <= 0:
         if mode != "constant":
             raise Undefined(f"axis {axis} has no element to pad from")
         return filler.broadcast_to((*x.shape[:axis], len(positions), *x.shape[axis + 1 :]))

@@ -95,15 +95,13 @@ def _stacked(rows: Sequence[Sequence[Tensor]], column: int, axis: int = 0) -> Te
 def loop_types(
     trips: TensorType | None = None,
     cond: TensorType | None = None,
-    *initial: ValueType | None,
+    *initial: ValueType,
     body: Body,
     output_count: int,
 ) -> list[ValueType]:
     require(trips or cond, "with neither a trip count nor a condition, the loop never ends")
     check_single(trips, "M")
     starts = cond is None or _truth(cond, "cond")
-    given = [each for each in initial if each is not None]
-    require(len(given) == len(initial), "a carried value is missing")
     flag = TensorType(BOOL, () if cond is None else cond.dims)
 
     def step(*carried: ValueType, flag: TensorType = flag) -> list[Any]:
@@ -111,9 +109,9 @@ def loop_types(
         require(len(results) == output_count + 1, f"the body has {len(results)} outputs, not {output_count + 1}")
         return [*results[1:], _truth(results[0], "the body's condition")]
 
-    require(output_count >= len(given), f"{len(given)} carried values, but only {output_count} outputs")
-    carried, (*results, continues) = _invariant(step, given)
-    scanned = results[len(given) :]
+    require(output_count >= len(initial), f"{len(initial)} carried values, but only {output_count} outputs")
+    carried, (*results, continues) = _invariant(step, initial)
+    scanned = results[len(initial) :]
     length: Dim = fresh()
     if scanned and trips is not None and trips.content is not None and starts:
         # Exporters write a for loop with a condition that is true at first and passed on unchanged.
@@ -154,13 +152,11 @@ def _per_operand(attributes: dict[str, Any], side: str, count: int) -> list[tupl
 
 
 def scan_types(
-    *inputs: TensorType | None, body: Body, num_scan_inputs: int, output_count: int, **attributes: Any
+    *inputs: TensorType, body: Body, num_scan_inputs: int, output_count: int, **attributes: Any
 ) -> list[ValueType]:
-    given = [each for each in inputs if each is not None]
-    require(len(given) == len(inputs), "an input is missing")
-    require(0 < num_scan_inputs <= len(given), f"num_scan_inputs is {num_scan_inputs}, with {len(given)} inputs")
-    states, elements, lengths = given[:-num_scan_inputs], [], []
-    for x, (axis, _) in zip(given[len(states) :], _per_operand(attributes, "input", num_scan_inputs)):
+    require(0 < num_scan_inputs <= len(inputs), f"num_scan_inputs is {num_scan_inputs}, with {len(inputs)} inputs")
+    states, elements, lengths = inputs[:-num_scan_inputs], [], []
+    for x, (axis, _) in zip(inputs[len(states) :], _per_operand(attributes, "input", num_scan_inputs)):
         if x.dims is None:
             elements.append(TensorType(x.dtype))
             continue

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from ..content import shape_content
 from ..dims import Dim, Shape, at_most, fresh, is_positive, maximum, product, select, total
 from ..dtypes import FLOAT32, INT64, STRING
 from ..errors import InvalidModel, UnknownShape, UnsupportedModel, require
 from ..graph import Stored, TensorType, ValueType
-from ..infer import shape_content
 from ..registry import EVERY_INPUT, operator
 from ..rules import (
     agree,
@@ -92,6 +92,11 @@ def reshape_shape(x: TensorType, target: TensorType, *, allowzero: int = 0) -> S
         dims[dims.index(-1)] = divide_exactly(product(x.dims), rest, f"reshaping {list(x.dims)} to {wanted}")
     elif differ(product(x.dims), product(dims)):
         raise InvalidModel(f"cannot reshape {list(x.dims)} to {wanted}")
+    elif len(doubtful := [axis for axis, dim in enumerate(dims) if not at_most(1, dim)]) == 1:
+        # Whether or not this entry copies a dim, the others leave it no choice.
+        [axis] = doubtful
+        if dims[axis] != wanted[axis]:
+            dims[axis] = product(x.dims) // product(dims[:axis] + dims[axis + 1 :])
     return tuple(dims)
 
 

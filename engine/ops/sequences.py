@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from ..content import CONTENT_LIMIT, shape_content
 from ..dims import Dim, at_most, fresh, is_fresh
 from ..dtypes import BOOL, FLOAT32, INT64, from_code
 from ..errors import InvalidModel, Undefined, UnknownShape, require
 from ..graph import OptionalType, SequenceType, TensorType, ValueType, element_type
-from ..infer import CONTENT_LIMIT, shape_content
 from ..joins import UNKNOWN, join, join_tensors, renewed, sequence_of
 from ..registry import operator
 from ..rules import check_rank, check_single, entries, fixed_entries, ints, normal_axis, with_dim

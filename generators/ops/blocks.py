@@ -42,6 +42,10 @@ def _pad_amounts(g: Builder, length: int, mode: str | None, cropping: bool, long
     copies = mode not in (None, "constant")
     if copies and length == 0:
         return [0, 0]
+    if cropping and not copies and g.chance(0.1):
+        # One side removes more than there is, and the other makes up for it.
+        excess = g.integer(1, 2)
+        return g.permutation([-length - excess, excess + g.integer(not g.empty, 2)])
     removed = []
     for _ in range(2):
         removed.append(g.integer(0, max(length - (copies or not g.empty), 0)) if cropping and g.chance() else 0)

@@ -22,6 +22,8 @@ def split_(x: Tensor, split: Any = None, *, axis: int, output_count: int) -> tup
 
 
 def _pad_last(x: Tensor, before: int, after: int, mode: str, filler: Tensor) -> Tensor:
+    if min(before, after) < -x.shape[-1]:
+        raise NotImplementedError("torch does not remove more than the axis holds")
     x = x[..., max(-before, 0) : x.shape[-1] - max(-after, 0)]
     before, after, length = max(before, 0), max(after, 0), x.shape[-1]
     if not before and not after:
