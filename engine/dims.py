@@ -174,6 +174,15 @@ def implied_floor(dim: Dim) -> tuple[str, int] | None:
     return (monomial[0].text, least) if least > monomial[0].low else None
 
 
+def vanishes_with(dim: Dim, other: Dim) -> bool:
+    """Whether dim is 0 wherever the other is. False means only that no proof was found."""
+    terms = _terms(other)
+    if dim == other or len(terms) != 1 or other == 0:
+        return dim == other
+    factors = [atom for atom in next(iter(terms)) if atom.low < 1]
+    return all(all(atom in monomial for monomial in _terms(dim)) for atom in factors)
+
+
 def substitute(dim: Dim, bindings: Mapping[str, Dim]) -> Dim:
     if isinstance(dim, int):
         return dim

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..content import shape_content
-from ..dims import Dim, Shape, at_most, fresh, is_positive, maximum, product, select, total
+from ..dims import Dim, Shape, at_most, fresh, is_positive, maximum, product, select, total, vanishes_with
 from ..dtypes import FLOAT32, INT64, STRING
 from ..errors import InvalidModel, UnknownShape, UnsupportedModel, require
 from ..graph import Stored, TensorType, ValueType
@@ -113,7 +113,7 @@ def _reshaped_dim(entry: Dim, axis: int, x: TensorType, allowzero: int) -> Dim:
     if axis >= x.rank:
         require(entry != 0, f"the 0 at position {axis} copies a dim that rank {x.rank} lacks")
         return entry
-    return select(is_positive(entry), entry, x.dims[axis])
+    return entry if vanishes_with(x.dims[axis], entry) else select(is_positive(entry), entry, x.dims[axis])
 
 
 def reshaped(x: Tensor, *_: object, output_shape: tuple[int, ...]) -> Tensor:
