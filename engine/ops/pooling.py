@@ -1,6 +1,7 @@
 """Pooling over windows and over whole images, and MaxUnpool."""
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from math import prod
 from typing import Any
 
@@ -88,14 +89,18 @@ def max_pool(
 @operator("AveragePool", pool_shape, since=7)
 def average_pool(x: Tensor, *, version: int, output_shape: tuple[int, ...], **attributes: Any) -> Tensor:
     axes, positions, windows = _windows(x, attributes, version >= 22)
-    counts = np.ones(1)
-    for axis in axes:
-        # What ceil_mode reads beyond the padding never counts.
-        padded = axis.coordinates() < axis.length + axis.after
-        counted = padded if attributes["count_include_pad"] else axis.reads() != OUTSIDE
-        counts = np.multiply.outer(counts, counted.sum(0)).ravel()
     wide = accumulator(x.dtype)
-    mean = bounds.div(bounds.total(bounds.convert(windows, wide), 2), Tensor(np.maximum(counts, 1), wide, given=True))
+    summed = bounds.total(bounds.convert(windows, wide), 2)
+    inside = (positions != OUTSIDE).sum(0)
+    mean = bounds.div(
+        summed, Tensor(len(positions) if attributes["count_include_pad"] else np.maximum(inside, 1), wide)
+    )
+    if attributes["count_include_pad"]:
+        # What ceil_mode reads beyond the padding counts in onnx's node tests, but not in torch, which the text cites.
+        padded = reduce(np.multiply.outer, [(axis.coordinates() < axis.length + axis.after).sum(0) for axis in axes])
+        excess = len(positions) / padded.ravel() - 1
+        size = np.where(np.isfinite(mean.value), np.abs(mean.value), 0.0)
+        mean = Tensor(mean.value, wide, mean.radii + (size + mean.radii) * excess) if excess.any() else mean
     return _image(bounds.convert(mean, x.dtype), positions, output_shape)
 
 

@@ -197,8 +197,8 @@ def _plan(
     plan = {}
     for number, (axis, scale) in enumerate(zip(axes, factors)):
         plan[axis] = _Axis(x.shape[axis], shape[axis], scale)
-        if x.shape[axis] == shape[axis] > 1 and scale != 1:
-            raise Undefined(f"a scale of {scale} keeps the length {shape[axis]}, so it may or may not count as 1")
+        if x.shape == shape and shape[axis] > 1 and scale != 1:
+            raise Undefined(f"a scale of {scale} keeps the shape {list(shape)}, so it may or may not count as 1")
         if roi is not None and attributes["coordinate_transformation_mode"] == CROP:
             ends = roi[number :: len(axes)]
             error = ends.radii.sum() + np.abs(ends.value).sum() * precision(roi.dtype).eps * (roi.dtype.itemsize == 2)

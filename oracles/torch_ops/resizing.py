@@ -51,8 +51,8 @@ def resize(
         else:
             target = ints(sizes)[number]
             scale, amount = target / length, {"size": (1, target)}
-        if target == 0:
-            raise NotImplementedError("interpolate gives no empty tensor")
+        if target == 0 or (target == length > 1 and scale != 1):
+            raise NotImplementedError("interpolate gives no empty tensor, and copies an axis that keeps its length")
         if target != length:
             # The filters are separable, so each axis in turn becomes the width of a batch of images one row high.
             rows = x.movedim(axis, -1)

@@ -39,18 +39,24 @@ def stft(
     return _parts(y.transpose(1, 2), x)
 
 
-def _window(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    return lambda size, *, periodic, output_datatype: function(int(size), bool(periodic)).to(
-        torch_dtype(output_datatype)
-    )
+def _window(function: Callable[..., Tensor], size: Tensor, periodic: int, code: int, *terms: float) -> Tensor:
+    # torch makes any window of one point 1, where ONNX takes the first point of a window of two.
+    lone = int(size) == 1
+    return function(int(size) + lone, bool(periodic), *terms)[: int(size)].to(torch_dtype(code))
 
 
-lowering("HannWindow")(_window(torch.hann_window))
-lowering("BlackmanWindow")(_window(torch.blackman_window))
+@lowering("HannWindow")
+def hann_window(size: Tensor, *, periodic: int, output_datatype: int) -> Tensor:
+    return _window(torch.hann_window, size, periodic, output_datatype)
+
+
+@lowering("BlackmanWindow")
+def blackman_window(size: Tensor, *, periodic: int, output_datatype: int) -> Tensor:
+    return _window(torch.blackman_window, size, periodic, output_datatype)
 
 
 @lowering("HammingWindow")
 def hamming_window(
     size: Tensor, *, periodic: int, output_datatype: int, alpha: float = 25 / 46, beta: float = 21 / 46
 ) -> Tensor:
-    return torch.hamming_window(int(size), bool(periodic), alpha, beta).to(torch_dtype(output_datatype))
+    return _window(torch.hamming_window, size, periodic, output_datatype, alpha, beta)
