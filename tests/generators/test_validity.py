@@ -10,6 +10,13 @@ from opdiff.generators.scope import Scope
 from opdiff.generators.seeded import Recipe, generate
 
 COUNT = 25
+# Valid models that the checker refuses, by the words of its refusal.
+CHECKER_FAULTS = {
+    # It leaves the shape half built where output_shape is shorter than the input.
+    "ConvTranspose": "differ in rank",
+    # It takes a `sizes` whose length is symbolic for an empty one.
+    "Resize": "elements of input 'sizes' (0)",
+}
 
 
 @pytest.mark.parametrize("op", GENERATORS.ops())
@@ -20,4 +27,8 @@ def test_single_nodes_are_valid(op):
             raise example
         assert example is not None
         if op in standard_ops() or domain_of(op) == "opdiff":
-            onnx.checker.check_model(example.proto, full_check=True)
+            try:
+                onnx.checker.check_model(example.proto, full_check=True)
+            except onnx.shape_inference.InferenceError as error:
+                if op not in CHECKER_FAULTS or CHECKER_FAULTS[op] not in str(error):
+                    raise
