@@ -1,6 +1,7 @@
 """The steps that every attention operator shares. Here a tensor is laid out as [batch, head, position, channel]."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,11 @@ from ..errors import InvalidModel, require
 from ..graph import TensorType
 from ..rules import check_rank, differ, divide_exactly
 from ..tensor import Tensor, concatenate
+
+
+def padded(inputs: Sequence[Any], count: int) -> list[Any]:
+    """A node's inputs, with None for the optional ones that it omits at the end."""
+    return [*inputs, *[None] * (count - len(inputs))]
 
 
 def split_shape(x: TensorType, heads: int | None, what: str) -> Shape:

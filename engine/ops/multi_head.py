@@ -14,6 +14,7 @@ from ..registry import operator
 from ..rules import agree, check_rank, check_shape, differ, divide_exactly, entries
 from ..signatures import declare, required
 from ..tensor import Tensor, concatenate, stack
+from . import products
 from .attention_core import (
     appended,
     attention_weights,
@@ -81,7 +82,7 @@ def _attended(
     scores = biased(scaled_scores(query, key, attributes["scale"] or None), score_bias)
     ahead = np.arange(keys) - np.arange(length)[:, None] - (keys - news[0].shape[2])
     visible = (ahead <= 0) | (not attributes["unidirectional"])
-    kept, logits = np.True_, scores
+    kept, logits = np.array(True), scores
     if mask is not None:
         kept = _kept_keys(mask, batch, keys)
         logits = biased(
@@ -273,8 +274,7 @@ def projected(
 ) -> list[Tensor]:
     if attributes["do_rotary"]:
         raise UnsupportedModel("the description of do_rotary gives neither the angles nor the pairing")
-    packed = bounds.matmul(x, weights)
-    packed = packed if bias is None else bounds.add(packed, bias)
+    packed = products.biased(bounds.matmul(x, weights), bias, x.shape[2])
     hidden = (attributes["qkv_hidden_sizes"] or [weights.shape[1] // 3])[0]
     parts = (packed[..., :hidden], packed[..., hidden : 2 * hidden], packed[..., 2 * hidden :])
     projections = [split_heads(part, attributes["num_heads"]) for part in parts]

@@ -13,7 +13,7 @@ from ..errors import Undefined, require
 from ..registry import operator
 from ..rules import agree, check_rank, check_shape
 from ..tensor import Tensor, concatenate, stack
-from .attention_core import check_flags, check_positive
+from .attention_core import check_flags, check_positive, padded
 
 Activation: TypeAlias = Callable[[Tensor], Tensor]
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
@@ -88,7 +88,7 @@ def _activations(op: str, attributes: dict[str, Any]) -> list[Activation]:
 
 
 def recurrent_shape(op: str, *inputs: Any, output_names: tuple[str, ...], **attributes: Any) -> list[Shape]:
-    x, weights, recurrence, bias, lengths, initial_h, initial_c, peepholes = (*inputs, *[None] * (8 - len(inputs)))
+    x, weights, recurrence, bias, lengths, initial_h, initial_c, peepholes = padded(inputs, 8)
     direction, clip, batch_first = attributes["direction"], attributes["clip"], attributes.get("layout", 0)
     require(direction in DIRECTIONS, f"direction is {direction!r}, but must be one of {tuple(DIRECTIONS)}")
     require(clip is None or clip > 0, f"clip is {clip}, but must be positive")
@@ -114,7 +114,7 @@ def recurrent_shape(op: str, *inputs: Any, output_names: tuple[str, ...], **attr
 
 
 def _affine_map(operands: Sequence[Tensor], weights: Tensor) -> Tensor:
-    """The sum of each operand's product and bias, in any order. `weights` has each bias as a column after its matrix."""
+    """The operands' products and biases, summed in any order. In `weights`, a bias is the column after its matrix."""
     ones = Tensor(np.ones((len(operands[0].value), 1)), weights.dtype)
     joined = concatenate([part for operand in operands for part in (operand, ones)], 1)
     result = bounds.matmul(joined, weights.swapaxes(0, 1))
@@ -189,7 +189,7 @@ def _sweep(
 
 
 def recurrent(op: str, *inputs: Any, **attributes: Any) -> list[Tensor]:
-    x, weights, recurrence, bias, lengths, initial_h, initial_c, peepholes = (*inputs, *[None] * (8 - len(inputs)))
+    x, weights, recurrence, bias, lengths, initial_h, initial_c, peepholes = padded(inputs, 8)
     batch_first = attributes.get("layout", 0)
     if batch_first:
         x, initial_h, initial_c = (each and each.swapaxes(0, 1) for each in (x, initial_h, initial_c))

@@ -14,6 +14,7 @@ from ..registry import operator
 from ..rules import check_rank, check_shape, differ, divide_exactly, normal_axis, with_dim
 from ..tensor import Tensor, combined, concatenate, stack
 from .attention_core import check_positive, merge_heads, repeat_heads, split_heads, split_shape
+from .products import biased
 
 UPDATE_RULES = ("linear", "gated", "delta", "gated_delta")
 
@@ -168,11 +169,7 @@ def causal_conv(
         weight = weight.opened(~np.isfinite(weight.value))
     samples = concatenate([past, x], 2)
     windows = samples[:, :, np.arange(length)[:, None] + np.arange(taps) * dilation]
-    if bias is not None:
-        # As one more term of the sum, since it may come first and be rounded with each of the others.
-        windows = concatenate([windows, Tensor(np.ones((*x.shape, 1)), x.dtype)], 3)
-        weight = concatenate([weight, bias[:, None, None]], 2)
-    result = bounds.matmul(windows, weight.swapaxes(1, 2))[..., 0]
+    result = biased(bounds.matmul(windows, weight.swapaxes(1, 2))[..., 0], bias and bias[:, None], taps)
     if activation != "none":
         result = bounds.mul(result, bounds.sigmoid(result)).opened(np.isinf(result.value))
     return [result, samples[:, :, length:]]

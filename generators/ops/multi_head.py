@@ -61,11 +61,12 @@ def multi_head(g: Builder) -> None:
         size = hidden // heads
     new = tokens(g, zero=True) if form != "packed query" and g.chance(0.6) else length
     value_size = head_size(g) if form == "plain" and g.chance(0.4) else size
-    shapes: list[tuple[int, ...]] = {
+    special: dict[str, list[tuple[int, ...]]] = {
         "by head": [(batch, heads, new, size)] * 2,
         "packed key": [(batch, new, heads, 2, size)],
         "packed query": [],
-    }.get(form, [(batch, new, heads * size), (batch, new, heads * value_size)])
+    }
+    shapes = special.get(form, [(batch, new, heads * size), (batch, new, heads * value_size)])
     operands = [g.tensor(query.dtype, shape, "moderate") for shape in shapes]
     past, rows, used = _past_rows(g, new) if form == "past" else (0, 0, None)
     names = ("past_key", "past_value") if form == "past" else ()

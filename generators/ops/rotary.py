@@ -77,4 +77,5 @@ def rotary(g: Builder) -> None:
         arrays = tables(g, x.dtype, (batch, length, plan.pairs))
     else:
         arrays = tables(g, x.dtype, (plan.rows, plan.pairs)) | {"position_ids": plan.position_ids(g, batch, length)}
-    g.emit(x, **{"position_ids": None, **{name: g.given(array) for name, array in arrays.items()}}, **plan.attributes)
+    operands = {name: g.given(array) for name, array in arrays.items()}
+    g.emit(x, **{"position_ids": None} | plan.attributes | operands)

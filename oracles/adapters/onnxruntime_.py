@@ -26,7 +26,7 @@ _DECLARED_LIMITS = re.compile(
             r"Batchwise recurrent operations .* are not supported",
             r"(RNN|GRU|LSTM) operator does not support double yet",
             r"Updating cos_cache and sin_cache in RotaryEmbedding is not currently supported",
-            r"head_size (must|shall) be a multiple of",
+            r"head_size (must|shall) be a multiple of|cos_cache dimension 1 must be .* a multiple of 8",
             r"Dilation not supported for AutoPadType",
             r"Non per-tensor quantization is not supported",
             r"Unsupported pooling size",

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ...engine.ops.attention_core import padded
 from ..lowering import lowering
 from .attention_core import for_heads, fused, merge_heads, scores_of, split_heads, weights_of
 from .rotary import rotated
@@ -41,8 +42,8 @@ def _attend(
 
 @lowering("com.microsoft::GroupQueryAttention")
 def group_query(*inputs: Any, **attributes: Any) -> tuple[Tensor, ...]:
-    padded = (*inputs, *[None] * (17 - len(inputs)))
-    query, key, value, past_key, past_value, seqlens, total, cos, sin, position_ids, bias, sink, *rest, counts = padded
+    given = padded(inputs, 17)
+    query, key, value, past_key, past_value, seqlens, total, cos, sin, position_ids, bias, sink, *rest, counts = given
     if any(operand is not None for operand in rest) or (key is not None and key.shape[1] == 0):
         raise NotImplementedError("quantized caches, Q/K normalization and shared caches")
     heads, groups = attributes["num_heads"], attributes["kv_num_heads"]

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ...engine.ops.attention_core import padded
 from ..lowering import lowering
 from .attention_core import fused, merge_heads, scores_of, split_heads
 
@@ -47,8 +48,7 @@ def _attended(
 
 @lowering("com.microsoft::MultiHeadAttention")
 def multi_head(*inputs: Any, **attributes: Any) -> tuple[Tensor, ...]:
-    padded = (*inputs, *[None] * (10 - len(inputs)))
-    query, key, value, bias, mask, score_bias, past_key, past_value, used, indirection = padded
+    query, key, value, bias, mask, score_bias, past_key, past_value, used, indirection = padded(inputs, 10)
     if indirection is not None:
         raise NotImplementedError("cache_indirection")
     if key is None:
@@ -66,7 +66,7 @@ def multi_head(*inputs: Any, **attributes: Any) -> tuple[Tensor, ...]:
 
 @lowering("com.microsoft::Attention")
 def projected(*inputs: Any, **attributes: Any) -> tuple[Tensor, ...]:
-    x, weights, bias, mask, past, score_bias, used = (*inputs, *[None] * (7 - len(inputs)))
+    x, weights, bias, mask, past, score_bias, used = padded(inputs, 7)
     if attributes["do_rotary"]:
         raise NotImplementedError("do_rotary")
     parts = F.linear(x, weights.T, bias).split(attributes["qkv_hidden_sizes"] or weights.shape[1] // 3, 2)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ...engine.ops.attention_core import padded
 from ..lowering import lowering
 
 Activation: TypeAlias = Callable[[Tensor], Tensor]
@@ -72,7 +73,7 @@ def _spelled_step(
 
 
 def recurrent(op: str, *inputs: Any, **attributes: Any) -> tuple[Tensor, ...]:
-    x, weights, recurrence, bias, lengths, initial_h, initial_c, peepholes = (*inputs, *[None] * (8 - len(inputs)))
+    x, weights, recurrence, bias, lengths, initial_h, initial_c, peepholes = padded(inputs, 8)
     batch_first = attributes.get("layout", 0)
     x = x.transpose(0, 1) if batch_first else x
     (steps, batch, _), (directions, rows, hidden) = x.shape, recurrence.shape
