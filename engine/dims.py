@@ -224,7 +224,7 @@ def at_most(a: Dim, b: Dim, depth: int = 3) -> bool:
     gap = b - a
     if isinstance(gap, int):
         return gap >= 0
-    if bounds(gap)[0] >= 0:
+    if bounds(gap)[0] >= 0 or bounds(_from_floors(gap))[0] >= 0:
         return True
     for monomial, factor in gap.terms.items() if depth else ():
         if len(monomial) != 1:
@@ -241,6 +241,18 @@ def at_most(a: Dim, b: Dim, depth: int = 3) -> bool:
             if at_most(1 - divisor, divisor * rest + factor * scaled, depth - 1):
                 return True
     return False
+
+
+def _from_floors(dim: Expr) -> Dim:
+    """The polynomial in how far each atom exceeds its least value. With n >= 1, 2*n*n - n has no negative term left."""
+    if not any(atom.low > 0 for monomial in dim.terms if len(monomial) > 1 for atom in monomial):
+        return dim
+
+    def shifted(atom: Atom) -> Dim:
+        floor = int(max(atom.low, 0))
+        return Expr({(atom._replace(low=atom.low - floor, high=atom.high - floor),): 1}) + floor
+
+    return total(factor * product(map(shifted, monomial)) for monomial, factor in dim.terms.items())
 
 
 def _extreme(kind: str, dims: tuple[Dim, ...]) -> Dim:

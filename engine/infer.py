@@ -77,6 +77,7 @@ def _infer_graph(
             types[name] = TensorType(stored.dtype, tuple(stored.shape), stored)
     own = {*graph.inputs, *graph.initializers}
     stand_ins: dict[Dim, Dim] = {}
+    counted: dict[tuple[str, ...], list[ValueType]] = {}
     for node in graph.nodes:
         for name in node.inputs:
             if name and name not in types:
@@ -87,6 +88,9 @@ def _infer_graph(
             outputs = with_content(node, model, inputs, outputs)
         except UnsupportedModel as error:
             outputs, why = [TensorType()] * len(node.outputs), str(error)
+        if node.op == "NonZero":
+            # Exporters repeat it for each use of one mask, and its count is the same every time.
+            outputs = counted.setdefault(node.inputs, outputs)
         for name, output in zip(node.outputs, outputs):
             if not name:
                 continue
