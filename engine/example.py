@@ -1,13 +1,15 @@
 """A model together with the inputs to run it on."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from onnx import ModelProto
 
 from .dims import fresh
-from .evaluate import LARGEST_RESULT, evaluate
+from .errors import Undefined
+from .evaluate import LARGEST_RESULT, evaluate, evaluate_node
 from .functions import inlined
 from .graph import Model, OptionalType, SequenceType, TensorType, ValueType, domain_of, element_type
 from .proto import to_proto
@@ -56,10 +58,21 @@ def complete(
     values = values or [evaluate(model, feeds, largest) for feeds in steps]
     input_dims = (dim for declared in model.graph.inputs.values() for dim in element_type(declared).dims or ())
     static = all(isinstance(dim, int) for dim in input_dims)
+    if static:
+        _check_untaken_branches(model, values[0], largest)
     outputs = {name: declared_type([step[name] for step in values], static) for name in model.graph.outputs}
     example = Example(replace(model, graph=replace(model.graph, outputs=outputs)), tuple(steps))
     example.__dict__["values"] = list(values)
     return example
+
+
+def _check_untaken_branches(model: Model, values: Mapping[str, Value], largest: int) -> None:
+    """Where every shape is fixed, a runtime may check both branches of an If as it loads the model."""
+    for node in model.graph.nodes:
+        if node.op == "If":
+            swapped = dict(zip(node.attributes, reversed(node.subgraphs)))
+            with suppress(Undefined):
+                evaluate_node(replace(node, attributes=swapped), model, values, largest)
 
 
 def declared_type(values: Sequence[Value], static: bool = True) -> ValueType:

@@ -145,7 +145,8 @@ def _wrapped_like(old: Value, new: Value) -> Value:
 
 def _per_operand(attributes: dict[str, Any], side: str, count: int) -> list[tuple[int, int]]:
     """The axis and the direction of each scan input or output."""
-    axes, directions = (attributes[f"scan_{side}_{name}"] or (0,) * count for name in ("axes", "directions"))
+    given = (attributes[f"scan_{side}_{name}"] for name in ("axes", "directions"))
+    axes, directions = ((0,) * count if values is None else values for values in given)
     require(len(axes) == len(directions) == count, f"each of the {count} scan {side}s needs one axis and one direction")
     require(set(directions) <= {0, 1}, f"directions {list(directions)} must be 0 or 1")
     return list(zip(axes, directions))

@@ -9,17 +9,19 @@ import numpy as np
 from ..content import shape_content
 from ..dims import Dim, Shape, at_most, fresh, is_positive, maximum, product, select, total, vanishes_with
 from ..dtypes import FLOAT32, INT64, STRING
-from ..errors import InvalidModel, UnknownShape, UnsupportedModel, require
+from ..errors import InvalidModel, Undefined, UnknownShape, UnsupportedModel, require
 from ..graph import Stored, TensorType, ValueType
 from ..registry import EVERY_INPUT, operator
 from ..rules import (
     agree,
     broadcast_shapes,
+    check_forward,
     check_rank,
     differ,
     divide_exactly,
     entries,
     fixed_entries,
+    ints,
     normal_axes,
     normal_axis,
     unknown_dims,
@@ -151,8 +153,16 @@ def unsqueeze_shape(x: TensorType, axes: TensorType | Sequence[int]) -> Shape:
 
 operator("Reshape", reshape_shape, since=5, moves=[0])(reshaped)
 operator("Flatten", flatten_shape, moves=[0])(reshaped)
-operator("Squeeze", squeeze_shape, moves=[0])(reshaped)
-operator("Unsqueeze", unsqueeze_shape, moves=[0])(reshaped)
+
+
+@operator("Squeeze", squeeze_shape, moves=[0])
+@operator("Unsqueeze", unsqueeze_shape, moves=[0])
+def squeeze(x: Tensor, axes: Any = None, *, version: int, output_shape: tuple[int, ...]) -> Tensor:
+    if axes is not None:
+        check_forward(ints(axes), version)
+        if not ints(axes) and 1 in x.shape:
+            raise Undefined("an empty list of axes may mean none or all")
+    return x.reshape(*output_shape)
 
 
 def transpose_shape(x: TensorType, *, perm: Sequence[int] | None) -> Shape:
@@ -193,5 +203,6 @@ def concat_shape(*parts: TensorType, axis: int) -> Shape:
 
 
 @operator("Concat", concat_shape, since=4, moves=EVERY_INPUT)
-def concat(*parts: Tensor, axis: int) -> Tensor:
+def concat(*parts: Tensor, axis: int, version: int) -> Tensor:
+    check_forward([axis], version)
     return concatenate(parts, axis)

@@ -10,7 +10,7 @@ from ..dtypes import ALL, INT64, Array
 from ..errors import Undefined, require
 from ..graph import Node, TensorType
 from ..registry import operator
-from ..rules import check_rank, entries, fixed_entries, ints, normal_axes, normal_axis, unknown_dims
+from ..rules import check_forward, check_rank, entries, fixed_entries, ints, normal_axes, normal_axis, unknown_dims
 from ..signatures import declare, required
 from ..tensor import Tensor
 
@@ -57,9 +57,10 @@ def slice_shape(
 
 
 @operator("Slice", slice_shape, moves=[0])
-def slice_(x: Tensor, starts: Any, ends: Any, axes: Any = None, steps: Tensor | None = None) -> Tensor:
+def slice_(x: Tensor, starts: Any, ends: Any, axes: Any = None, steps: Tensor | None = None, *, version: int) -> Tensor:
     begins = ints(starts)
     chosen = range(len(begins)) if axes is None else ints(axes)
+    check_forward(chosen, version)
     for axis, start, end, step in zip(chosen, begins, ints(ends), [1] * len(begins) if steps is None else ints(steps)):
         first, count = _slice_range(start, end, step, x.shape[axis])
         assert isinstance(first, int) and isinstance(count, int)

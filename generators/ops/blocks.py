@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...engine.dtypes import FLOAT32
+from ...engine.dtypes import FLOAT32, INT32, INT64
 from ..contents import contents
 from ..nodes import Builder, generator
 
@@ -67,7 +67,7 @@ def pad(g: Builder) -> None:
             named["value"] = contents(g, FLOAT32, (), "finite").item()
         else:
             named["constant_value"] = contents(g, x.dtype, ())
-    g.emit(x, **named, axes=axes and np.array(axes, g.dtype("Tind")), mode=mode)
+    g.emit(x, **named, axes=axes and np.array(axes, INT32 if g.chance(0.25) else INT64), mode=mode)
 
 
 @generator("CenterCropPad")

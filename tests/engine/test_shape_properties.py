@@ -205,7 +205,9 @@ def checker_error(proto):
 def check_variants(example, rng, count=8):
     """Returns how many variants were refused. The rest must be valid to onnx's checker too, where it knows them."""
     refused = 0
-    comparable = not any(map(domain_of, example.model.ops)) and not checker_error(example.proto)
+    # The checker finds fault with onnx's own function body for this operator, in most dtypes and opsets.
+    standard = not any(domain_of(op) or op == "MeanVarianceNormalization" for op in example.model.ops)
+    comparable = standard and not checker_error(example.proto)
     for _ in range(count):
         model, feeds = variant(example, rng)
         try:
@@ -213,7 +215,9 @@ def check_variants(example, rng, count=8):
         except REFUSALS:
             refused += 1
         else:
-            assert not (error := comparable and checker_error(accepted.proto)), onnx.printer.to_text(accepted.proto) + error
+            assert not (error := comparable and checker_error(accepted.proto)), (
+                onnx.printer.to_text(accepted.proto) + error
+            )
     return refused
 
 
