@@ -130,7 +130,9 @@ def attention_weights(scores: Tensor, visible: Any = True, sink: Tensor | None =
 def weighted_values(weights: Tensor, values: Tensor, coarsest: DType | None = None) -> Tensor:
     """weights @ values. However uncertain the weights, a row of them that sums to 1 stays within the values' range."""
     values = _finite(values)
-    result = bounds.matmul(weights, values)
+    # A streaming kernel sums first, with weights of up to 1 each, and divides last.
+    unnormalized = np.abs(values.value).sum(-2, keepdims=True)
+    result = bounds.matmul(weights, values).opened(unnormalized >= precision(accumulator(values.dtype)).largest)
     keys = values.shape[-2]
     if not keys:
         return result

@@ -77,5 +77,6 @@ def rotary(g: Builder) -> None:
         arrays = tables(g, x.dtype, (batch, length, plan.pairs))
     else:
         arrays = tables(g, x.dtype, (plan.rows, plan.pairs)) | {"position_ids": plan.position_ids(g, batch, length)}
-    operands = {name: g.given(array) for name, array in arrays.items()}
-    g.emit(x, **{"position_ids": None} | plan.attributes | operands)
+    operands: dict[str, Any] = {name: g.given(array) for name, array in arrays.items()}
+    operands.setdefault("position_ids", None)
+    g.emit(x, **operands, **plan.attributes)
