@@ -88,11 +88,13 @@ def affine_grid_shape(theta: TensorType, size: TensorType, *, align_corners: int
 @operator("AffineGrid", affine_grid_shape, since=20)
 def affine_grid(theta: Tensor, size: Tensor, *, align_corners: int, output_shape: tuple[int, ...]) -> Tensor:
     lengths, eps = output_shape[1:-1], precision(theta.dtype).eps
+    if align_corners and 1 in lengths:
+        raise Undefined("a lone pixel cannot lie at both -1 and 1")
     base, error = np.ones((*lengths, len(lengths) + 1)), np.zeros(len(lengths) + 1)
     for axis, (length, at) in enumerate(zip(lengths, np.indices(lengths))):
         column = len(lengths) - 1 - axis
-        base[..., column] = (2 * at + 1 - length) / max(length - align_corners, 1)
-        # The defining function walks a Range, whose steps may add up. A lone pixel cannot be at both -1 and 1.
-        error[column] = 1.0 if align_corners and length == 1 else (2 + length / 4) * eps
+        base[..., column] = (2 * at + 1 - length) / (length - align_corners)
+        # The defining function walks a Range, whose steps may add up.
+        error[column] = (2 + length / 4) * eps
     points = Tensor(base.reshape(prod(lengths), len(error)), theta.dtype, error)
     return bounds.matmul(points, theta.swapaxes(1, 2)).reshape(*output_shape)

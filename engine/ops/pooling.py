@@ -100,7 +100,7 @@ def average_pool(x: Tensor, *, version: int, output_shape: tuple[int, ...], **at
         padded = reduce(np.multiply.outer, [(axis.coordinates() < axis.length + axis.after).sum(0) for axis in axes])
         excess = len(positions) / padded.ravel() - 1
         size = np.where(np.isfinite(mean.value), np.abs(mean.value), 0.0)
-        mean = Tensor(mean.value, wide, mean.radii + (size + mean.radii) * excess) if excess.any() else mean
+        mean = Tensor(mean.value, wide, mean.radii * (1 + excess) + size * excess)
     return _image(bounds.convert(mean, x.dtype), positions, output_shape)
 
 

@@ -93,7 +93,7 @@ def _pooled(plane: Tensor, rows: Taps, columns: Taps, mode: str) -> Tensor:
     peak = bounds.largest(samples, (3, 4))
     # A weight within rounding of zero may bring in a term of zero.
     gap = np.maximum(np.abs(peak.value - term), np.where(term < 0, -term, 0.0) * _touches_pixel(rows, columns))
-    return Tensor(term, plane.dtype, peak.radii + gap)
+    return Tensor(term, plane.dtype, peak.radii + gap).opened(~np.isfinite(gap))
 
 
 def _touches_pixel(rows: Taps, columns: Taps) -> Array:

@@ -27,5 +27,6 @@ def affine_grid(g: Builder) -> None:
     theta = g.operand(
         3, 3, "finite", shape=lambda: (g.dim(), rank, rank + 1), fits=lambda shape: shape[1:] == (rank, rank + 1)
     )
-    lengths = [*(g.dim() for _ in range(rank - 1)), g.width(most=33)]
-    g.emit(theta, size=[theta.shape[0], g.dim(), *lengths], align_corners=g.flag())
+    aligned, lengths = g.flag(), [*(g.dim() for _ in range(rank - 1)), g.width(most=33)]
+    lengths = [2 if aligned and length == 1 else length for length in lengths]
+    g.emit(theta, size=[theta.shape[0], g.dim(), *lengths], align_corners=aligned)

@@ -3,7 +3,6 @@
 from math import floor
 from typing import Any
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -39,8 +38,11 @@ def resize(
         raise NotImplementedError("interpolate takes no empty tensor and keeps no aspect ratio")
     if attributes["coordinate_transformation_mode"].startswith("tf_"):
         raise NotImplementedError("interpolate has none of TensorFlow's coordinates")
-    if not x.is_floating_point() and (x.dtype != torch.uint8 or attributes["mode"] != "nearest"):
-        raise NotImplementedError("interpolate takes floats, and bytes for the nearest pixel")
+    dtype = x.dtype
+    if not x.is_floating_point():
+        x = x.double()
+        if x.abs().max() >= 2**53:
+            raise NotImplementedError("interpolate takes floats, which cannot hold these integers")
     axes = attributes.get("axes") or range(x.dim())
     for number, axis in enumerate(axes):
         length = x.shape[axis]
@@ -58,7 +60,7 @@ def resize(
             rows = x.movedim(axis, -1)
             resized = F.interpolate(rows.reshape(-1, 1, 1, length), **amount, **_options(attributes, target, scale))  # type: ignore[arg-type]
             x = resized.reshape(*rows.shape[:-1], target).movedim(-1, axis)
-    return x
+    return x if dtype.is_floating_point else x.round().to(dtype)
 
 
 @lowering("Upsample", since=9)
