@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import bounds
 from ..dims import Shape
-from ..dtypes import FLOAT32, FLOAT64, DType, from_code, precision
+from ..dtypes import FLOAT32, FLOAT64, DType, accumulator, from_code, precision
 from ..errors import require
 from ..graph import TensorType
 from ..registry import operator
@@ -36,7 +36,10 @@ def mean_of(x: Tensor, axes: Axes) -> Tensor:
 
 
 def mean_square(x: Tensor, axes: Axes) -> Tensor:
-    return bounds.mean(bounds.mul(x, x), axes, True)
+    square = bounds.mean(bounds.mul(x, x), axes, True)
+    # A running variance squares the difference of two means and weighs it by both counts, which overflows sooner.
+    count = x.size / max(square.size, 1)
+    return square.opened(square.value * (4 * count**3) > precision(accumulator(x.dtype)).largest)
 
 
 def inverse_root(square: Tensor, epsilon: float) -> Tensor:

@@ -49,7 +49,9 @@ def mean_variance_norm(g: Builder) -> None:
         return 2 if first == 1 else first, *rest
 
     # Before opset 29 the definition holds float32 constants, so onnx's checker refuses every other type.
-    x = g.operand(1, 5, g.choice(("moderate", "any")), among=None if g.version >= 29 else [FLOAT32], shape=shape)
+    x = g.operand(
+        1, 5, g.choice(("moderate", "moderate", "any")), among=None if g.version >= 29 else [FLOAT32], shape=shape
+    )
     axes = None
     if x.rank < 4 or g.chance(0.6):
         axes = [] if g.version >= 29 and g.chance(0.1) else g.axes(x.rank, negative=g.version >= 13)

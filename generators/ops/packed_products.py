@@ -17,7 +17,7 @@ def _activations(g: Builder, block_size: int) -> Ref:
         blocks = g.choice((1, 2, 2, 3, 4, 5) if block_size <= 128 else (1, 2))
         length = max(blocks * block_size - g.choice((0, 0, 0, 1, block_size - 1, block_size // 2, 7)), 1)
         rows = g.choice(((1,), (g.dim(),), (g.dim(), g.dim()), (g.width(most=17),), ()))
-        return *rows, length
+        return *((0, *rows[1:]) if g.empty and g.chance(0.7) else rows), length
 
     return g.operand(1, 4, product_need(g), shape=shape, fits=lambda dims: dims[-1] > 0)
 

@@ -19,13 +19,13 @@ def _reduce(g: Builder, x: Ref) -> None:
     g.emit(x, axes=axes, keepdims=g.maybe(0, 0, 1), noop_with_empty_axes=g.flag() if takes_input else None)
 
 
-@generator("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceL1", "ReduceLogSumExp")
+@generator("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceL1")
 def reduce(g: Builder) -> None:
     _reduce(g, g.operand())
 
 
-@generator("ReduceSumSquare", "ReduceL2")
-def reduce_squares(g: Builder) -> None:
+@generator("ReduceSumSquare", "ReduceL2", "ReduceLogSumExp")
+def reduce_overflowing(g: Builder) -> None:
     _reduce(g, g.operand(need=g.choice(("moderate", "any"))))
 
 

@@ -18,13 +18,13 @@ def loss(g: Builder) -> None:
         batch, *rest = g.shape(1, 3)
         return batch, g.width(zero=False, most=33), *rest
 
-    scores = g.operand(2, 4, g.choice(("finite", "any")), shape=shape, fits=lambda dims: dims[1] > 0)
+    scores = g.operand(2, 4, g.choice(("finite", "finite", "any")), shape=shape, fits=lambda dims: dims[1] > 0)
     batch, classes, *rest = scores.shape
     rng = g.rng()
     labels = rng.integers(0, classes, (batch, *rest))
     ignored = g.maybe(None, classes - 1, 0, -1, -100, classes) if labels.size > 1 or g.chance(0.2) else None
     if ignored is not None:
-        labels = np.where(rng.random(labels.shape) < 0.3, ignored, labels)
+        labels = np.where(rng.random(labels.shape) < 0.25, ignored, labels)
     target = g.given(labels.astype(g.dtype("Tind")))
     weights = g.tensor(scores.dtype, (classes,), g.choice(("positive", "moderate"))) if g.chance() else None
     outputs = g.integer(1, len(g.signature.outputs))

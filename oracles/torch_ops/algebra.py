@@ -5,7 +5,11 @@ from torch import Tensor
 
 from ..lowering import lowering
 
-lowering("Einsum")(lambda *operands, equation: torch.einsum(equation, *operands).to(operands[0].dtype))
+
+@lowering("Einsum")
+def einsum(*operands: Tensor, equation: str) -> Tensor:
+    # torch sums integers into int64, and cannot then multiply them with narrower ones.
+    return torch.einsum(equation, *(x if x.is_floating_point() else x.long() for x in operands)).to(operands[0].dtype)
 
 
 @lowering("Det")

@@ -25,8 +25,8 @@ def batch_norm(x: Tensor, *vectors: Tensor, epsilon: float, momentum: float, out
 
 @lowering("InstanceNormalization")
 def instance_norm(x: Tensor, scale: Tensor, bias: Tensor, *, epsilon: float) -> Tensor:
-    # F.instance_norm refuses a single spatial element, and torch any empty input.
-    return torch.instance_norm(x, scale, bias, None, None, True, 0.0, epsilon, False) if x.numel() else x
+    # F.instance_norm refuses a single spatial element.
+    return torch.instance_norm(x, scale, bias, None, None, True, 0.0, epsilon, False)
 
 
 @lowering("GroupNormalization", since=21)
