@@ -8,10 +8,11 @@ from functools import cached_property
 from onnx import ModelProto
 
 from .dims import fresh
-from .errors import Undefined
+from .errors import InvalidModel, Undefined
 from .evaluate import LARGEST_RESULT, evaluate, evaluate_node
 from .functions import inlined
 from .graph import Model, OptionalType, SequenceType, TensorType, ValueType, domain_of, element_type
+from .infer import infer
 from .proto import to_proto
 from .tensor import Feeds, Value, to_plain, type_of
 
@@ -22,10 +23,15 @@ class Example:
 
     model: Model
     steps: tuple[Feeds, ...]
+    undefined: bool = False
+    """Whether the specification leaves its behaviour undefined. Then only the inputs and constants have values."""
 
     @cached_property
     def values(self) -> list[dict[str, Value]]:
         """Per step, what the engine gives for every value of the main graph."""
+        if self.undefined:
+            operands = replace(self.model, graph=replace(self.model.graph, nodes=(), outputs={}))
+            return [evaluate(operands, feeds) for feeds in self.steps]
         return [evaluate(self.model, feeds) for feeds in self.steps]
 
     @cached_property
@@ -53,8 +59,7 @@ def complete(
     largest: int = LARGEST_RESULT,
 ) -> Example:
     """An example whose output types and imported domains follow from its nodes. Raises if the model is invalid."""
-    domains = dict.fromkeys(["", *(domain_of(node.op) for node in model.graph.walk())])
-    model = replace(model, opsets={domain: model.opsets.get(domain, 1) for domain in domains})
+    model = _with_imports(model)
     values = values or [evaluate(model, feeds, largest) for feeds in steps]
     input_dims = (dim for declared in model.graph.inputs.values() for dim in element_type(declared).dims or ())
     static = all(isinstance(dim, int) for dim in input_dims)
@@ -73,6 +78,23 @@ def _check_untaken_branches(model: Model, values: Mapping[str, Value], largest: 
             swapped = dict(zip(node.attributes, reversed(node.subgraphs)))
             with suppress(Undefined):
                 evaluate_node(replace(node, attributes=swapped), model, values, largest)
+
+
+def complete_undefined(model: Model, steps: Sequence[Feeds], largest: int = LARGEST_RESULT) -> Example:
+    """`complete` for a well-formed model whose behaviour on these inputs is undefined. Raises for any other."""
+    try:
+        complete(model, steps, largest=largest)
+    except Undefined:
+        model = _with_imports(model)
+        types = infer(model).types
+        outputs = {name: _common([types[name]], static=False) for name in model.graph.outputs}
+        return Example(replace(model, graph=replace(model.graph, outputs=outputs)), tuple(steps), undefined=True)
+    raise InvalidModel("the model's behaviour is defined")
+
+
+def _with_imports(model: Model) -> Model:
+    domains = dict.fromkeys(["", *(domain_of(node.op) for node in model.graph.walk())])
+    return replace(model, opsets={domain: model.opsets.get(domain, 1) for domain in domains})
 
 
 def declared_type(values: Sequence[Value], static: bool = True) -> ValueType:

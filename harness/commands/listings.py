@@ -1,0 +1,32 @@
+"""opdiff targets and opdiff ops."""
+
+
+def targets() -> None:
+    """List the built-in targets, with their versions or the command that installs them."""
+    from ...oracles.targets import BUILT_IN, DEFAULTS, TargetError
+    from ..judge import Judge
+    from ..text import one_line
+    from ..writers.terminal import console, table
+
+    listing = table("target", "default", "version", "what it is")
+    with Judge() as judge:
+        judge.launch(BUILT_IN)
+        for name, target in BUILT_IN.items():
+            try:
+                version = judge.version(name)
+            except TargetError as error:
+                version = f"missing: {target.install_command}" if error.missing and target.extra else str(error)
+            listing.add_row(name, "yes" if name in DEFAULTS else "", one_line(version), target.summary)
+    console().print(listing)
+
+
+def ops() -> None:
+    """List the operators, and which parts opdiff has for each."""
+    from ..catalog import COLUMNS, catalog
+    from ..writers.terminal import console, count, say, table
+
+    listing, rows = table(*COLUMNS), catalog()
+    for row in rows:
+        listing.add_row(*row)
+    console().print(listing)
+    say(console(), count(len(rows), "operator"))

@@ -1,0 +1,253 @@
+"""From a failing example to its causes: each is a known case, a new finding, or a failure that would not recur."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import TypeAlias
+
+from ..engine.example import Example
+from ..engine.functions import LOCAL_DOMAIN, inlined
+from ..engine.tensor import Tensor
+from .case import Case
+from .compare import Judgement, Verdict
+from .finding import Finding, case_files, describe
+from .judge import Judge
+from .reducer import structure
+from .reducer.drafts import Draft, vetted
+from .reducer.generalize import generalize, plainest_choices
+from .reducer.search import ISOLATING, SHRINKING, Failure, Test, candidates, reduce
+
+Shrinker: TypeAlias = Callable[[Callable[[Example], bool], float], Example | None]
+"""Shrinks the draw that gave an example, given a test and a monotonic deadline."""
+
+DEFAULT_BUDGET = 30.0
+_CAUSES_PER_EXAMPLE = 4
+_RERUNS = 4
+_SMALL_ENOUGH = 12
+
+
+@dataclass(frozen=True)
+class Hit:
+    case: str
+    target: str
+
+
+@dataclass(frozen=True)
+class Flake:
+    target: str
+    verdict: str
+    detail: str
+    ops: list[str]
+    files: dict[str, bytes]
+
+
+Cause: TypeAlias = Hit | Finding | Flake
+
+
+@dataclass
+class Investigator:
+    judge: Judge
+    targets: Sequence[str]
+    known: dict[str, list[Case]]
+    """By target: the cases that still fail on it. New findings join them."""
+    budget: float = DEFAULT_BUDGET
+    """Seconds for reducing one finding."""
+    deadline: float = float("inf")
+    """The monotonic time at which all reducing stops."""
+    hits: Counter[Hit] = field(default_factory=Counter)
+
+    def causes(self, name: str, failure: Failure, shrinker: Shrinker | None = None) -> Iterator[Cause]:
+        """Each cause is taken out in turn and the rest is run again, because one bug may stand in front of another."""
+        if name == "numpy":
+            yield from self._against_engine(failure, shrinker)
+            return
+        current: Failure | None = failure
+        for _ in range(_CAUSES_PER_EXAMPLE):
+            if current is None or time.monotonic() > self.deadline:
+                return
+            culprit = self._isolate(name, current)
+            if not self._is_baselines(name, culprit):
+                cause = self._explain(name, culprit, shrinker)
+                yield cause
+                if isinstance(cause, Hit) and (other := self._behind(name, culprit, cause)):
+                    yield self._explain(name, other, None)
+            current = self._rest(name, current, culprit)
+
+    def _against_engine(self, failure: Failure, shrinker: Shrinker | None) -> Iterator[Cause]:
+        """The first of the agreeing oracles stands for both; `describe` settles the blame on the reduced model."""
+        for oracle in self.judge.dissenters(failure.example)[:1]:
+            for cause in self.causes(
+                oracle, Failure(failure.example, self.judge.verdict(oracle, failure.example)), shrinker
+            ):
+                case = cause.case if isinstance(cause, Finding) else None
+                if isinstance(cause, Hit):
+                    case = next(each for each in self.known[oracle] if each.name == cause.case)
+                if oracle in self.targets or (case and case.target == "numpy"):
+                    yield cause
+
+    def match(self, name: str, failure: Failure) -> Case | None:
+        cases = self.known.get(name, ())
+        return next((case for case in cases if case.signature.met_by(failure.symptom, failure.profile)), None)
+
+    def _any_failure(self, name: str, hanging: bool) -> Test:
+        timeout = self.judge.brief_timeout(name) if hanging else None
+
+        def test(example: Example) -> Judgement | None:
+            judgement = self.judge.verdict(name, example, timeout, again=True)
+            return judgement if judgement.verdict.is_finding else None
+
+        return test
+
+    def _same_failure(self, name: str, original: Failure, tries: int = 1) -> Test:
+        fails = self._any_failure(name, original.judgement.verdict == Verdict.TIMEOUT)
+        baseline = self.judge.target(name).baseline_name
+        needs_rewrite = baseline and not self.judge.verdict(baseline, original.example).verdict.is_finding
+
+        def test(example: Example) -> Judgement | None:
+            judgement = next(filter(None, (fails(example) for _ in range(tries))), None)
+            if judgement is None or not _is_alike(original, Failure(example, judgement)):
+                return None
+            return None if needs_rewrite and self.judge.verdict(baseline, example).verdict.is_finding else judgement
+
+        return test
+
+    def _isolate(self, name: str, failure: Failure) -> Failure:
+        """The fewest nodes that fail in any way: downstream of a wrong shape, the symptom is often an error."""
+        example = failure.example
+        test = self._any_failure(name, failure.judgement.verdict == Verdict.TIMEOUT)
+        if len(example.model.graph.nodes) > 1 and not example.undefined:
+            for node in example.model.graph.nodes:
+                single = vetted(structure.alone(example, node, example.values), example)
+                if single and (judgement := test(single)):
+                    failure = Failure(single, judgement)
+                    break
+        deadline = min(self.deadline, time.monotonic() + self.budget)
+        if len(failure.example.model.graph.nodes) > 1 or len(failure.example.steps) > 1:
+            failure = reduce(failure, test, deadline, ISOLATING)
+        if LOCAL_DOMAIN in failure.example.model.opsets and not self.judge.target(name).keeps_functions:
+            flat = vetted(Draft(inlined(failure.example.model), failure.example.steps), failure.example)
+            inner = flat and self._isolate(name, Failure(flat, failure.judgement))
+            if inner and len(inner.example.model.graph.nodes) <= len(failure.example.model.graph.nodes):
+                return inner
+        return failure
+
+    def _is_baselines(self, name: str, culprit: Failure) -> bool:
+        baseline = self.judge.target(name).baseline_name
+        return baseline in self.targets and self.judge.verdict(baseline, culprit.example).verdict.is_finding
+
+    def _rest(self, name: str, failure: Failure, culprit: Failure) -> Failure | None:
+        example = failure.example
+        last = culprit.example.model.graph.nodes[-1].outputs
+        nodes = [node for node in example.model.graph.nodes if set(node.outputs) & set(last) - {""}]
+        if not nodes or len(example.model.graph.nodes) == 1 or example.undefined:
+            return None
+        rest = vetted(structure.without(example, nodes), example)
+        judgement = rest and self._any_failure(name, failure.judgement.verdict == Verdict.TIMEOUT)(rest)
+        return Failure(rest, judgement) if rest and judgement else None
+
+    def _behind(self, name: str, culprit: Failure, hit: Hit) -> Failure | None:
+        """A failure that remains in the same node once the known trigger is edited out. Tried less as hits pile up."""
+        self.hits[hit] += 1
+        if self.hits[hit] > 4 and self.hits[hit].bit_count() > 1:
+            return None
+        signatures = [case.signature for case in self.known[name]]
+        if not any(each.triggered_by(culprit.profile) for each in signatures):
+            return None
+        deadline = min(self.deadline, time.monotonic() + 0.1)
+        edited = (each for edit in SHRINKING for each in candidates(culprit, edit, set(), deadline))
+        clear = (
+            example
+            for example, found in edited
+            if found.ops == culprit.profile.ops and not any(each.triggered_by(found) for each in signatures)
+        )
+        test = self._any_failure(name, culprit.judgement.verdict == Verdict.TIMEOUT)
+        failures = (Failure(example, judgement) for example in islice(clear, 3) if (judgement := test(example)))
+        return next((each for each in failures if not self._is_baselines(name, each)), None)
+
+    def _explain(self, name: str, culprit: Failure, shrinker: Shrinker | None) -> Cause:
+        if known := self.match(name, culprit):
+            return Hit(known.name, name)
+        once = self._same_failure(name, culprit)
+        misses = next((count for count in range(_RERUNS) if once(culprit.example)), None)
+        if misses is None:
+            return self._flake(name, culprit)
+        test = self._same_failure(name, culprit, _RERUNS) if misses else once
+        deadline = min(self.deadline, time.monotonic() + self.budget)
+
+        def is_known(failure: Failure) -> Case | None:
+            return self.match(name, failure)
+
+        reduced = reduce(culprit, test, deadline, enough=is_known)
+        if known := is_known(reduced):
+            return Hit(known.name, name)
+        if shrinker and _elements(reduced.example) > _SMALL_ENOUGH:
+            reduced = self._redrawn(name, reduced, shrinker, test, deadline)
+        plainer = plainest_choices(reduced, test, deadline, is_known)
+        if plainer is not reduced:
+            reduced = reduce(plainer, test, deadline, enough=is_known)
+            if known := is_known(reduced):
+                return Hit(known.name, name)
+        return self._finding(name, culprit, reduced, test, minimal=time.monotonic() < deadline)
+
+    def _redrawn(self, name: str, reduced: Failure, shrinker: Shrinker, test: Test, deadline: float) -> Failure:
+        """Hypothesis knows which sizes go together, such as heads and hidden width, where blind edits do not."""
+
+        def fails(example: Example) -> bool:
+            judgement = test(example) if reduced.profile.ops <= set(example.model.ops) else None
+            return judgement is not None and not self.match(name, Failure(example, judgement))
+
+        now = time.monotonic()
+        drawn = shrinker(fails, now + (deadline - now) / 3)
+        if drawn is None or (judgement := test(drawn)) is None:
+            return reduced
+        other = reduce(Failure(drawn, judgement), test, deadline)
+        is_better = other.profile.ops == reduced.profile.ops and other.complexity < reduced.complexity
+        return other if is_better and not self.match(name, other) else reduced
+
+    def _finding(self, name: str, culprit: Failure, reduced: Failure, test: Test, minimal: bool) -> Cause:
+        """Only what fails in a fresh process, given its full time, is a finding."""
+        hanging = reduced.judgement.verdict == Verdict.TIMEOUT
+        for failure in dict.fromkeys([reduced, culprit]):
+            self.judge.forget(name)
+            timeout = max(self.deadline - time.monotonic(), self.judge.brief_timeout(name)) if hanging else None
+            timeout = timeout and min(timeout, self.judge.timeout * self.judge.target(name).patience)
+            runs = [
+                self.judge.verdict(name, failure.example, timeout, again=True) for _ in range(1 if hanging else _RERUNS)
+            ]
+            if recurred := [each for each in runs if each.verdict == failure.judgement.verdict]:
+                confirmed = Failure(failure.example, recurred[-1])
+                signature = generalize(confirmed, test, min(self.deadline + 1, time.monotonic() + self.budget))
+                notes = {"flaky": len(recurred) < len(runs), "minimal": minimal and failure is reduced}
+                releases = [
+                    each for each in self.targets if self.judge.target(each).product == self.judge.target(name).product
+                ]
+                finding = describe(self.judge, name, confirmed, signature, releases, **notes)
+                for each in {name, *finding.case.agreeing}:
+                    self.known.setdefault(each, []).append(finding.case)
+                return finding
+        return self._flake(name, culprit)
+
+    def _flake(self, name: str, failure: Failure) -> Flake:
+        files = case_files(failure.example, self.judge.target(name), self.judge.timeout)
+        return Flake(name, failure.symptom.verdict, failure.judgement.detail[:500], failure.example.model.ops, files)
+
+    def node_by_node(self, name: str, example: Example) -> Failure | None:
+        """A node that the sharper judging suspects, and that then fails as a model of its own."""
+        for node, step, scope in self.judge.suspects(name, example):
+            single = vetted(structure.alone(example, node, [scope], slice(step, step + 1)), example)
+            if single and (judgement := self.judge.verdict(name, single)).verdict.is_finding:
+                return Failure(single, judgement)
+        return None
+
+
+def _is_alike(original: Failure, other: Failure) -> bool:
+    """A gross error must stay gross, lest the case be taken for a matter of accuracy."""
+    return original.symptom[:2] == other.symptom[:2] and (original.symptom.slight or not other.symptom.slight)
+
+
+def _elements(example: Example) -> int:
+    graph = example.model.graph
+    values = (example.values[0][name] for name in (*graph.inputs, *graph.initializers))
+    return sum(value.size for value in values if isinstance(value, Tensor))

@@ -1,0 +1,42 @@
+"""Reads a model file that a user brings, and says what is wrong with one that cannot be read."""
+
+from pathlib import Path
+
+import onnx
+from onnx import ModelProto
+
+from .errors import BadInput
+
+LARGEST_FILE = 2**31
+"""Protobuf's own limit, in bytes. Larger models keep their weights as external data."""
+_TEXT_FORMATS = {".onnxtxt": "onnxtxt", ".txt": "onnxtxt", ".textproto": "textproto", ".pbtxt": "textproto"}
+
+
+def read_file(path: Path) -> bytes:
+    try:
+        if path.stat().st_size >= LARGEST_FILE:
+            raise BadInput(f"{path} is larger than the limit of 2 GiB")
+        data = path.read_bytes()
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+    if not data:
+        raise BadInput(f"{path} is empty")
+    if data.startswith(b"version https://git-lfs"):
+        raise BadInput(f"{path} is a Git LFS pointer, not the file itself; run `git lfs pull`")
+    return data
+
+
+def load_model(path: Path) -> ModelProto:
+    """Binary, or text if the suffix says so. External data stays where it is."""
+    data = read_file(path)
+    text_format = _TEXT_FORMATS.get(path.suffix.lower())
+    try:
+        model = onnx.load_model_from_string(
+            data.decode("utf-8-sig") if text_format else data, text_format or "protobuf"
+        )
+    # Each parser has exceptions of its own.
+    except Exception as error:
+        raise BadInput(f"{path} is truncated or not an ONNX model: {error}") from None
+    if not model.graph.output or not model.opset_import:
+        raise BadInput(f"{path} is truncated or not an ONNX model: it has no graph outputs or no opsets")
+    return model

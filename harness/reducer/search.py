@@ -1,0 +1,137 @@
+"""The greedy search: take any edit that is valid, simpler and still failing, until none is."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ...engine.dtypes import FLOAT64
+from ...engine.example import Example
+from ...engine.graph import StoredTensor
+from ...oracles import wire
+from ..compare import Judgement
+from ..signature import Symptom, symptom
+from ..traits import Profile, profile
+from . import structure, tensors
+from .drafts import Draft, Edits, vetted
+
+Pass: TypeAlias = Callable[[Example, Judgement], Edits]
+Test: TypeAlias = Callable[[Example], Judgement | None]
+"""Gives the judgement if the example fails in the way that is sought."""
+
+ISOLATING: tuple[Pass, ...] = (structure.fewer_steps, structure.fewer_nodes)
+SHRINKING: tuple[Pass, ...] = (
+    *ISOLATING,
+    structure.plainer_operators,
+    structure.plainer_operands,
+    structure.fewer_options,
+    tensors.shorter_sequences,
+    tensors.shorter_axes,
+    tensors.lower_ranks,
+    tensors.plainer_tensors,
+    structure.simpler_attributes,
+    tensors.plainer_elements,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Failure:
+    example: Example
+    judgement: Judgement
+
+    @cached_property
+    def symptom(self) -> Symptom:
+        return symptom(self.judgement, self.example)
+
+    @cached_property
+    def profile(self) -> Profile:
+        return profile(self.example)
+
+    @cached_property
+    def complexity(self) -> tuple[float, ...]:
+        return complexity(self.example, self.profile)
+
+
+def _arrays(example: Example) -> list[Any]:
+    feeds = [plain for step in example.steps for plain in step.values() if plain is not None]
+    stored = [*example.model.graph.initializers.values(), *feeds]
+    return [np.asarray(array) for each in stored for array in (each if isinstance(each, list) else [each])]
+
+
+def _oddness(numbers: Any) -> float:
+    """0 for all ones, and growing with each number's size, sign and digits."""
+    numbers = np.asarray(numbers)
+    if numbers.dtype.kind in "OUc":
+        return float(np.sum(numbers != "a"))
+    with np.errstate(all="ignore"):
+        numbers = numbers.astype(FLOAT64)
+        digits = sum(numbers != np.round(numbers, places) for places in (0, 1, 3)) + (2 * numbers % 1 != 0)
+        each = np.log2(1 + np.abs(numbers)) + 0.5 * (numbers < 0) + 3 * digits + 0.25
+    return float(np.where(numbers == 1, 0, np.nan_to_num(each, nan=2001, posinf=2000) + (numbers == -np.inf)).sum())
+
+
+def _outline(example: Example) -> tuple[int, ...]:
+    nodes = example.model.graph.nodes
+    return len(nodes), len(example.steps), sum(node.op != "Identity" for node in nodes)
+
+
+def complexity(example: Example, found: Profile) -> tuple[float, ...]:
+    """Traits come before size, so that what is left of them is needed."""
+    graph, arrays = example.model.graph, _arrays(example)
+    attributes = [value for node in graph.nodes for value in node.attributes.values()]
+    numbers = [value for value in attributes if isinstance(value, int | float | tuple | np.ndarray | StoredTensor)]
+    return (
+        *_outline(example),
+        len(found.traits),
+        sum(array.size for array in arrays),
+        len(graph.outputs) + len(arrays) + sum(sum(array.shape) + array.ndim for array in arrays),
+        sum(map(np.size, numbers)),
+        round(sum(map(_oddness, [*arrays, *numbers])), 6),
+    )
+
+
+def _fingerprint(draft: Draft) -> int:
+    graph = draft.model.graph
+    nodes = [(node.op, node.inputs, node.outputs, repr(node.attributes)) for node in graph.nodes]
+    small = {name: each if isinstance(each, np.ndarray) else id(each) for name, each in graph.initializers.items()}
+    return hash(wire.pack([nodes, list(map(str, graph.inputs.values())), list(graph.outputs), small, draft.steps]))
+
+
+def candidates(failure: Failure, edit: Pass, tried: set[int], deadline: float) -> Iterator[tuple[Example, Profile]]:
+    """The valid and simpler examples that a pass proposes, each only once."""
+    for draft in edit(failure.example, failure.judgement):
+        if time.monotonic() > deadline:
+            return
+        if (fingerprint := _fingerprint(draft)) in tried:
+            continue
+        tried.add(fingerprint)
+        if example := vetted(draft, failure.example):
+            found = profile(example)
+            if _outline(example) < _outline(failure.example) or complexity(example, found) < failure.complexity:
+                yield example, found
+
+
+def reduce(
+    failure: Failure,
+    test: Test,
+    deadline: float,
+    passes: Sequence[Pass] = SHRINKING,
+    enough: Callable[[Failure], object] = lambda _: False,
+) -> Failure:
+    """Stops at a fixed point, at the monotonic `deadline`, or once `enough` holds."""
+    tried: set[int] = set()
+    idle = 0
+    position = 0
+    while idle < len(passes) and time.monotonic() < deadline:
+        for example, _ in candidates(failure, passes[position], tried, deadline):
+            if judgement := test(example):
+                failure, idle = Failure(example, judgement), 0
+                if enough(failure):
+                    return failure
+                break
+        else:
+            idle, position = idle + 1, (position + 1) % len(passes)
+    return failure

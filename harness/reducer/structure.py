@@ -1,0 +1,177 @@
+"""Edits that take away steps, nodes, inputs, outputs and attributes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from ...engine.example import Example
+from ...engine.graph import Node, TensorType
+from ...engine.tensor import Tensor, Value
+from ..compare import Judgement
+from .drafts import Draft, Edits, fed, with_graph, with_leaves, with_node, with_outputs
+
+
+def fewer_steps(example: Example, failure: Judgement) -> Edits:
+    if len(example.steps) > 1:
+        yield Draft(example.model, [example.steps[failure.step]])
+        for at in range(len(example.steps)):
+            yield Draft(example.model, example.steps[:at] + example.steps[at + 1 :])
+
+
+def alone(example: Example, node: Node, values: Sequence[Mapping[str, Value]], steps: slice = slice(None)) -> Draft:
+    """One node, fed with `values`, one table per step. What was constant stays so."""
+    graph = example.model.graph
+    constants = {name for each in graph.nodes if each.op == "Constant" for name in each.outputs}
+    computed = {name for each in graph.nodes for name in each.outputs}
+    draft = Draft(with_graph(example, nodes=(node,)).model, example.steps[steps])
+    draft = fed(draft, [name for name in node.reads if name in computed - constants], values)
+    return with_outputs(_frozen(draft, [name for name in node.reads if name in constants], values[0]), node.outputs)
+
+
+def _frozen(draft: Draft, names: Sequence[str], values: Mapping[str, Value]) -> Draft:
+    """The named tensors become initializers."""
+    arrays = {name: value.plain() for name in names if isinstance(value := values[name], Tensor)}
+    return with_graph(draft, initializers={**draft.model.graph.initializers, **arrays})
+
+
+def without(example: Example, nodes: Sequence[Node], *, constant: bool = False) -> Draft:
+    """The nodes' results become inputs, or initializers, and what only they read becomes an output."""
+    graph = example.model.graph
+    kept = tuple(node for node in graph.nodes if node not in nodes)
+    results = [name for node in nodes for name in node.outputs if name]
+    read = {name for node in kept for name in node.reads}
+    orphans = [name for node in nodes for name in node.reads if name not in read]
+    draft = with_outputs(with_graph(example, nodes=kept), [*graph.outputs, *orphans])
+    return _frozen(draft, results, example.values[0]) if constant else fed(draft, results, example.values)
+
+
+def fewer_nodes(example: Example, failure: Judgement) -> Edits:
+    graph = example.model.graph
+    if len(graph.outputs) > 1:
+        for name in sorted(graph.outputs, key=lambda name: name != failure.output):
+            yield with_outputs(example, [name])
+        for name in graph.outputs:
+            yield with_outputs(example, [other for other in graph.outputs if other != name])
+    if example.undefined:
+        return
+    # Halves, then quarters and so on, so that a large model shrinks in few runs.
+    size = len(graph.nodes) // 2
+    while size:
+        for start in range(0, len(graph.nodes), size):
+            yield without(example, graph.nodes[start : start + size])
+            yield without(example, graph.nodes[start : start + size], constant=True)
+        size //= 2
+    for node in graph.nodes if len(graph.nodes) > 1 else ():
+        for name in filter(None, dict.fromkeys(node.inputs)):
+            yield _bypassed(example, node, name)
+
+
+def _bypassed(example: Example, skipped: Node, source: str) -> Draft:
+    def rerouted(name: str) -> str:
+        return source if name == skipped.outputs[0] else name
+
+    graph = example.model.graph
+    nodes = tuple(
+        replace(node, inputs=tuple(map(rerouted, node.inputs))) for node in graph.nodes if node is not skipped
+    )
+    return with_outputs(with_graph(example, nodes=nodes), map(rerouted, graph.outputs))
+
+
+def plainer_operators(example: Example, _: Judgement) -> Edits:
+    """A failure that survives when a node becomes Identity is not about that operator."""
+    for node in example.model.graph.nodes:
+        result = next(filter(None, node.outputs))
+        if node.op != "Identity" and not example.undefined:
+            for name in filter(None, dict.fromkeys(node.inputs)):
+                yield with_node(example, node, Node("Identity", (name,), (result,)))
+
+
+def plainer_operands(example: Example, _: Judgement) -> Edits:
+    """Static dims, inputs rather than constants, and no value read twice."""
+    graph = example.model.graph
+    static = {
+        name: TensorType(feed.dtype, feed.shape) if isinstance(declared, TensorType) else declared
+        for name, declared in graph.inputs.items()
+        for feed in [example.steps[0].get(name)]
+    }
+    if static != graph.inputs:
+        yield with_graph(example, inputs=static)
+    if len(graph.initializers) > 1:
+        yield fed(example, graph.initializers, example.values)
+    for name in graph.initializers:
+        yield fed(example, [name], example.values)
+    seen = set()
+    for node in graph.nodes:
+        for at, name in enumerate(node.inputs):
+            if name and name in seen and name in example.values[0]:
+                copy = f"{name}_{len(graph.inputs) + len(graph.initializers)}"
+                values = [{copy: step[name]} for step in example.values]
+                draft = with_node(
+                    example, node, replace(node, inputs=(*node.inputs[:at], copy, *node.inputs[at + 1 :]))
+                )
+                yield fed(draft, [copy], values)
+                yield _frozen(draft, [copy], values[0])
+            seen.add(name)
+
+
+def _trimmed(names: Sequence[str]) -> tuple[str, ...]:
+    return _trimmed(names[:-1]) if names and not names[-1] else tuple(names)
+
+
+def fewer_options(example: Example, _: Judgement) -> Edits:
+    """Drops attributes and optional inputs and outputs: singly, then in the groups that need each other."""
+    for node in example.model.graph.nodes:
+        yield with_node(example, node, replace(node, inputs=_trimmed(node.inputs), outputs=_trimmed(node.outputs)))
+        options: list[tuple[str, Any]] = [("attribute", name) for name in node.attributes]
+        options += [("input", at) for at, name in enumerate(node.inputs) if name and at]
+        options += [("output", at) for at, name in enumerate(node.outputs) if name and len(node.outputs) > 1]
+        for count in (1, 2, 3, 4) if len(options) <= 9 else (1, 2, 3) if len(options) <= 16 else (1,):
+            for dropped in combinations(options, count):
+                yield with_node(example, node, _dropping(node, dropped))
+        for at in range(len(node.inputs) if len(node.inputs) > 1 else 0):
+            yield with_node(example, node, replace(node, inputs=node.inputs[:at] + node.inputs[at + 1 :]))
+
+
+def _dropping(node: Node, dropped: Sequence[tuple[str, Any]]) -> Node:
+    return replace(
+        node,
+        attributes={name: value for name, value in node.attributes.items() if ("attribute", name) not in dropped},
+        inputs=_trimmed(["" if ("input", at) in dropped else name for at, name in enumerate(node.inputs)]),
+        outputs=_trimmed(["" if ("output", at) in dropped else name for at, name in enumerate(node.outputs)]),
+    )
+
+
+def simpler_numbers(number: float) -> list[float]:
+    if not np.isfinite(number):
+        return [1, 0, -1, np.inf]
+    nearer = [int(number / 2), int(number) - int(np.sign(number))] if abs(number) > 3 else []
+    rounder = [round(number), round(number, 1), float(f"{number:.1g}")] if isinstance(number, float) else []
+    return [each for each in dict.fromkeys([1, 0, 2, -1, 3, -2, abs(number), *rounder, *nearer]) if each != number]
+
+
+def simpler_attributes(example: Example, _: Judgement) -> Edits:
+    for node in example.model.graph.nodes:
+        for name, value in node.attributes.items():
+            for simpler in _simpler_attribute(value) if name not in ("to", "dtype") else ():
+                yield with_node(example, node, replace(node, attributes={**node.attributes, name: simpler}))
+
+
+def _simpler_attribute(value: Any) -> list[Any]:
+    if isinstance(value, int):
+        return list(map(int, simpler_numbers(value)))
+    if isinstance(value, float):
+        return [float(np.float32(number)) for number in simpler_numbers(value)]
+    if isinstance(value, tuple):
+        return [(*value[:at], new, *value[at + 1 :]) for at, old in enumerate(value) for new in _simpler_attribute(old)]
+    return []
+
+
+def mirrored(example: Example) -> Edits:
+    """The same operation with the roles of its operands exchanged."""
+    for node in example.model.graph.nodes:
+        if len(node.inputs) == 2 and all(node.inputs):
+            yield with_node(example, node, replace(node, inputs=node.inputs[::-1]))
+    yield with_leaves(example, lambda _, array: -array if array.dtype.kind in "if" else array)

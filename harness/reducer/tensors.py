@@ -1,0 +1,303 @@
+"""Edits that make tensors smaller, their values plainer, or their dtypes different."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
+from itertools import combinations
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ...engine import dtypes
+from ...engine.dtypes import BOOL, FLOAT64, FLOATS, STRING, Array, DType
+from ...engine.example import Example
+from ...engine.graph import StoredTensor
+from ...engine.registry import resolve
+from ...generators.contents import fitted
+from ...generators.dynamic import resized
+from ..compare import Judgement
+from .drafts import Draft, Edits, leaves, with_attributes, with_leaf, with_leaves, with_node
+from .structure import simpler_numbers
+
+Axes: TypeAlias = Collection[tuple[str, int]]
+"""Axes of leaves, as (name, axis)."""
+
+_SHORT_LIST = 12
+_AXIS_NAMES = ("axis", "axes", "dims", "perm")
+
+
+def _is_setting(array: Array) -> bool:
+    """Whether a leaf may configure its node, like a shape or a list of axes, rather than be its data."""
+    return array.ndim <= 1 and array.size <= _SHORT_LIST and array.dtype.kind == "i"
+
+
+def _axis_groups(arrays: dict[str, Array], length: int) -> list[Axes]:
+    """Sets of equally long axes that may have to change together, largest first."""
+    axes = [(name, axis) for name, array in arrays.items() for axis, dim in enumerate(array.shape) if dim == length]
+    groups = [axes, [each for each in axes if not _is_setting(arrays[each[0]])]]
+    for name, axis in axes:
+        from_back = axis - arrays[name].ndim
+        groups.append([each for each in axes if each[1] - arrays[each[0]].ndim == from_back])
+        groups.append([each for each in axes if each[1] == axis])
+    if len(axes) <= 7:
+        groups += [list(group) for count in (3, 2) for group in combinations(axes, count)]
+    groups += [[each] for each in axes]
+    return sorted(filter(None, dict.fromkeys(map(tuple, groups))), key=len, reverse=True)
+
+
+def _along(example: Example, axes: Axes, change: Callable[[Array, int], Array]) -> Draft:
+    def changed(name: str, array: Array) -> Array:
+        for leaf, axis in axes:
+            array = change(array, axis) if leaf == name and axis < array.ndim else array
+        return array
+
+    return with_leaves(example, changed)
+
+
+def _window(start: int, length: int) -> Callable[[Array, int], Array]:
+    return lambda array, axis: array[(slice(None),) * axis + (slice(start, start + length),)].copy()
+
+
+def _stretched(length: int) -> Callable[[Array, int], Array]:
+    def stretch(array: Array, axis: int) -> Array:
+        if array.shape[axis]:
+            return array.take(range(length), axis, mode="wrap")
+        return resized(array, (*array.shape[:axis], length, *array.shape[axis + 1 :]))
+
+    return stretch
+
+
+def _with_numbers(draft: Draft, change: Callable[[int], int], *, attributes: bool = True) -> Draft:
+    """Changes the integers that may refer to a length: those of attributes and of integer leaves but the first."""
+    first = draft.model.graph.nodes[0].inputs[:1]
+
+    def leaf(name: str, array: Array) -> Array:
+        if array.dtype.kind != "i" or name in first or array.size > 4096:
+            return array
+        return np.array([change(each) for each in array.ravel().tolist()], array.dtype).reshape(array.shape)
+
+    def attribute(name: str, value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(attribute(name, item) for item in value)
+        return change(value) if attributes and type(value) is int and name not in (*_AXIS_NAMES, "to") else value
+
+    return with_attributes(with_leaves(draft, leaf), attribute)
+
+
+def shorter_axes(example: Example, failure: Judgement) -> Edits:
+    arrays = leaves(example)
+    for length in sorted({dim for array in arrays.values() for dim in array.shape if dim != 1}, reverse=True):
+        shorter = [n for n in (1, 2, 3, 4, 8, 9, 16, 17, 32, length // 2, length - 1) if 0 < n < length] or [1, 2]
+        for axes in _axis_groups(arrays, length):
+            for new in dict.fromkeys(shorter):
+                starts = [0, length - new, *(min(at, length - new) for at in failure.index)]
+                starts += range(length) if length <= 6 else [(length - new) // 2]
+                for start in dict.fromkeys(starts) if length else [0]:
+                    draft = _along(example, axes, _window(start, new) if length else _stretched(new))
+                    yield draft
+                    if start == 0:
+                        yield from _following(draft, length, new)
+
+
+def _following(draft: Draft, old: int, new: int) -> Edits:
+    """A shortened axis may need its sizes restated, or its indices brought back in range."""
+    yield _with_numbers(draft, lambda number: new if number == old else number)
+    yield _with_numbers(draft, lambda number: min(max(number, -new), new - 1), attributes=False)
+    yield _with_numbers(draft, lambda number: number - old + new if number >= old - 1 else number, attributes=False)
+
+
+def _without_entry(draft: Draft, count: int, at: int) -> Draft:
+    """Drops one entry from every list that has one per axis, and two from a list of pads."""
+    first = draft.model.graph.nodes[0].inputs[:1]
+
+    def dropped(length: int) -> list[int]:
+        return [at] if length == count else [at, at + count] if length == 2 * count else []
+
+    def leaf(name: str, array: Array) -> Array:
+        listed = array.ndim == 1 and array.size <= _SHORT_LIST and name not in first
+        return np.delete(array, dropped(len(array))) if listed else array
+
+    def attribute(name: str, value: Any) -> Any:
+        listed = isinstance(value, tuple) and name != "perm"
+        return tuple(item for i, item in enumerate(value) if i not in dropped(len(value))) if listed else value
+
+    return with_attributes(with_leaves(draft, leaf), attribute)
+
+
+def _renumbered(draft: Draft, gone: int, rank: int) -> Draft:
+    """Keeps the axes that nodes name pointing at the same data, after one has gone."""
+
+    def moved(axis: int) -> int:
+        return axis - (axis > gone) if axis >= 0 else axis + (axis + rank < gone)
+
+    def attribute(name: str, value: Any) -> Any:
+        if name not in _AXIS_NAMES:
+            return value
+        return moved(value) if isinstance(value, int) else tuple(moved(axis) for axis in value if axis % rank != gone)
+
+    model = draft.model
+    naming = {
+        name
+        for node in model.graph.nodes
+        for at, name in enumerate(node.inputs)
+        if resolve(node, model)[1].input(at).name in _AXIS_NAMES
+    }
+
+    def leaf(name: str, array: Array) -> Array:
+        return np.vectorize(moved, [array.dtype])(array) if name in naming else array
+
+    return with_attributes(with_leaves(draft, leaf), attribute)
+
+
+def lower_ranks(example: Example, _: Judgement) -> Edits:
+    """Toward rank 1, from above and from below."""
+    arrays = leaves(example)
+    scalars = [name for name, array in arrays.items() if array.ndim == 0]
+    for names in [scalars, *([name] for name in scalars)] if scalars else []:
+        yield with_leaves(example, lambda name, array, names=names: array.reshape(1) if name in names else array)  # type: ignore[misc]
+    for name, array in arrays.items():
+        if array.ndim > 1:
+            yield with_leaf(example, name, np.ravel)
+            if array.size == 0:
+                yield with_leaf(example, name, lambda each: each.reshape(0, 1))
+    rank = max((array.ndim for array in arrays.values()), default=0)
+    for axis in range(rank if rank > 1 else 0):
+        aligned = [
+            (name, array.ndim - rank + axis) for name, array in arrays.items() if array.ndim >= max(rank - axis, 2)
+        ]
+        groups = [aligned, [each for each in aligned if arrays[each[0]].ndim == rank], *([each] for each in aligned)]
+        groups.append([(name, axis) for name, array in arrays.items() if array.ndim > max(axis, 1)])
+        for axes in dict.fromkeys(map(tuple, groups)):
+            draft = _along(example, axes, lambda array, at: array.take(0, at) if array.shape[at] else array)
+            yield from (draft, _renumbered(draft, axis, rank), _without_entry(draft, rank, axis))
+            if axis >= 2:
+                yield _without_entry(draft, rank - 2, axis - 2)
+    lists = [array for array in arrays.values() if _is_setting(array) and array.ndim]
+    lists += [value for node in example.model.graph.nodes for value in node.attributes.values() if type(value) is tuple]
+    for count in {len(each) for each in lists if 1 < len(each) <= _SHORT_LIST}:
+        for at in range(count):
+            yield _without_entry(Draft(example.model, example.steps), count, at)
+
+
+def shorter_sequences(example: Example, _: Judgement) -> Edits:
+    for name, feed in example.steps[-1].items():
+        for at in range(len(feed) if isinstance(feed, list) and len(feed) > 1 else 0):
+            yield Draft(
+                example.model, [{**step, name: step[name][:at] + step[name][at + 1 :]} for step in example.steps]
+            )
+        if isinstance(feed, list):
+            yield with_leaf(example, name, lambda array: resized(array, (1,)))
+
+
+def _filled(make: Callable[[Array], Any]) -> Callable[[Array], Array]:
+    """Applies a change of numbers to a leaf of any numeric type."""
+
+    def change(array: Array) -> Array:
+        if array.dtype == STRING:
+            return np.full(array.shape, "a", STRING)
+        numbers = (
+            array.astype(FLOAT64) if array.dtype in FLOATS else array.astype(np.int8) if array.dtype == BOOL else array
+        )
+        return np.broadcast_to(make(numbers), array.shape).astype(array.dtype)
+
+    return change
+
+
+def _setting(positions: slice, number: float) -> Callable[[Array], Array]:
+    def make(array: Array) -> Array:
+        result = array.copy()
+        result.flat[positions] = np.asarray(number).astype(array.dtype)
+        return result
+
+    return _filled(make)
+
+
+_WHOLESALE: tuple[Callable[[Array], Any], ...] = (
+    lambda array: 1,
+    lambda array: np.arange(array.size).reshape(array.shape) % 7 + 1,
+    lambda array: 0,
+    lambda array: np.where(np.isfinite(array), array, 1),
+    np.abs,
+    lambda array: np.where(array == 0, 1, array),
+    lambda array: np.where(np.abs(array.astype(FLOAT64)) < 8, array, np.sign(array) * 3),
+    lambda array: np.sign(array) * np.ceil(np.abs(array.astype(FLOAT64))),
+    lambda array: np.rint(array.astype(FLOAT64) * 2) / 2,
+    lambda array: array.astype(FLOAT64) - np.rint(array.astype(FLOAT64).mean()),
+)
+
+
+def plainer_tensors(example: Example, _: Judgement) -> Edits:
+    arrays = leaves(example)
+    names = [name for name, array in arrays.items() if array.size] + [k for k in example.steps[-1] if k not in arrays]
+    floats = [name for name, array in arrays.items() if array.size and array.dtype in FLOATS]
+    for make in _WHOLESALE:
+        change = _filled(make)
+        if len(floats) > 1:
+            yield with_leaves(example, lambda name, array, change=change: change(array) if name in floats else array)  # type: ignore[misc]
+        for name in names:
+            yield with_leaf(example, name, lambda array, change=change: change(array) if array.size else array)  # type: ignore[misc]
+
+
+def plainer_elements(example: Example, _: Judgement) -> Edits:
+    for name, array in leaves(example).items():
+        if array.dtype.kind in "Oc":
+            continue
+        size = array.size // 2
+        while size > max(array.size // 32, 1):
+            for start in range(0, array.size, size):
+                yield with_leaf(example, name, _setting(slice(start, start + size), 1))
+            size //= 2
+        numbers = (array.astype(FLOAT64) if array.dtype in FLOATS else array.astype(object)).ravel().tolist()
+        unusual = [at for at, number in enumerate(numbers) if number != 1] if array.size <= 4096 else []
+        for at in unusual if len(unusual) <= 16 else ():
+            for number in simpler_numbers(numbers[at]):
+                yield with_leaf(example, name, _setting(slice(at, at + 1), number))
+
+
+def larger(example: Example) -> Edits:
+    """The other way: a higher rank, or a longer axis."""
+    arrays = leaves(example)
+    for name, array in arrays.items():
+        if array.ndim and not (_is_setting(array) and name not in example.model.graph.nodes[0].inputs[:1]):
+            yield with_leaf(example, name, lambda each: each[None])
+    longest = max((dim for array in arrays.values() for dim in array.shape), default=0)
+    for axes in _axis_groups(arrays, longest)[:3] if longest > 1 else ():
+        yield _along(example, axes, _stretched(2 ** longest.bit_length()))
+
+
+def dtypes_in(example: Example) -> list[DType]:
+    return list(dict.fromkeys(value.dtype for value in example.values[0].values() if hasattr(value, "dtype")))
+
+
+def retyped(example: Example, old: DType, new: DType) -> Iterator[Draft]:
+    """With one dtype in place of another: everywhere, among the settings alone, among the data alone, or as a result."""
+
+    def converted(array: Array) -> Array:
+        if array.dtype != old or STRING in (old, new):
+            return resized(np.zeros(0, new), array.shape) if array.dtype == old else array
+        if old in FLOATS and new in FLOATS:
+            return array.astype(FLOAT64).astype(new)
+        if old not in FLOATS and new not in FLOATS and BOOL not in (old, new):
+            # An extreme stays an extreme.
+            low, high = dtypes.limits(new)
+            return np.array([min(max(each, low), high) for each in array.ravel().tolist()], new).reshape(array.shape)
+        return array != 0 if new == BOOL else fitted(np.nan_to_num(array.astype(FLOAT64)), new)
+
+    def attribute(name: str, value: Any) -> Any:
+        if isinstance(value, np.ndarray | StoredTensor):
+            return converted(np.asarray(value))
+        is_type = name in ("to", "dtype", "output_dtype", "output_datatype") and value == dtypes.to_code(old)
+        return dtypes.to_code(new) if is_type else value
+
+    model = example.model
+    slots: dict[str, set[str]] = {}
+    arrays = leaves(example)
+    for node in model.graph.nodes:
+        for at, name in enumerate(node.inputs):
+            if name in arrays and arrays[name].dtype == old:
+                slots.setdefault(f"{node.op} {resolve(node, model)[1].input(at).type}", set()).add(name)
+    yield with_attributes(with_leaves(example, lambda _, array: converted(array)), attribute)
+    for names in slots.values():
+        yield with_leaves(example, lambda name, array, names=names: converted(array) if name in names else array)  # type: ignore[misc]
+    for node in model.graph.nodes:
+        if node.attributes.get("to") == dtypes.to_code(old):
+            yield with_node(example, node, replace(node, attributes={**node.attributes, "to": dtypes.to_code(new)}))

@@ -1,0 +1,86 @@
+"""Sets a run up from its settings, and turns its report into an exit status."""
+
+import os
+import secrets
+import signal
+from dataclasses import asdict
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from .campaign import Campaign
+from .errors import BadInput
+from .plan import Plan
+from .report import REPORT_FILE, Report, read_report
+from .settings import from_project
+from .store import ensure_writable
+from .writers.files import FileWriter
+from .writers.terminal import TerminalWriter
+
+DEFAULT_SECONDS = 60.0
+
+
+def output_folder(chosen: str | None) -> Path:
+    """The chosen folder, or a new one in ./reports that no other run can have."""
+    ensure_writable(Path(chosen or "reports"))
+    if chosen:
+        return Path(chosen)
+    stamp = datetime.now().strftime("%Y%m%d-%H%M%S")
+    for number in count(1):
+        folder = Path("reports", stamp if number == 1 else f"{stamp}-{number}")
+        try:
+            folder.mkdir()
+            break
+        except FileExistsError:
+            continue
+    return folder
+
+
+def fuzz_run(flags: dict[str, Any], resume: bool, project: Path) -> int:
+    """Flags win over a resumed run's settings, and those over the project's."""
+    defaults = {"seconds": DEFAULT_SECONDS, "seed": secrets.randbelow(10**6), "jobs": len(os.sched_getaffinity(0))}
+    settings = defaults | from_project(project)
+    chosen = flags.get("out", settings.get("out"))
+    if resume and not chosen:
+        raise BadInput("--resume needs --out, the folder of the run to continue")
+    # A run that was killed before its first report simply starts again.
+    earlier = read_report(Path(chosen)) if resume and Path(chosen, REPORT_FILE).exists() else None
+    if earlier and "seed" not in earlier.settings:
+        raise BadInput(f"{chosen} holds no fuzzing run to continue")
+    settings |= (earlier.settings if earlier else {}) | flags
+    settings.pop("out", None)
+    plan = Plan(**settings | {"cases": os.path.abspath(settings.get("cases", Plan.cases))})
+    if earlier:
+        _check_same_run(earlier.settings, asdict(plan))
+    report = earlier or Report({})
+    report.settings = asdict(plan)
+    campaign = Campaign(plan, report)
+    out = output_folder(chosen)
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, lambda *_: campaign.stop.set())
+    try:
+        with TerminalWriter(report, out) as terminal:
+            campaign.run(out, [FileWriter(report, out), terminal])
+    finally:
+        if not chosen and not any(out.iterdir()):
+            out.rmdir()
+    return exit_status(report, named=bool(plan.targets))
+
+
+def _check_same_run(earlier: dict[str, Any], now: dict[str, Any]) -> None:
+    for name in ("targets", "ops", "exclude", "families", "seed", "max_nodes", "undefined", "cases"):
+        if earlier[name] != now[name]:
+            raise BadInput(f"the run to resume has {name} {earlier[name]!r}, not {now[name]!r}")
+
+
+def exit_status(report: Report, *, named: bool) -> int:
+    """`named` says whether the user chose the targets. A run that checked nothing must not look like a clean one."""
+    if report.new:
+        return 1
+    if report.faults:
+        return 3
+    idle = [name for name, results in report.targets.items() if not results.judged]
+    if report.state != "interrupted" and idle and (named or len(idle) == len(report.targets)):
+        raise BadInput(f"{', '.join(idle)} judged nothing: every example was unsupported or inconclusive")
+    return 0

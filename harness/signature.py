@@ -1,0 +1,93 @@
+"""A finding's signature: what the reducer could not remove. A later failure is known only if it meets one."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ..engine.dtypes import NAMES, SCHEMA_NAMES
+from ..engine.example import Example
+from ..engine.graph import bare
+from .compare import Judgement, Verdict
+from .traits import Profile
+
+_TYPE_NAMES = "|".join(sorted({*NAMES.values(), *SCHEMA_NAMES.values(), "half", "mlfloat16"}, key=len, reverse=True))
+_PARTICULARS = re.compile(
+    rf"""(?<!\w)'[^'\n]*'|"[^"\n]*"|`[^`\n]*`|\S*/|\b0x[0-9a-f]+|\b(?:{_TYPE_NAMES}|[fiu](?:8|16|32|64))(?:_t)?\b|\b\w*\d\w*""",
+    re.IGNORECASE,
+)
+# C++ errors quote the function that raised them, whose template arguments spell the dtype.
+_CPP_FUNCTION = re.compile(r"\[with [^\]]*\]|<[^<>]*>")
+_MESSAGE_WORDS = 60
+
+
+class Symptom(NamedTuple):
+    verdict: str
+    message: str = ""
+    """An error's text, less its names and numbers."""
+    slight: bool = False
+
+    def covers(self, other: "Symptom") -> bool:
+        """A gross error may look slight on some inputs, but a slight one explains no gross one."""
+        return self[:2] == other[:2] and (other.slight or not self.slight)
+
+
+def symptom(judgement: Judgement, example: Example) -> Symptom:
+    message = _generalized(judgement.detail, example) if judgement.verdict == Verdict.ERROR else ""
+    return Symptom(judgement.verdict.value, message, judgement.slight)
+
+
+def _generalized(text: str, example: Example) -> str:
+    graph = example.model.graph
+    names = {*graph.inputs, *graph.initializers}
+    names.update(name for node in graph.walk() for name in (*node.outputs, node.name, bare(node.op)))
+    words = re.findall(r"[A-Za-z_]{2,}", _PARTICULARS.sub(" ", _CPP_FUNCTION.sub(" ", text[:4000])))
+    # Without repeats, a message that lists something per dim or per input reads the same for any number of them.
+    return " ".join(list(dict.fromkeys(word for word in words if word not in names))[:_MESSAGE_WORDS])
+
+
+@dataclass(frozen=True)
+class Signature:
+    symptom: Symptom
+    ops: frozenset[str]
+    triggers: tuple[frozenset[str], ...]
+    """The failure needs all the traits of one of these."""
+    unless: tuple[frozenset[str], ...]
+    """With all the traits of one of these, the case passed."""
+    choices: Mapping[str, frozenset[str]]
+    """For each type parameter and operator version, the values with which the case failed."""
+
+    def met_by(self, seen: Symptom, found: Profile) -> bool:
+        return self.symptom.covers(seen) and self.triggered_by(found)
+
+    def triggered_by(self, found: Profile) -> bool:
+        return (
+            self.ops == found.ops
+            and any(trigger <= found.traits for trigger in self.triggers)
+            and not any(exception <= found.traits for exception in self.unless)
+            and all(self._allows(slot, found) for slot in self.choices)
+        )
+
+    def _allows(self, slot: str, found: Profile) -> bool:
+        # Not every version of an operator has every type parameter.
+        chosen = {value for each, value in found.choices if each == slot}
+        return not chosen or bool(chosen & self.choices[slot])
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            **self.symptom._asdict(),
+            "ops": sorted(self.ops),
+            "triggers": [sorted(trigger) for trigger in self.triggers],
+            "unless": [sorted(exception) for exception in self.unless],
+            "choices": {slot: sorted(values) for slot, values in sorted(self.choices.items())},
+        }
+
+    @staticmethod
+    def from_json(data: Mapping[str, Any]) -> "Signature":
+        return Signature(
+            Symptom(Verdict(data["verdict"]).value, data["message"], data["slight"]),
+            frozenset(data["ops"]),
+            tuple(map(frozenset, data["triggers"])),
+            tuple(map(frozenset, data["unless"])),
+            {slot: frozenset(values) for slot, values in data["choices"].items()},
+        )

@@ -1,0 +1,49 @@
+"""Models, values and messages as text for people."""
+
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from ..engine.dtypes import FLOAT32, FLOATS, NAMES
+from ..engine.tensor import Plain
+
+_LONGEST_LINE = 400
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """With escapes in place of whatever could steer a terminal, or is not allowed in XML."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def one_line(text: str, limit: int | None = None) -> str:
+    line = printable(" ".join(text.split()))
+    return line if limit is None or len(line) <= limit else f"{line[: limit - 1]}…"
+
+
+def model_text(model: onnx.ModelProto, *, brief: bool = False) -> str:
+    """ONNX's own text form. With `brief`, lines that spell out large tensors are cut short."""
+    lines = onnx.printer.to_text(model).splitlines()
+    return (
+        "\n".join(f"{line[:_LONGEST_LINE]} …" if brief and len(line) > _LONGEST_LINE else line for line in lines) + "\n"
+    )
+
+
+def value_text(plain: Plain) -> str:
+    if isinstance(plain, list):
+        return f"sequence [{', '.join(map(value_text, plain))}]"
+    if not isinstance(plain, np.ndarray):
+        return "nothing" if plain is None else str(plain)
+    shown = plain.astype(FLOAT32) if plain.dtype in FLOATS and plain.dtype.kind != "f" else plain
+    elements = np.array2string(shown, separator=", ", threshold=64, floatmode="unique", max_line_width=10**6)
+    return f"{NAMES.get(plain.dtype, plain.dtype)}{list(plain.shape)} {' '.join(elements.split())}"
+
+
+def replay_command(case: Path, target: str = "") -> str:
+    """With the path relative to the working folder, if it lies within."""
+    path = case.relative_to(Path.cwd()) if case.is_relative_to(Path.cwd()) else case
+    shown = f"./{path}" if str(path).startswith("-") else str(path)
+    return shlex.join(["opdiff", "replay", shown, *(["--target", target] if target else [])])

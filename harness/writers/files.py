@@ -1,0 +1,27 @@
+"""Keeps the output folder up to date, so that a run which is killed leaves a report to resume from."""
+
+import time
+from pathlib import Path
+
+from ..events import Event, Failed, Finished, Progressed, Started
+from ..report import REPORT_FILE, Report
+from ..store import write_atomically
+
+_SAVE_INTERVAL = 5.0
+
+
+class FileWriter:
+    def __init__(self, report: Report, out: Path) -> None:
+        self._report, self._out = report, out
+        self._due = 0.0
+        self._findings = len(report.findings)
+
+    def __call__(self, event: Event) -> None:
+        news = isinstance(event, Failed) and len(self._report.findings) != self._findings
+        if (
+            news
+            or isinstance(event, Started | Finished)
+            or (isinstance(event, Progressed) and time.monotonic() > self._due)
+        ):
+            write_atomically(self._out / REPORT_FILE, self._report.to_json())
+            self._due, self._findings = time.monotonic() + _SAVE_INTERVAL, len(self._report.findings)

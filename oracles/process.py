@@ -1,0 +1,197 @@
+"""Runs models on a target in its own process, and turns that process's death or silence into an answer."""
+
+import json
+import os
+import select
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+import psutil
+
+from ..engine.tensor import Feeds, Plain
+from . import wire
+from .targets import Target, TargetError
+
+ENVIRONMENT = {"ORT_DISABLE_TELEMETRY": "1", "OPENVINO_TELEMETRY_OPTOUT": "1"}
+DEFAULT_ENVIRONMENT = {
+    # glibc then fills fresh memory, so that an output which is never written cannot pass as zeros.
+    "MALLOC_PERTURB_": "165",
+    "RUST_BACKTRACE": "0",
+    # Jobs already use every core, and a process with threads cannot fork safely.
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+}
+_START_SECONDS = 300
+_POLL_SECONDS = 0.1
+_HOUSEKEEPING_INTERVAL = 200
+_RUNS_PER_PROCESS = 20_000
+_ALLOWED_GROWTH = 2**28
+
+
+@dataclass(frozen=True)
+class Answer:
+    outputs: list[list[Plain]] = field(default_factory=list)
+    """Per step."""
+    failure: str = ""
+    """Empty, or a verdict: unsupported, error, crash or timeout."""
+    message: str = ""
+    step: int = 0
+
+
+class _Lost(Exception):
+    """The serving process is gone, or has to go."""
+
+    def __init__(self, failure: str = "crash", message: str = "") -> None:
+        self.failure, self.message = failure, message
+
+
+class Worker:
+    def __init__(self, target: Target, memory: int) -> None:
+        """Starts the import and returns. `memory` caps the resident size of the process that runs models, in bytes."""
+        self.target, self._memory = target, memory
+        self.version = ""
+        self.max_opset: int | None = None
+        self._connection: Connection | None = None
+        self._launch()
+
+    def _launch(self) -> None:
+        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
+        self._control, theirs = socket.socketpair()
+        self._control.settimeout(_START_SECONDS)
+        watched, self._lifeline = os.pipe()
+        arguments = [self.target.adapter, dict(self.target.options), theirs.fileno(), watched]
+        python = self.target.python or sys.executable
+        try:
+            self._parent = subprocess.Popen(
+                [python, str(Path(__file__).with_name("worker.py")), json.dumps(arguments)],
+                stdin=subprocess.DEVNULL,
+                stdout=self._log,
+                stderr=self._log,
+                pass_fds=(theirs.fileno(), watched),
+                env=DEFAULT_ENVIRONMENT | dict(os.environ) | ENVIRONMENT,
+                start_new_session=True,
+            )
+        except OSError as error:
+            self._release()
+            raise TargetError(f"target {self.target.name}: cannot run {python}: {error.strerror}") from None
+        finally:
+            theirs.close()
+            os.close(watched)
+
+    def connect(self) -> None:
+        """Waits until the target is ready, or raises TargetError."""
+        if self._connection:
+            return
+        if self._parent.poll() is not None:
+            self.close()
+            self._launch()
+        ours, theirs = socket.socketpair()
+        connection = Connection(ours.detach())
+        try:
+            with theirs:
+                socket.send_fds(self._control, [b"."], [theirs.fileno()])
+            self._child = psutil.Process(self._read_number())
+            if not connection.poll(_START_SECONDS):
+                raise TimeoutError
+            hello = json.loads(connection.recv_bytes())
+        except (OSError, EOFError, psutil.Error):
+            hello = {"broken": f"its process ended while starting. {self._last_words()}", "missing": False}
+        if "broken" in hello:
+            connection.close()
+            self.close()
+            raise TargetError(self.target.cannot_start(hello["broken"], hello["missing"]), missing=hello["missing"])
+        self._connection, self._runs, self._settled_size = connection, 0, 0
+        self._readable = select.poll()
+        self._readable.register(connection.fileno(), select.POLLIN)
+        self._readable.register(self._control.fileno(), select.POLLIN)
+        self.version, self.max_opset = hello["version"], hello["max_opset"]
+
+    def _read_number(self) -> int:
+        text = self._control.recv(12, socket.MSG_WAITALL)
+        if not text:
+            raise EOFError
+        return int(text)
+
+    def run(self, model: bytes, steps: Sequence[Feeds], timeout: float) -> Answer:
+        self.connect()
+        request = wire.pack({"model": model, "steps": [list(feeds.items()) for feeds in steps]})
+        log_start = os.fstat(self._log.fileno()).st_size
+        try:
+            reply = self._exchange(request, timeout)
+        except _Lost as lost:
+            status = self.recycle()
+            cause = f"killed by {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
+            return Answer(
+                failure=lost.failure, message=lost.message or f"{cause}. {self._last_words(log_start)}".strip()
+            )
+        self._runs += 1
+        if self._runs % _HOUSEKEEPING_INTERVAL == 0:
+            self._keep_house()
+        return Answer(**wire.unpack(reply))
+
+    def _exchange(self, request: bytes, timeout: float) -> bytes:
+        assert self._connection
+        deadline = time.monotonic() + timeout
+        try:
+            self._connection.send_bytes(request)
+            while not (ready := dict(self._readable.poll(_POLL_SECONDS * 1000))):
+                if self._child.memory_info().rss > self._memory:
+                    raise _Lost("crash", f"used more than the memory cap of {self._memory / 2**30:.3g} GiB")
+                if time.monotonic() > deadline:
+                    raise _Lost("timeout", f"no answer within {timeout:.3g} s")
+            if self._connection.fileno() not in ready:
+                raise _Lost
+            return self._connection.recv_bytes()
+        except (OSError, EOFError, psutil.Error):
+            raise _Lost from None
+
+    def _keep_house(self) -> None:
+        self._log.truncate(0)
+        with suppress(psutil.Error):
+            size = self._child.memory_info().rss
+            self._settled_size = self._settled_size or size
+            if self._runs >= _RUNS_PER_PROCESS or size > min(self._settled_size + _ALLOWED_GROWTH, self._memory):
+                self.recycle()
+
+    def recycle(self) -> int:
+        """Ends the process that runs models, so that the next one gets a fresh one. Returns its exit status."""
+        if not self._connection:
+            return 0
+        with suppress(psutil.Error):
+            for process in [*self._child.children(recursive=True), self._child]:
+                process.kill()
+        self._connection.close()
+        self._connection = None
+        try:
+            return self._read_number()
+        except (OSError, EOFError):
+            return self._parent.wait()
+
+    def _last_words(self, start: int = 0) -> str:
+        size = os.fstat(self._log.fileno()).st_size
+        return os.pread(self._log.fileno(), 600, max(start, size - 600)).decode(errors="replace").strip()
+
+    def close(self) -> None:
+        if self._log.closed:
+            return
+        with suppress(ProcessLookupError):
+            os.killpg(self._parent.pid, signal.SIGKILL)
+        self._parent.wait()
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+        self._release()
+
+    def _release(self) -> None:
+        self._log.close()
+        self._control.close()
+        os.close(self._lifeline)

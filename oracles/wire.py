@@ -1,0 +1,69 @@
+"""What crosses between opdiff and a worker: JSON with raw bytes behind it, so that any two interpreters can talk."""
+
+import json
+import struct
+from typing import Any
+
+import numpy as np
+
+_LENGTH = struct.Struct("<Q")
+
+
+def pack(message: Any) -> bytes:
+    """Anything that JSON holds, and bytes and arrays too."""
+    blobs: list[bytes] = []
+    offset = 0
+
+    def placed(blob: bytes) -> list[int]:
+        nonlocal offset
+        blobs.append(blob)
+        offset += len(blob)
+        return [offset - len(blob), offset]
+
+    def encode(value: Any) -> Any:
+        if isinstance(value, bytes):
+            return {"$bytes": placed(value)}
+        if value.dtype.kind in "OUS":
+            texts = [item.decode(errors="replace") if isinstance(item, bytes) else str(item) for item in value.flat]
+            return {"$strings": texts, "shape": value.shape}
+        return {"$array": placed(value.tobytes()), "dtype": _dtype_name(value.dtype), "shape": value.shape}
+
+    header = json.dumps(message, default=encode).encode()
+    return b"".join([_LENGTH.pack(len(header)), header, *blobs])
+
+
+_NAMES: dict[Any, str] = {}
+
+
+def _dtype_name(dtype: Any) -> str:
+    # NumPy builds the name anew on each request, which costs more than the rest of a small array.
+    if dtype not in _NAMES:
+        _NAMES[dtype] = dtype.name
+    return _NAMES[dtype]
+
+
+def _dtype(name: str) -> Any:
+    if hasattr(np, name) or name == "bool":
+        return np.dtype(name)
+    try:
+        import ml_dtypes
+
+        return np.dtype(getattr(ml_dtypes, name))
+    except (ImportError, AttributeError):
+        raise NotImplementedError(f"this interpreter has no {name} arrays") from None
+
+
+def unpack(data: bytes) -> Any:
+    end = _LENGTH.size + _LENGTH.unpack_from(data)[0]
+    blobs = memoryview(data)[end:]
+
+    def decode(entry: dict[str, Any]) -> Any:
+        if "$bytes" in entry:
+            return bytes(blobs[slice(*entry["$bytes"])])
+        if "$strings" in entry:
+            return np.array(entry["$strings"], object).reshape(entry["shape"])
+        if "$array" in entry:
+            return np.frombuffer(blobs[slice(*entry["$array"])], _dtype(entry["dtype"])).reshape(entry["shape"]).copy()
+        return entry
+
+    return json.loads(data[_LENGTH.size : end], object_hook=decode)

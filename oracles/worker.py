@@ -1,0 +1,108 @@
+"""The process around a target. Run as a script, it needs numpy, onnx and the target, but no installed opdiff.
+
+It imports the runtime once and then only forks: each child serves one connection, so a crash costs a fork, not an
+import. `process.py` is the other end.
+"""
+
+import fcntl
+import importlib
+import json
+import os
+import resource
+import socket
+import sys
+import types
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+
+def _describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"
+
+
+def _plain(value: Any) -> Any:
+    import numpy as np
+
+    if value is None or isinstance(value, dict):
+        return value
+    return [_plain(item) for item in value] if isinstance(value, (list, tuple)) else np.asarray(value)
+
+
+def _answer(adapter: Any, options: dict[str, Any], data: bytes) -> bytes:
+    wire = sys.modules["opdiff.oracles.wire"]
+    outputs: list[Any] = []
+    try:
+        request = wire.unpack(data)
+        run = adapter.load(request["model"], **options)
+        for feeds in request["steps"]:
+            result = run(dict(feeds))
+            if not isinstance(result, (list, tuple)):
+                raise TypeError(f"the target returned {type(result).__name__}, not a list of outputs")
+            outputs.append(_plain(result))
+        return wire.pack({"outputs": outputs})
+    # Not just Exception: a Rust panic and sys.exit() arrive as BaseException.
+    except BaseException as error:
+        failure = "unsupported" if isinstance(error, NotImplementedError) else "error"
+        return wire.pack({"failure": failure, "message": _describe(error), "step": len(outputs)})
+
+
+def _serve(connection: Connection, adapter: Any, options: dict[str, Any]) -> None:
+    try:
+        if hasattr(adapter, "start"):
+            adapter.start(**options)
+        limit = adapter.max_opset() if hasattr(adapter, "max_opset") else None
+        hello = {"version": str(adapter.version()), "max_opset": limit}
+    except BaseException as error:
+        hello = {"broken": _describe(error), "missing": isinstance(error, ModuleNotFoundError)}
+    connection.send_bytes(json.dumps(hello).encode())
+    while True:
+        connection.send_bytes(_answer(adapter, options, connection.recv_bytes()))
+
+
+def _die_with_parent(lifeline: int) -> None:
+    """When the pipe closes, the kernel sends this whole process group SIGIO, which ends even a hung child."""
+    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
+    fcntl.fcntl(lifeline, fcntl.F_SETFL, fcntl.fcntl(lifeline, fcntl.F_GETFL) | os.O_ASYNC)
+
+
+def _import_adapter(name: str) -> Any:
+    # This folder must not shadow the runtime's modules, and an installed opdiff may be another version.
+    here = Path(__file__).resolve().parent
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here]
+    package = types.ModuleType("opdiff")
+    package.__path__ = [str(here.parent)]
+    sys.modules["opdiff"] = package
+    importlib.import_module("opdiff.oracles.wire")
+    try:
+        return importlib.import_module(f"opdiff.oracles.adapters.{name}")
+    except BaseException as error:
+        failure = error
+
+        def start(**_: Any) -> None:
+            raise failure
+
+        return types.SimpleNamespace(start=start)
+
+
+def main() -> None:
+    name, options, control_fd, lifeline = json.loads(sys.argv.pop(1))
+    _die_with_parent(lifeline)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    control = socket.socket(fileno=control_fd)
+    adapter = _import_adapter(name)
+    while fds := socket.recv_fds(control, 1, 1)[1]:
+        child = os.fork()
+        if not child:
+            try:
+                control.close()
+                _serve(Connection(fds[0]), adapter, options)
+            finally:
+                os._exit(0)
+        os.close(fds[0])
+        control.sendall(b"%12d" % child)
+        control.sendall(b"%12d" % os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+
+
+if __name__ == "__main__":
+    main()
