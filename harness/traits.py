@@ -20,6 +20,7 @@ from ..engine.rules import broadcast
 from ..engine.signatures import Signature
 from ..engine.tensor import Maybe, Tensor, TensorSequence, Value
 
+LENGTH_TRAIT = "an axis of"
 LENGTH_RUNGS = (2, 4, 8, 16, 32, 128, 512)
 _MAGNITUDE_RUNGS = {"16+": 16, "2^24+": 2**24, "2^53+": 2**53}
 _TYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "output_datatype")
@@ -144,7 +145,7 @@ def _operand_traits(node: Node, declared: Signature, values: dict[str, Value], b
         yield from (f"{parameter.name} {trait}" for trait in _value_traits(tensor, is_data))
     shapes = [tensor.shape for _, tensor in operands]
     longest = max((dim for shape in shapes for dim in shape), default=0)
-    yield from (f"an axis of {rung}+" for rung in LENGTH_RUNGS if longest >= rung)
+    yield from (f"{LENGTH_TRAIT} {rung}+" for rung in LENGTH_RUNGS if longest >= rung)
     if broadcasts and len(set(shapes)) > 1:
         yield "broadcasts"
     sizes = [tensor.size for name in node.outputs for tensor in _tensors(values.get(name))]

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import combinations
 from typing import Any, TypeAlias
 
+import ml_dtypes
 import numpy as np
 
 from ...engine import dtypes
@@ -268,6 +269,13 @@ def dtypes_in(example: Example) -> list[DType]:
     return list(dict.fromkeys(value.dtype for value in example.values[0].values() if hasattr(value, "dtype")))
 
 
+def _refloated(array: Array, dtype: DType) -> Array:
+    """A number too small or too large for the new type becomes its smallest or largest."""
+    values, info = array.astype(FLOAT64), ml_dtypes.finfo(dtype)
+    sized = np.sign(values) * np.clip(np.abs(values), float(info.smallest_subnormal), float(info.max))
+    return np.where(np.isfinite(values), sized, values).astype(dtype)
+
+
 def retyped(example: Example, old: DType, new: DType) -> Iterator[Draft]:
     """With one dtype in place of another: everywhere, among the settings alone, among the data alone, or as a result."""
 
@@ -275,7 +283,7 @@ def retyped(example: Example, old: DType, new: DType) -> Iterator[Draft]:
         if array.dtype != old or STRING in (old, new):
             return resized(np.zeros(0, new), array.shape) if array.dtype == old else array
         if old in FLOATS and new in FLOATS:
-            return array.astype(FLOAT64).astype(new)
+            return _refloated(array, new)
         if old not in FLOATS and new not in FLOATS and BOOL not in (old, new):
             # An extreme stays an extreme.
             low, high = dtypes.limits(new)
