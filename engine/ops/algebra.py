@@ -112,7 +112,7 @@ def einsum(*operands: Tensor, equation: str) -> Tensor:
 
 def det_shape(x: TensorType) -> Shape:
     require(x.rank >= 2, f"the input has rank {x.rank}, but needs rank 2 or more")
-    agree(*x.shape[-2:], "the sides of a square matrix")
+    agree(x.shape[-2], x.shape[-1], "the sides of a square matrix")
     return x.shape[:-2]
 
 

@@ -54,8 +54,19 @@ def matmul_nbits(g: Builder) -> None:
     groups = _weight(g, rng.permutation(np.arange(length, dtype=INT32) // block_size)) if g.chance(0.2) else None
     bias = g.tensor(a.dtype, [columns], "moderate") if g.chance(0.4) else None
     level = g.maybe(None, 0, 1, 2, 3, 4, 4, 4)
-    sizes = {"K": length, "N": columns, "bits": bits, "block_size": block_size}
-    g.emit(a, b, scales, zero_points, groups, bias, accuracy_level=level, **sizes)
+    g.emit(
+        a,
+        b,
+        scales,
+        zero_points,
+        groups,
+        bias,
+        K=length,
+        N=columns,
+        bits=bits,
+        block_size=block_size,
+        accuracy_level=level,
+    )
 
 
 @generator("pkg.nxrt::BlockQuantizedMatMul")

@@ -79,7 +79,7 @@ def test_an_index_is_exact_unless_intervals_overlap():
     ],
 )
 def test_shapes(x, axes, keepdims, expected):
-    assert re.sub(r"unk__\d+", "?", inferred("ReduceSum", x, axes, keepdims=keepdims)) == f"float32{expected}"
+    assert re.sub(r"\?\d+", "?", inferred("ReduceSum", x, axes, keepdims=keepdims)) == f"float32{expected}"
 
 
 @pytest.mark.parametrize(("op", "dim"), [("Prod", "3*m*n"), ("Sum", "m + n + 3"), ("Max", "max(m, n, 3)")])
