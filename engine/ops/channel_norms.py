@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import bounds
 from ..dims import Shape
-from ..dtypes import accumulator, from_code, precision
+from ..dtypes import FLOAT32, accumulator, from_code, precision
 from ..errors import UnsupportedModel, require
 from ..graph import TensorType
 from ..registry import operator
@@ -180,7 +180,9 @@ def local_response_norm(x: Tensor, *, alpha: float, beta: float, bias: float, si
     neighbours = np.arange(channels)[:, None] + offsets
     inside = ((neighbours >= 0) & (neighbours < channels)).reshape(*neighbours.shape, *[1] * (x.rank - 2))
     windows = bounds.where(inside, bounds.mul(x, x)[:, neighbours.clip(0, channels - 1)], 0.0)
-    base = bounds.add(bounds.mul(bounds.total(windows, 2), bounds.div(bounds.scalar(alpha, x.dtype), size)), bias)
+    # The attributes are float32, and so may their quotient be.
+    factor = bounds.convert(bounds.div(Tensor(alpha, FLOAT32), size), x.dtype)
+    base = bounds.add(bounds.mul(bounds.total(windows, 2), factor), bias)
     # A window that slides along the channels carries the rounding of each step with it.
     peak = np.nan_to_num(np.abs(base.value), posinf=0.0).max(1, keepdims=True, initial=0.0)
     base = Tensor(base.value, x.dtype, base.radii + peak * (channels * precision(accumulator(x.dtype)).eps))

@@ -102,7 +102,9 @@ def _sum(x: Tensor, axes: Axes) -> Tensor:
 
 def _mean(x: Tensor, axes: Axes) -> Tensor:
     if x.is_float:
-        return bounds.mean(x, axes, True)
+        # The sum may be stored in x's type before it is divided.
+        mean = bounds.mean(x, axes, True)
+        return bounds.rounded(mean.value, mean.radii, x.dtype, 0.5)
     summed = _sum(x, axes)
     if x.size == 0:
         return summed.opened(True)
