@@ -29,6 +29,7 @@ from ..sliding import (
     with_outside,
 )
 from ..tensor import Tensor
+from .quantization import centred, check_pair, is_single, requantized
 
 
 def _kernel_dims(x: TensorType, w: TensorType, attributes: Mapping[str, Any]) -> Shape:
@@ -219,11 +220,10 @@ def deform_conv(
     )
 
 
-def _check_parameter(parameter: TensorType | None, what: str, maps: Dim | None = None) -> None:
-    """A scale or zero point: a scalar, or for the weight one entry per output channel."""
-    if parameter is not None and parameter.dims not in (None, ()):
-        require(maps is not None, f"{what} has shape {list(parameter.shape)}, but must be a scalar")
-        check_shape(parameter, [maps or 0], what)
+def _check_parameter(parameter: TensorType | None, what: str, maps: Dim = 1) -> None:
+    """A scale or zero point: single, or for the weight one entry per output channel."""
+    if parameter is not None and parameter.dims is not None and not is_single(parameter):
+        check_shape(parameter, [maps], what)
 
 
 def conv_integer_shape(
@@ -235,9 +235,8 @@ def conv_integer_shape(
     return shape
 
 
-def _centred(x: Tensor, zero: Tensor | None) -> Tensor:
-    wide = Tensor(x.value, INT32, x.radius)
-    return wide if zero is None else bounds.sub(wide, _per_channel(Tensor(zero.value, INT32, zero.radius), x.rank))
+def _centred(x: Tensor, zero_point: Tensor | None) -> Tensor:
+    return centred(x, zero_point and _per_channel(zero_point, x.rank), INT32)
 
 
 @operator("ConvInteger", conv_integer_shape)
@@ -245,3 +244,19 @@ def conv_integer(
     x: Tensor, w: Tensor, x_zero: Tensor | None = None, w_zero: Tensor | None = None, **attributes: Any
 ) -> Tensor:
     return conv(_centred(x, x_zero), _centred(w, w_zero), **attributes)
+
+
+def qlinear_conv_shape(*operands: TensorType, **attributes: Any) -> Shape:
+    x, x_scale, x_zero, w, w_scale, w_zero, y_scale, y_zero, *bias = operands
+    shape = conv_shape(x, w, *bias, **attributes)
+    for name, scale, zero_point in (("x", x_scale, x_zero), ("w", w_scale, w_zero), ("y", y_scale, y_zero)):
+        _check_parameter(scale, f"{name}_scale", shape[1] if name == "w" else 1)
+        check_pair(scale, zero_point)
+    return shape
+
+
+@operator("QLinearConv", qlinear_conv_shape)
+def qlinear_conv(*operands: Tensor, **attributes: Any) -> Tensor:
+    x, x_scale, x_zero, w, w_scale, w_zero, y_scale, y_zero, *bias = operands
+    sums = conv(_centred(x, x_zero), _centred(w, w_zero), *bias, **attributes)
+    return requantized(sums, x_scale.reshape(), _per_channel(w_scale, x.rank - 1), y_scale.reshape(), y_zero.reshape())

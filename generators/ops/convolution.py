@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ...engine.dtypes import FLOATS, INTEGERS, DType, limits
+from ...engine.dtypes import FLOAT32, FLOATS, INT32, INTEGERS, DType
 from ...engine.sliding import SAME, slides
 from ..builder import Ref
-from ..contents import fitted
 from ..nodes import Builder, generator
 from ..sliding import auto_pad, image, image_shape, steps, window
+from .quantization import codes, scales, zero_points
 
 
 def _divisor(g: Builder, channels: int) -> int:
@@ -110,17 +110,31 @@ def deform_conv(g: Builder) -> None:
     g.emit(x, w, offset, bias, mask, offset_group=groups if groups > 1 else g.maybe(1), **attributes)
 
 
-def _codes(g: Builder, dtype: DType, shape: tuple[int, ...]) -> np.ndarray[Any, Any]:
-    """Quantized values: small ones, or from the whole range."""
-    low, high = limits(dtype) if g.chance(0.7) else (-4, 4)
-    return fitted(g.rng().integers(low, high, shape, endpoint=True), dtype)
+def _quantized_operands(g: Builder) -> tuple[Ref, Ref, dict[str, Any]]:
+    x = image(g) if g.nodes else g.given(codes(g, g.dtype(), image_shape(g)))
+    shape, attributes = filter_bank(g, x)
+    return x, g.given(codes(g, g.dtype("T2"), shape), g.choice(("input", "initializer"))), attributes
 
 
 @generator("ConvInteger")
 def conv_integer(g: Builder) -> None:
-    x = image(g)
-    shape, attributes = filter_bank(g, x)
-    w = g.given(_codes(g, g.dtype("T2"), shape))
-    x_zero = _codes(g, x.dtype, ()) if g.chance() else None
-    w_zero = _codes(g, w.dtype, shape[: g.chance(0.3)]) if g.chance() else None
+    x, w, attributes = _quantized_operands(g)
+    x_zero = zero_points(g, x.dtype, ()) if g.chance() else None
+    w_zero = zero_points(g, w.dtype, w.shape[: g.chance(0.3)]) if g.chance() else None
     g.emit(x, w, x_zero_point=x_zero, w_zero_point=w_zero, **attributes)
+
+
+@generator("QLinearConv")
+def qlinear_conv(g: Builder) -> None:
+    x, w, attributes = _quantized_operands(g)
+    operands, typical = [], np.sqrt(max(prod(w.shape[1:]), 1))
+    for each, shape in ((x, ()), (w, w.shape[: g.chance(0.4)])):
+        # Tools give every channel of a weight the same zero point, and some runtimes count on it.
+        offset = np.full(shape, zero_points(g, each.dtype, ())) if g.chance(0.7) else zero_points(g, each.dtype, shape)
+        operands += [each, g.setting(scales(g, FLOAT32, shape, 0.125)), g.setting(offset)]
+        if each.tensor.size:
+            typical *= max(float(np.abs(each.tensor.value - offset.astype(float).mean()).mean()), 1.0)
+    # A bias and an output scale that fit the sums keep most results from saturating.
+    bias = (g.rng().standard_normal(w.shape[0]) * typical).astype(INT32) if g.chance() else None
+    y_scale = scales(g, FLOAT32, (), typical * 0.125**2 / 40)
+    g.emit(*operands, y_scale=y_scale, y_zero_point=zero_points(g, g.dtype("T3"), ()), B=bias, **attributes)

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ..lowering import ints, lowering
 from ..sliding import halved, pad, spatial, window
+from .quantization import quantized
 
 
 def _check_maps(w: Tensor) -> None:
@@ -80,6 +81,14 @@ def _centred(x: Tensor, zero: Tensor | None) -> Tensor:
 def conv_integer(
     x: Tensor, w: Tensor, x_zero: Tensor | None = None, w_zero: Tensor | None = None, **attributes: Any
 ) -> Tensor:
-    _check_maps(w)
     # Sums of products of bytes are exact in float64, for which torch has every form of convolution.
     return conv(_centred(x, x_zero).double(), _centred(w, w_zero).double(), **attributes).long().int()
+
+
+@lowering("QLinearConv")
+def qlinear_conv(*operands: Tensor, **attributes: Any) -> Tensor:
+    x, x_scale, x_zero, w, w_scale, w_zero, y_scale, y_zero, *rest = operands
+    bias = None if not rest or rest[0] is None else rest[0].double()
+    sums = conv(_centred(x, x_zero).double(), _centred(w, w_zero).double(), bias, **attributes)
+    factor = x_scale.double() * w_scale.double() / y_scale.double()
+    return quantized(sums * factor.reshape(-1, *[1] * (x.dim() - 2)), y_zero.double().reshape(()), y_zero.dtype)
