@@ -1,12 +1,13 @@
 """Families that serve every operator: one node, a random graph, and empty tensors."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 
 from ...engine.example import Example
 from ...engine.graph import domain_of
 from ...engine.tensor import Maybe, TensorSequence, Value
-from ..builder import DoesNotFit
+from ..builder import DoesNotFit, Ref
 from ..dynamic import with_dynamic_dims
 from ..nodes import GENERATORS, REFUSALS, Builder, opset_spans
 from ..strategies import family
@@ -42,10 +43,10 @@ def grow_connected(g: Builder, count: int) -> None:
                 raise DoesNotFit("an empty result would leave nothing to check downstream")
 
 
-def finish(g: Builder, dynamic: float = 0.25) -> Example:
+def finish(g: Builder, dynamic: float = 0.25, outputs: Sequence[Ref] = ()) -> Example:
     """Ends a graph: sometimes an intermediate is an output too, and sometimes dims become symbolic."""
     results = [ref for ref in g.refs if any(ref.name in node.outputs for node in g.nodes)]
-    example = g.finish([g.choice(results)] if len(g.nodes) > 1 and g.chance(0.2) else [])
+    example = g.finish([g.choice(results), *outputs] if len(g.nodes) > 1 and g.chance(0.2) else outputs)
     return with_dynamic_dims(g, example) if g.chance(dynamic) else example
 
 

@@ -1,0 +1,80 @@
+"""Idioms that optimizers rewrite, and near misses of them, among each other and among random nodes."""
+
+from collections import Counter
+from contextlib import suppress
+from functools import cache
+
+from ...engine.example import Example
+from ...engine.signatures import LATEST_OPSET, versions
+from ..builder import DoesNotFit, Ref
+from ..nodes import REFUSALS, Builder
+from ..patterns import deviations
+from ..patterns.idiom import Idiom, Template, templates
+from ..strategies import family
+from .general import finish, grow_connected
+
+# A rewrite lists the operator versions that it knows, so the opsets that exporters use come up most.
+_OPSETS = (13, 17, 18, 21, 13, 17, 18, 21, 11, 12, 14, 15, 16, 19, 20, *range(22, LATEST_OPSET))
+
+
+def _tickets(template: Template) -> int:
+    """How often a template is entered under each of its operators, so that their number does not make it likelier."""
+    return max(round(24 * template.weight / len(template.ops)), 1)
+
+
+@cache
+def _focuses() -> list[str]:
+    """Each operator as often as the templates that hold it are due."""
+    tickets = Counter(op for each in templates() for op in each.ops * _tickets(each))
+    return [op for op in sorted(tickets) for _ in range(max(tickets[op] // 8, 1))]
+
+
+@cache
+def _entries(focus: str | None, room: int, opset: int) -> list[Template]:
+    fitting = [each for each in templates() if len(each.slots) <= room and each.first_opset <= opset]
+    if focus is None:
+        return [each for each in fitting for _ in range(each.weight)]
+    return [each for each in fitting if focus in each.ops for _ in range(_tickets(each))]
+
+
+def _write(g: Builder, template: Template) -> list[Ref]:
+    """Adds one idiom, and returns those of its intermediates that are to be outputs."""
+    for _ in range(3):
+        with suppress(*REFUSALS), g.attempt():
+            idiom = Idiom(g, template, deviations.draw(g))
+            idiom.write()
+            return idiom.outputs
+    raise DoesNotFit(f"{template.build.__name__} does not fit")
+
+
+def _add_neighbour(g: Builder, room: int) -> list[Ref]:
+    """Another idiom or random nodes, within a number of nodes."""
+    most, outputs = g.max_nodes, []
+    g.max_nodes = min(most, len(g.nodes) + room)
+    with suppress(*REFUSALS):
+        if g.chance() and (entries := _entries(None, g.room, g.opset)):
+            outputs = _write(g, g.choice(entries))
+        else:
+            grow_connected(g, g.integer(1, 2))
+    g.max_nodes = most
+    return outputs
+
+
+@family("pattern", _focuses, share=4, least_nodes=2)
+def pattern(g: Builder) -> Example:
+    entries = _entries(g.focus, g.max_nodes, g.scope.max_opset)
+    if not entries:
+        raise DoesNotFit(f"no idiom with {g.focus} fits")
+    template = g.choice(entries)
+    first = max(template.first_opset, versions(g.focus)[0])
+    g.opset = g.choice([opset for opset in _OPSETS if first <= opset <= g.scope.max_opset] or [g.scope.max_opset])
+    g.empty = g.chance(0.02)
+    outputs = _add_neighbour(g, g.room - len(template.slots)) if g.chance(0.2) else []
+    outputs += _write(g, template)
+    if g.room and g.chance(0.3):
+        outputs += _add_neighbour(g, g.room)
+    elif g.room and g.chance(0.3):
+        # Many rewrites leave a node alone if it gives an output of the graph.
+        deviations.add_consumer(g, g.refs[-1])
+    reads_dims = any(node.op in ("Shape", "Size") for node in g.nodes)
+    return finish(g, 0.65 if reads_dims else 0.25, outputs)

@@ -1,0 +1,1 @@
+"""The idioms that optimizers rewrite. Each module registers templates; `idiom` makes near misses of them."""

@@ -1,0 +1,163 @@
+"""The ways in which a graph may almost fit a rewrite."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from enum import Enum, auto
+from typing import Any
+
+import numpy as np
+from onnx import AttributeProto
+
+from ...engine.dtypes import BOOL, FLOAT64, FLOATS, INT32, INT64, INTEGERS, Array
+from ...engine.graph import Node
+from ...engine.signatures import Signature
+from ...engine.tensor import Tensor
+from ..builder import DoesNotFit, Ref
+from ..contents import fitted
+from ..dynamic import resized
+from ..nodes import REFUSALS, Builder
+
+
+class Deviation(Enum):
+    RANK = auto()
+    DTYPE = auto()
+    AXIS = auto()
+    ATTRIBUTE = auto()
+    CONSTANT = auto()
+    SWAP = auto()
+    WIDEN = auto()
+    """An operand broadcasts differently, and may enlarge the result."""
+    SHARED = auto()
+    """A constant has a second consumer."""
+    CONSUMER = auto()
+    """An intermediate has a second consumer."""
+    OUTPUT = auto()
+    """An intermediate is an output of the graph."""
+    NO_OP = auto()
+    COMPUTED = auto()
+    """What should be constant is an input, or comes from another node."""
+    STRANGER = auto()
+    """Where a value should be read a second time, another one is."""
+    TWIN = auto()
+    """The idiom appears twice, on the same constants."""
+
+
+COMMUTATIVE = frozenset({"Add", "Mul", "Max", "Min", "Sum", "Equal", "And", "Or"})
+BROADCASTING = COMMUTATIVE | {"Sub", "Div", "Pow", "Where", "PRelu", "Greater", "Less", "Gemm", "LayerNormalization"}
+_FLAGS = frozenset(
+    {"keepdims", "transA", "transB", "allowzero", "noop_with_empty_axes", "ceil_mode", "count_include_pad"}
+    | {"select_last_index", "saturate", "new_axis"}
+)
+
+
+def draw(g: Builder) -> list[Deviation]:
+    return [g.choice(list(Deviation)) for _ in range(g.choice((0, 1, 1, 2, 2, 3, 4)))]
+
+
+def other_attribute(g: Builder, declared: Signature, named: Mapping[str, Any]) -> dict[str, Any]:
+    floats = [name for name, attribute in declared.attributes.items() if attribute.kind == AttributeProto.FLOAT]
+    names = floats + [name for name in declared.attributes if name in _FLAGS]
+    if not names:
+        return dict(named)
+    name = g.choice(names)
+    usual = declared.defaults[name] if named.get(name) is None else named[name]
+    return {**named, name: g.choice((0.5, 2.0, 0.25, -1.0, 0.0)) if name in floats else int(not usual)}
+
+
+def other_axis(g: Builder, declared: Signature, named: Mapping[str, Any], rank: int) -> dict[str, Any]:
+    changed = dict(named)
+    if rank and "perm" in declared.attributes:
+        changed["perm"] = g.choice((list(range(rank)), g.permutation(range(rank)), None))
+    if rank and "axis" in declared.attributes:
+        changed["axis"] = g.axis(rank)
+    if rank and isinstance(named.get("axes"), list):
+        changed["axes"] = g.axes(rank) if g.chance(0.3) else g.axes(rank, rank)[: len(named["axes"])]
+    return changed
+
+
+def other_constant(g: Builder, array: Array) -> Array:
+    """Slightly or plainly off, throughout or in one element."""
+    if not array.size or array.dtype not in FLOATS | INTEGERS:
+        return np.asarray(~array) if array.dtype == BOOL else array
+    one = np.arange(array.size).reshape(array.shape) == g.integer(0, array.size - 1)
+    if array.dtype in INTEGERS:
+        return fitted(np.asarray(array.astype(INT64) + one * g.choice((1, -1))), array.dtype)
+    value = array.astype(FLOAT64)
+    other = g.choice((2 * value, value + 1, -value, value * 1.001, value + 1e-3, value + 1e-6, np.ones_like(value)))
+    return fitted(np.where(one | g.chance(), other, value), array.dtype)
+
+
+def wider(g: Builder, shape: Sequence[int]) -> tuple[int, ...]:
+    """A shape that broadcasts with the given one in a way that a rewrite may not expect."""
+    rank = len(shape)
+    if g.chance(0.45):
+        return (1,) * g.choice((rank + 1, rank + 1, rank, 1, rank + 2))
+    if rank and g.chance(0.4):
+        axis = g.integer(0, rank - 1)
+        return (shape[axis], *[1] * (rank - 1 - axis))
+    return (g.integer(1, 2), *g.stretchable(shape)) if rank < 2 and g.chance() else _enlarging(g, shape)
+
+
+def _enlarging(g: Builder, shape: Sequence[int]) -> tuple[int, ...]:
+    dims = tuple(g.integer(1, 3) if dim == 1 else g.choice((dim, 1)) for dim in shape)
+    return (g.integer(1, 2), *dims) if g.chance() else dims
+
+
+def _constant(g: Builder, array: Any) -> Ref:
+    return g.given(array, "initializer")
+
+
+def no_op(g: Builder, x: Ref, op: str | None = None) -> Ref:
+    """One node that changes nothing."""
+    op = op or g.choice(("Identity", "Identity", "Identity", "Cast", "Dropout", "Reshape", "Transpose", "Mul", "Add"))
+    with suppress(*REFUSALS), g.attempt():
+        if op in ("Mul", "Add"):
+            return g.add(op, x, _constant(g, np.asarray(op == "Mul").astype(x.dtype)))
+        if op in ("Reshape", "Expand"):
+            return g.add(op, x, _constant(g, list(x.shape)))
+        named: dict[str, dict[str, Any]] = {"Cast": {"to": x.dtype}, "Transpose": {"perm": range(x.rank) or None}}
+        return g.add(op, x, **named.get(op, {}))
+    return g.add("Identity", x)
+
+
+def computed(g: Builder, array: Array, consumer: str) -> Ref:
+    """The same contents from a node. That may be of its consumer's operator, which tempts a rewrite of chains."""
+    source = g.choice(("input", "input", "initializer"))
+    alike = consumer if consumer in ("Reshape", "Expand", "Transpose", "Mul", "Add") else "Identity"
+    op = g.choice((alike, alike, "Reshape", "Cast"))
+    if op == "Reshape" and array.size:
+        return g.add(op, g.given(array.reshape(1, -1), source), _constant(g, list(array.shape)))
+    if op == "Cast" and array.dtype == INT64 and np.all(np.abs(array) < 2**31):
+        return g.add(op, g.given(array.astype(INT32), source), to=INT64)
+    return no_op(g, g.given(array, source), op)
+
+
+def add_consumer(g: Builder, x: Ref) -> None:
+    """One more node that reads x, and whose result nothing in the idiom needs."""
+    with suppress(*REFUSALS), g.attempt():
+        op = g.choice(("Identity", "Neg", "Add", "Mul", "Shape"))
+        g.add(op, x, *([g.fresh(x.dtype, x.shape, "moderate", "input")] if op in ("Add", "Mul") else []))
+
+
+def stranger(g: Builder, x: Ref) -> Ref:
+    others = g.existing(lambda ref: ref is not x and ref.dtype == x.dtype and ref.shape == x.shape, "moderate")
+    return g.choice(others) if others and g.chance() else g.fresh(x.dtype, x.shape, "moderate", "input")
+
+
+def add_twin(g: Builder, nodes: Sequence[Node], x: Ref) -> None:
+    """The same nodes again, on the same input or on another, which may be longer."""
+    if not isinstance(x.value, Tensor):
+        raise DoesNotFit("no tensor")
+    for longer in (True, False):
+        with suppress(*REFUSALS), g.attempt():
+            shape = (2 * x.shape[0], *x.shape[1:]) if longer and x.rank else x.shape
+            twin = (
+                x if not longer and g.chance(0.4) else g.given(resized(x.tensor.plain().ravel()[::-1], shape), "input")
+            )
+            refs = {ref.name: ref for ref in g.refs} | {x.name: twin}
+            for node in nodes:
+                if node.op != "Constant":
+                    inputs = [refs[name] if name else None for name in node.inputs]
+                    results = g.add_many(node.op, [bool(name) for name in node.outputs], *inputs, **node.attributes)
+                    refs.update(zip(filter(None, node.outputs), results))
+            return
