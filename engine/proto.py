@@ -1,12 +1,12 @@
 """Converts models to and from ONNX's protobuf form."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import numpy as np
 import onnx
-import onnx.inliner
 from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, helper, numpy_helper
 
 from .dims import FRESH_PREFIX, Dim, fresh, symbol
@@ -28,6 +28,7 @@ from .graph import (
     domain_of,
     qualified,
 )
+from .inliner import Inliner
 from .registry import OPERATORS
 from .signatures import plain_attribute, signature
 
@@ -38,15 +39,11 @@ _FIRST_IR_WITH_OVERLOADS = 10
 
 def from_proto(proto: ModelProto) -> Model:
     """Local functions are inlined, but for opdiff's own, which the engine knows by name."""
-    own = [(function.domain, function.name) for function in proto.functions if function.domain == LOCAL_DOMAIN]
-    if len(own) < len(proto.functions):
-        try:
-            proto = onnx.inliner.inline_selected_functions(proto, own, exclude=True)
-        except (RuntimeError, onnx.checker.ValidationError) as error:
-            raise InvalidModel(f"the local functions cannot be inlined: {error}") from None
-    opsets = {"" if opset.domain == "ai.onnx" else opset.domain: opset.version for opset in proto.opset_import}
+    inliner = Inliner(function for function in proto.functions if function.domain != LOCAL_DOMAIN)
+    imports = [*(opset for function in proto.functions for opset in function.opset_import), *proto.opset_import]
+    opsets = {"" if opset.domain == "ai.onnx" else opset.domain: opset.version for opset in imports}
     dialect = next((entry.value for entry in proto.metadata_props if entry.key == DIALECT_KEY), DEFAULT_DIALECT)
-    graph = _read_graph(proto.graph)
+    graph = _read_graph(proto.graph, inliner.nodes(proto.graph.node))
     if 0 < proto.ir_version < _FIRST_IR_WITH_CONSTANT_INITIALIZERS:
         # These versions list every initializer as an input, and runtimes take them as constants.
         graph = replace(
@@ -55,10 +52,10 @@ def from_proto(proto: ModelProto) -> Model:
     return Model(graph, opsets, dialect)
 
 
-def _read_graph(proto: GraphProto) -> Graph:
+def _read_graph(proto: GraphProto, listed: Iterable[NodeProto]) -> Graph:
     if proto.sparse_initializer:
         raise UnsupportedModel("the engine lacks sparse initializers")
-    nodes = [_read_node(node) for node in proto.node]
+    nodes = [_read_node(node) for node in listed]
     outputs: dict[str, ValueType] = {}
     for position, output in enumerate(proto.output):
         name = output.name
@@ -82,7 +79,7 @@ def _read_node(proto: NodeProto) -> Node:
 
 def _read_attribute(proto: AttributeProto) -> Any:
     if proto.type == AttributeProto.GRAPH:
-        return _read_graph(proto.g)
+        return _read_graph(proto.g, proto.g.node)
     if proto.type == AttributeProto.TENSOR:
         return StoredTensor(proto.t)
     if proto.type == AttributeProto.TYPE_PROTO:

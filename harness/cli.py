@@ -9,6 +9,7 @@ from .commands.accept import accept
 from .commands.fuzz import fuzz
 from .commands.listings import ops, targets
 from .commands.replay import replay
+from .commands.shapes import shapes
 
 app = typer.Typer(
     help="Find where an ONNX implementation departs from the specification.",
@@ -17,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (fuzz, replay, accept, targets, ops):
+for command in (fuzz, replay, accept, shapes, targets, ops):
     app.command()(command)
 
 
