@@ -1,8 +1,10 @@
 """Reads a model file that a user brings, and says what is wrong with one that cannot be read."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import onnx
+from google.protobuf.message import Message
 from onnx import ModelProto
 
 from .errors import BadInput
@@ -39,4 +41,19 @@ def load_model(path: Path) -> ModelProto:
         raise BadInput(f"{path} is truncated or not an ONNX model: {error}") from None
     if not model.graph.output or not model.opset_import:
         raise BadInput(f"{path} is truncated or not an ONNX model: it has no graph outputs or no opsets")
+    if (garbled := next(_garbled_names(model), None)) is not None:
+        raise BadInput(f"{path} is damaged: the name {garbled!r} is not UTF-8")
     return model
+
+
+def _garbled_names(message: Message) -> Iterator[bytes]:
+    """protobuf hands over a string that it cannot decode as bytes."""
+    for field in message.DESCRIPTOR.fields:
+        if field.type in (field.TYPE_STRING, field.TYPE_MESSAGE) and field.name not in ("doc_string", "metadata_props"):
+            value = getattr(message, field.name)
+            single = isinstance(value, Message | str | bytes)
+            for item in ([value] if message.HasField(field.name) else []) if single else value:
+                if isinstance(item, Message):
+                    yield from _garbled_names(item)
+                elif isinstance(item, bytes):
+                    yield item
