@@ -30,7 +30,7 @@ def attention_kernel(
     groups, group_size, tokens, keys, longest, size, value_size,
     STAGE: tl.constexpr, BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_D: tl.constexpr, BLOCK_V: tl.constexpr,
 ):  # fmt: skip
-    """Online softmax. A tile's rows are the tokens of all query heads in a group, which share one pass over its keys."""
+    """Online softmax. A tile's rows hold all the query heads of a group, which so share one pass over its keys."""
     tiles = (tokens * group_size + BLOCK_M - 1) // BLOCK_M
     # Under a causal mask the last tile has the most work, so it starts first.
     first_row = (tiles - 1 - tl.program_id(0) % tiles) * BLOCK_M

@@ -14,7 +14,7 @@ from ..tiles import INFINITY, finite_or_zero, load, own_indices, store
 
 @triton.jit
 def softmax_kernel(out, x, count, length, inner, LOG: tl.constexpr, ROWS: tl.constexpr, BLOCK: tl.constexpr):
-    """Along the middle axis of [outer, length, inner]. The first block stays in registers; any others are read twice."""
+    """Along the middle axis of [outer, length, inner]. The first block stays in registers; others are read twice."""
     row = own_indices(ROWS)[:, None]
     column = tl.arange(0, BLOCK).to(tl.int64)[None, :]
     offsets = (row // inner * length + column) * inner + row % inner
