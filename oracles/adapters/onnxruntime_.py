@@ -30,6 +30,7 @@ _DECLARED_LIMITS = re.compile(
             r"Dilation not supported for AutoPadType",
             r"Non per-tensor quantization is not supported",
             r"Unsupported pooling size",
+            r"DeformConvValidateAndParse Input X must be 4D",
             r"'(Linear|Cubic)' mode only supports",
             r"exclude_outside can be set to 1 when",
             r"when anti-aliasing is set, Resize only supports",
