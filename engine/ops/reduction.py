@@ -186,7 +186,7 @@ def log_sum_exp(x: Tensor, axes: Axes) -> Tensor:
 
 
 def _plain_log_sum_exp(x: Tensor, axes: Axes) -> Tensor:
-    """Before opset 28 the definition is log(sum(exp(x))) in float64, which overflows."""
+    """Before opset 29 the definition is log(sum(exp(x))) in float64, which overflows."""
     result = log_sum_exp(_as_float(x, FLOAT32), axes)
     return _stored(result.opened(np.isfinite(result.value) & (np.abs(result.value) > _LARGEST_EXPONENT)), x.dtype)
 
@@ -201,7 +201,7 @@ _register("ReduceL1", l1_norm)
 _register("ReduceL2", l2_norm)
 _register("ReduceLogSum", _log_sum)
 _register("ReduceLogSumExp", _plain_log_sum_exp)
-_register("ReduceLogSumExp", log_sum_exp, since=28)
+_register("ReduceLogSumExp", log_sum_exp, since=29)
 
 
 def arg_shape(x: TensorType, *, axis: int, keepdims: int, select_last_index: int = 0) -> Shape:

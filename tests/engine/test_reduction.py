@@ -57,6 +57,8 @@ def test_a_product_is_open_where_some_order_overflows():
 def test_log_sum_exp_must_not_overflow_in_float32():
     result = computed("ReduceLogSumExp", f32([100, 100]), keepdims=0)
     assert admits(result, 100 + np.log(2)) and not admits(result, np.inf)
+    assert np.isinf(computed("ReduceLogSumExp", f32([710]), opset=28).radii).all()
+    assert not admits(computed("ReduceLogSumExp", f32([710]), opset=29), [np.inf])
 
 
 def test_an_index_is_exact_unless_intervals_overlap():
