@@ -5,6 +5,7 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from concurrent.futures.process import BrokenProcessPool
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,22 @@ _LOST_JOBS_TOLERATED = 5
 
 class _Stopped(Exception):
     pass
+
+
+def usable(plan: Plan, probed: dict[str, Probed], emit: Listener) -> dict[str, Probed]:
+    """A default target may be missing. One that the user named has to start."""
+    for each in probed.values():
+        if each.error and (plan.targets or not each.error.missing):
+            raise each.error
+        if each.error:
+            emit(Noted(f"going on without it: {each.error}"))
+    return {name: each for name, each in probed.items() if not each.error}
+
+
+def within_reach(scope: Scope, probed: dict[str, Probed]) -> Scope:
+    """Without the opsets that none of the targets takes."""
+    limits = [each.max_opset or LATEST_OPSET for name, each in probed.items() if parse(name).adapter]
+    return replace(scope, max_opset=min(max(limits, default=LATEST_OPSET), LATEST_OPSET))
 
 
 class Campaign:
@@ -79,15 +96,8 @@ class Campaign:
         plan, run = self.plan, self.report.run
         # One probe per job, so that they all import their targets at once.
         probed: dict[str, Probed] = self._results([executor.submit(probe, run, plan) for _ in range(width)])[0]
-        for name, each in list(probed.items()):
-            if each.error and (plan.targets or not each.error.missing):
-                raise each.error
-            if each.error:
-                self._emit(Noted(f"going on without it: {each.error}"))
-                del probed[name]
-        self._targets = list(probed)
-        limits = [each.max_opset or LATEST_OPSET for name, each in probed.items() if parse(name).adapter]
-        self._scope = Scope(plan.max_nodes, min(max(limits, default=LATEST_OPSET), LATEST_OPSET), self._scope.excluded)
+        probed = usable(plan, probed, self._emit)
+        self._targets, self._scope = list(probed), within_reach(self._scope, probed)
         self._schedule = Schedule(plan, self._scope)
         self._emit(Started({name: each.version for name, each in probed.items()}, self._schedule.ops))
         replays = self._baseline.replays(self._targets, named_ops(plan.ops))

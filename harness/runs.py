@@ -3,16 +3,18 @@
 import os
 import secrets
 import signal
-from dataclasses import asdict
+from collections.abc import Iterator
+from dataclasses import asdict, replace
 from datetime import datetime
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from .campaign import Campaign
+from .case import ACCEPTED, CASE_FILE, read_case
 from .errors import BadInput
 from .plan import Plan
-from .report import REPORT_FILE, Report, read_report
+from .report import REPORT_FILE, Entry, Report, read_report
 from .settings import from_project
 from .store import ensure_writable
 from .writers.files import FileWriter
@@ -53,6 +55,7 @@ def fuzz_run(flags: dict[str, Any], resume: bool, project: Path) -> int:
     plan = Plan(**settings | {"cases": os.path.abspath(settings.get("cases", Plan.cases))})
     if earlier:
         _check_same_run(earlier.settings, asdict(plan))
+        earlier.findings = list(_still_saved(earlier.findings))
     report = earlier or Report({})
     report.settings = asdict(plan)
     campaign = Campaign(plan, report)
@@ -72,6 +75,13 @@ def _check_same_run(earlier: dict[str, Any], now: dict[str, Any]) -> None:
     for name in ("targets", "ops", "exclude", "families", "seed", "max_nodes", "undefined", "cases"):
         if earlier[name] != now[name]:
             raise BadInput(f"the run to resume has {name} {earlier[name]!r}, not {now[name]!r}")
+
+
+def _still_saved(findings: list[Entry]) -> Iterator[Entry]:
+    """Since the run stopped, a case may have been accepted, deleted, or replaced by a smaller one."""
+    for entry in findings:
+        if Path(entry.case, CASE_FILE).exists():
+            yield replace(entry, status="known" if read_case(Path(entry.case)).status == ACCEPTED else "new")
 
 
 def exit_status(report: Report, *, named: bool) -> int:

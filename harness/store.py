@@ -26,10 +26,13 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 
 def _write(path: Path, data: bytes) -> None:
-    with path.open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
+    try:
+        with path.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise BadInput(f"cannot write to the folder {path.parent}: {error.strerror}") from None
 
 
 def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
