@@ -23,7 +23,7 @@ from opdiff.engine import infer_shapes
 
 Binding = dict[str, int]
 Feeds = dict[str, np.ndarray]
-REPEATS = 5
+REPEATS = 3
 
 
 def text_feeds(batch_size: int, sequence_length: int) -> Feeds:

@@ -77,6 +77,7 @@ def _infer_graph(
             types[name] = TensorType(stored.dtype, tuple(stored.shape), stored)
     own = {*graph.inputs, *graph.initializers}
     stand_ins: dict[Dim, Dim] = {}
+    origins: dict[str, str] = {}
     counted: dict[tuple[str, ...], list[ValueType]] = {}
     for node in graph.nodes:
         for name in node.inputs:
@@ -106,8 +107,10 @@ def _infer_graph(
                 output = TensorType(output.dtype, tuple(stand_ins.get(dim, dim) for dim in output.dims), output.known)
             types[name] = output
             if not is_settled(output):
-                inherited = next((reasons[source] for source in node.reads if source in reasons), None)
-                reasons[name] = inherited or f"{node}: {why or _why_unsettled(node, graph)}"
+                unknowns = FRESH_NAME.findall(str(output))
+                earlier = [*map(origins.get, unknowns), *map(reasons.get, node.reads)]
+                reasons[name] = next(filter(None, earlier), f"{node}: {why or _why_unsettled(node, graph)}")
+                origins.update((unknown, reasons[name]) for unknown in unknowns if unknown not in origins)
     for name in graph.outputs:
         require(name in types, f"no node gives the output {name!r}")
 
