@@ -109,7 +109,7 @@ def _layers(boxes: list[Box]) -> list[list[Box]]:
     # From the bottom up, each layer follows the order in which the one below reads it.
     for below, above in pairwise(reversed(ordered)):
         read = [source for box in below for source in box.sources]
-        above.sort(key=lambda box: fmean([at for at, each in enumerate(read) if each is box] or [len(read)]))  # noqa: B023
+        above.sort(key=lambda box: fmean([at for at, each in enumerate(read) if each is box] or [len(read)]))
     return ordered
 
 

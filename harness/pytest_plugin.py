@@ -1,0 +1,69 @@
+"""Conformance tests for the user's own repository. docs/pytest.md describes them.
+
+pytest loads this module in every project that has opdiff installed, so whatever is heavy is imported only once a
+test module calls `conformance`.
+"""
+
+from collections.abc import Iterator, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from .suite import Workers
+
+FINDING = "opdiff finding"
+"""The name of the test property that holds a new case's folder and replay command."""
+
+
+def conformance(
+    *targets: str,
+    ops: Sequence[str] = (),
+    exclude_ops: Sequence[str] = (),
+    families: Sequence[str] = (),
+    examples: int = 20,
+    seed: int | None = None,
+    cases: str | PathLike[str] | None = None,
+    save_in: str | PathLike[str] | None = None,
+) -> type:
+    """A test class with a test for each operator and family, and one for each saved case.
+
+    Bind it to a name that pytest collects: `TestOnnx = conformance("my_runtime:run")`. What is left out comes from
+    `[tool.opdiff]`. `examples` is per test. New findings are saved in `save_in`, by default among the `cases`.
+    """
+    from .pytest_tests import conformance_class
+
+    lists = {"targets": targets, "ops": ops, "exclude_ops": exclude_ops, "families": families}
+    chosen = {name: [value] if isinstance(value, str) else list(value) for name, value in lists.items()}
+    folder = None if cases is None else Path(cases)
+    return conformance_class(chosen | {"examples": examples, "seed": seed, "cases": folder}, save_in)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("opdiff", "ONNX conformance tests")
+    group.addoption("--opdiff-target", action="append", metavar="T", help="Test this target instead; repeatable.")
+    group.addoption("--opdiff-seed", type=int, metavar="N", help="Draw other models.")
+    group.addoption("--opdiff-examples", type=int, metavar="N", help="Models per test.")
+    group.addoption("--opdiff-new-cases", action="store_true", help="Also replay the cases that are not accepted.")
+
+
+@pytest.fixture(scope="session")
+def opdiff_workers() -> Iterator["Workers"]:
+    """The processes that run opdiff's targets, shared by all conformance tests of this pytest process."""
+    from .suite import Workers
+
+    workers = Workers()
+    yield workers
+    workers.close()
+
+
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
+    """One cause may fail many tests, and a case that one of them printed may since have given way to a smaller."""
+    failed = terminalreporter.stats.get("failed", [])
+    found = (value for report in failed for name, value in getattr(report, "user_properties", ()) if name == FINDING)
+    commands = sorted({command for folder, command in found if Path(folder).exists()})
+    if commands:
+        terminalreporter.section("opdiff: new findings, each once", red=True)
+        terminalreporter.line("\n".join(commands))
