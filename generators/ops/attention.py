@@ -22,8 +22,9 @@ def _additive_mask(g: Builder, dtype: DType, shape: Sequence[int]) -> Array:
 def _mask(g: Builder, dtype: DType, scores: tuple[int, ...], needed: int) -> Ref:
     total = scores[3]
     shape = [1 if g.chance(0.3 if axis < 2 else 0.1) else dim for axis, dim in enumerate(scores[:3])] + [total]
-    if g.chance(0.1):
-        shape[3] = 1 if g.version < 24 else g.integer(max(needed, 2), total) if total > 2 else total
+    if total > 1 and g.chance(0.2):
+        # Fewer columns than keys: one is broadcast before opset 24, and several are padded from then on.
+        shape[3] = 1 if g.version < 24 else g.integer(max(needed, 2), max(needed, 2, total - 1))
     shape = shape[g.choice((2, 2, 2, 0, 0, 0, 0, 1, 1, 3)) :]
     return g.given(_additive_mask(g, dtype, shape) if g.chance(0.6) else flags(g, shape))
 
