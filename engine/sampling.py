@@ -63,7 +63,7 @@ class Taps(NamedTuple):
     lost: Array
     """Where the result is open."""
     weight: Array | None = None
-    """None for a nearest pixel. There are two taps then: the pixel, and one that would be as right."""
+    """None for a nearest pixel. The first tap is then that pixel, and the others would be as right."""
     slack: Any = 0.0
     """How far a weight may be off."""
 
@@ -104,12 +104,9 @@ def interpolating(at: Coordinates, filter_: Filter, stretch: float = 1.0) -> Tap
 def nearest(at: Coordinates, rounding: Callable[[Array], Array], other: Callable[[Array], Array] | None = None) -> Taps:
     """`other` is a second way of rounding that would be as right."""
     value, error, lost = at.usable()
-    chosen = rounding(value)
-    rival = chosen
-    for way in (rounding, other or rounding):
-        for end in (value - error, value + error):
-            rival = np.where(way(end) != chosen, way(end), rival)
-    return Taps(np.stack([chosen, rival], -1).astype(INT64), lost)
+    ways = (rounding,) if other is None else (rounding, other)
+    ends = [way(end) for way in ways for end in (value - error, value + error)]
+    return Taps(np.stack([rounding(value), *ends], -1).astype(INT64), lost)
 
 
 def as_float(x: Tensor) -> Tensor:
@@ -137,10 +134,9 @@ def blend(read: Tensor, taps: Taps, storage: DType | None = None) -> Tensor:
     Weights and result may be rounded to `storage`, by default the pixels' type.
     """
     if taps.weight is None:
-        first, second = read.value[..., 0], read.value[..., 1]
-        differ = (first != second) & (taps.index[..., 0] != taps.index[..., 1])
+        differ = ((read.value != read.value[..., :1]) & (taps.index != taps.index[..., :1])).any(-1)
         radius = None if read.radius is None else read.radius.max(-1)
-        return Tensor(first, read.dtype, radius).opened(differ | taps.lost)
+        return Tensor(read.value[..., 0], read.dtype, radius).opened(differ | taps.lost)
     wide, eps = precision(accumulator(read.dtype)), precision(storage or read.dtype).eps
     finite = np.isfinite(read.value)
     pixels = np.where(finite, read.value, 0.0)

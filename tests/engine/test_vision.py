@@ -69,6 +69,7 @@ RAMP = image([1, 2, 3, 4, 5])
         ("Resize", [floats([1, 2]), None, floats([2])], {"mode": "linear"}, [1, 1.25, 1.75, 2]),
         ("Resize", [floats([1, 2, 3, 3]), None, floats([0.5])], {}, [None, 3]),
         ("Resize", [floats([1, 2]), floats([2])], {"opset": 10, "mode": "linear"}, [1, 1.5, 2, 2]),
+        ("Resize", [floats([1, 1, 7, 1, 7, 1]), floats([1 / 3])], {"opset": 10}, [1, None]),
         ("Upsample", [floats([1, 2]), floats([2])], {"opset": 9}, [1, 1, 2, 2]),
         ("GridSample", [image([1, 2, 3, 4]), floats([[[-0.5], [0], [1.5]]])], {"mode": "nearest"}, [1, 3, 0]),
         ("GridSample", [image([2, 4]), floats([[[1.75], [np.nan]]])], {"padding_mode": "reflection"}, [3.5, None]),
