@@ -23,27 +23,34 @@ def evaluate(model: Model, feeds: Feeds, largest: int = LARGEST_RESULT) -> dict[
         if name not in graph.inputs:
             raise InvalidModel(f"the model has no input {name!r}")
     values: dict[str, Value] = {name: Tensor.of(stored) for name, stored in graph.initializers.items()}
-    lengths: dict[Any, int] = {}
+    lengths: dict[str, int] = {}
     for name, declared in graph.inputs.items():
         if name in feeds:
             values[name] = from_plain(feeds[name], declared)
-            _check_feed(name, values[name], declared, lengths)
+            _check_declared(name, values[name], declared, lengths)
         elif name not in values:
             raise InvalidModel(f"input {name!r} is not given")
     _evaluate_nodes(graph, model, values, largest)
     return values
 
 
-def _check_feed(name: str, value: Value, declared: ValueType, lengths: dict[Any, int]) -> None:
+def check_feeds(graph: Graph, feeds: Feeds, bindings: Mapping[str, int] | None = None) -> dict[str, int]:
+    """Refuses feeds that do not fit their declared types. Returns the length of each symbolic dim."""
+    lengths = dict(bindings or {})
+    for name, feed in feeds.items():
+        _check_declared(name, from_plain(feed, graph.inputs[name]), graph.inputs[name], lengths)
+    return lengths
+
+
+def _check_declared(name: str, value: Value, declared: ValueType, lengths: dict[str, int]) -> None:
     if not isinstance(value, Tensor) or not isinstance(declared, TensorType):
         return
-    fits = declared.dtype is None or declared.dtype == value.dtype
-    if declared.dims is not None:
-        pairs = list(zip(declared.dims, value.shape))
-        fits = fits and len(declared.dims) == value.rank
-        fits = fits and all(n == (dim if isinstance(dim, int) else lengths.setdefault(dim, n)) for dim, n in pairs)
-    if not fits:
-        raise InvalidModel(f"{name!r} is declared {declared}, but is {type_of(value)}")
+    dims = value.shape if declared.dims is None else declared.dims
+    if len(dims) != value.rank or (declared.dtype is not None and declared.dtype != value.dtype):
+        raise InvalidModel(f"{name!r} is declared {declared}, but is {value.dtype}{list(value.shape)}")
+    wanted = [dim if isinstance(dim, int) else lengths.setdefault(str(dim), n) for dim, n in zip(dims, value.shape)]
+    if wanted != list(value.shape):
+        raise InvalidModel(f"{name!r} is declared {declared}, so needs shape {wanted}, but has {list(value.shape)}")
 
 
 def _evaluate_nodes(graph: Graph, model: Model, values: MutableMapping[str, Value], largest: int) -> None:
@@ -99,7 +106,7 @@ def _subgraph_kernel(graph: Graph, model: Model, scope: Mapping[str, Value], lar
         values: ChainMap[str, Value] = ChainMap(own | dict(zip(graph.inputs, inputs)), scope)  # type: ignore[arg-type]
         _evaluate_nodes(graph, model, values, largest)
         for name, declared in (*graph.inputs.items(), *graph.outputs.items()):
-            _check_feed(name, values[name], declared, {})
+            _check_declared(name, values[name], declared, {})
         return [values[name] for name in graph.outputs]
 
     return kernel

@@ -50,18 +50,19 @@ class Baseline:
                 replays += [(case, name, example) for name in names]
         return replays
 
-    def settle(self, replays: Sequence[Replay], judgements: Sequence[Judgement]) -> None:
+    def settle(self, replays: Sequence[Replay], judgements: Sequence[Judgement], *, report: bool = True) -> None:
+        """Without `report`, only the cases that the run itself meets will show in it."""
         for (case, name, _), judgement in zip(replays, judgements):
             folder = self._store.folder / case.name
             in_scope = not self._ops or self._ops.intersection(case.ops)
             if judgement.verdict == case.verdict:
                 self.known.setdefault(name, []).append(case)
-                if case.status == NEW and in_scope and not self._is_baselines(case, name):
+                if report and case.status == NEW and in_scope and not self._is_baselines(case, name):
                     self._report(case, name, hits=0)
                 continue
             self._passing.add((case.name, name))
             is_own = name in self._targets and product_of(name) in map(product_of, case.failing)
-            if is_own and not judgement.verdict.is_finding:
+            if report and is_own and not judgement.verdict.is_finding:
                 self._emit(Fixed(case, folder, name, judgement.verdict.value))
 
     def _is_baselines(self, case: Case, name: str) -> bool:

@@ -14,7 +14,7 @@ from ..generators.scope import Scope
 from ..generators.seeded import Recipe
 from ..oracles.targets import parse
 from .baseline import Baseline
-from .events import Event, Finished, Listener, Noted, Progressed, Started
+from .events import Finished, Listener, Noted, Progressed, Started, broadcast
 from .jobs import jobs
 from .plan import Plan
 from .report import Report
@@ -61,12 +61,8 @@ class Campaign:
         self._running: dict[Future[Explored], list[Recipe]] = {}
         self._shard_size = 32
 
-    def _emit(self, event: Event) -> None:
-        for listener in (self.report.apply, *self._listeners):
-            listener(event)
-
     def run(self, out: Path, listeners: Sequence[Listener]) -> None:
-        self._listeners = listeners
+        self._emit = broadcast(self.report.apply, *listeners)
         self._baseline = Baseline(Path(self.plan.cases), out, self.report.run, self._emit)
         try:
             for lost in range(_LOST_JOBS_TOLERATED + 1):

@@ -6,6 +6,7 @@ import traceback
 import typer
 
 from .commands.accept import accept
+from .commands.check import check
 from .commands.fuzz import fuzz
 from .commands.listings import ops, targets
 from .commands.replay import replay
@@ -18,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (fuzz, replay, accept, shapes, targets, ops):
+for command in (fuzz, replay, accept, check, shapes, targets, ops):
     app.command()(command)
 
 

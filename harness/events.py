@@ -72,3 +72,11 @@ class Finished:
 
 Event: TypeAlias = Started | Noted | Progressed | Failed | Superseded | Fixed | Flaked | Finished
 Listener: TypeAlias = Callable[[Event], None]
+
+
+def broadcast(*listeners: Listener) -> Listener:
+    def emit(event: Event) -> None:
+        for listener in listeners:
+            listener(event)
+
+    return emit

@@ -18,6 +18,8 @@ from .reducer import structure
 from .reducer.drafts import Draft, vetted
 from .reducer.generalize import generalize, plainest_choices
 from .reducer.search import ISOLATING, SHRINKING, Failure, Test, candidates, reduce
+from .reducer.widen import widened
+from .signature import Signature
 
 Shrinker: TypeAlias = Callable[[Callable[[Example], bool], float], Example | None]
 """Shrinks the draw that gave an example, given a test and a monotonic deadline."""
@@ -119,7 +121,7 @@ class Investigator:
         test = self._any_failure(name, failure.judgement.verdict == Verdict.TIMEOUT)
         if len(example.model.graph.nodes) > 1 and not example.undefined:
             for node in example.model.graph.nodes:
-                single = vetted(structure.alone(example, node, example.values), example)
+                single = vetted(structure.alone(example, [node], example.values), example)
                 if single and (judgement := test(single)):
                     failure = Failure(single, judgement)
                     break
@@ -185,6 +187,8 @@ class Investigator:
         if shrinker and _elements(reduced.example) > _SMALL_ENOUGH:
             reduced = self._redrawn(name, reduced, shrinker, test, deadline)
         plainer = plainest_choices(reduced, test, deadline, is_known)
+        if known := is_known(plainer):
+            return Hit(known.name, name)
         if plainer is not reduced:
             reduced = reduce(plainer, test, deadline, enough=is_known)
             if known := is_known(reduced):
@@ -209,6 +213,7 @@ class Investigator:
     def _finding(self, name: str, culprit: Failure, reduced: Failure, test: Test, minimal: bool) -> Cause:
         """Only what fails in a fresh process, given its full time, is a finding."""
         hanging = reduced.judgement.verdict == Verdict.TIMEOUT
+        reduced = _tidied(reduced, test)
         for failure in dict.fromkeys([reduced, culprit]):
             self.judge.forget(name)
             timeout = max(self.deadline - time.monotonic(), self.judge.brief_timeout(name)) if hanging else None
@@ -218,7 +223,7 @@ class Investigator:
             ]
             if recurred := [each for each in runs if each.verdict == failure.judgement.verdict]:
                 confirmed = Failure(failure.example, recurred[-1])
-                signature = generalize(confirmed, test, min(self.deadline + 1, time.monotonic() + self.budget))
+                signature = self._signature(name, confirmed, test)
                 notes = {"flaky": len(recurred) < len(runs), "minimal": minimal and failure is reduced}
                 releases = [
                     each for each in self.targets if self.judge.target(each).product == self.judge.target(name).product
@@ -229,6 +234,14 @@ class Investigator:
                 return finding
         return self._flake(name, culprit)
 
+    def _signature(self, name: str, failure: Failure, test: Test) -> Signature:
+        def verdict(example: Example) -> Verdict:
+            return self.judge.verdict(name, example).verdict
+
+        deadline = min(self.deadline + 1, time.monotonic() + self.budget)
+        signature = generalize(failure, test, lambda example: verdict(example) == Verdict.PASS, deadline)
+        return widened(signature, failure, test, verdict, min(deadline, time.monotonic() + self.budget / 4))
+
     def _flake(self, name: str, failure: Failure) -> Flake:
         files = case_files(failure.example, self.judge.target(name), self.judge.timeout)
         return Flake(name, failure.symptom.verdict, failure.judgement.detail[:500], failure.example.model.ops, files)
@@ -236,10 +249,19 @@ class Investigator:
     def node_by_node(self, name: str, example: Example) -> Failure | None:
         """A node that the sharper judging suspects, and that then fails as a model of its own."""
         for node, step, scope in self.judge.suspects(name, example):
-            single = vetted(structure.alone(example, node, [scope], slice(step, step + 1)), example)
+            single = vetted(structure.alone(example, [node], [scope], slice(step, step + 1)), example)
             if single and (judgement := self.judge.verdict(name, single)).verdict.is_finding:
                 return Failure(single, judgement)
         return None
+
+
+def _tidied(failure: Failure, test: Test) -> Failure:
+    """With plain names, where the failure does not mind."""
+    if any(node.subgraphs for node in failure.example.model.graph.nodes):
+        return failure
+    example = vetted(structure.renamed(failure.example), failure.example)
+    judgement = example and test(example)
+    return Failure(example, judgement) if example and judgement else failure
 
 
 def _is_alike(original: Failure, other: Failure) -> bool:

@@ -69,7 +69,7 @@ class Judge:
 
     def brief_timeout(self, name: str) -> float:
         """Enough to tell a hang from this target's usual pace, when many have to be told."""
-        return min(self.timeout * self.target(name).patience, max(0.5, 50 * self._usual_seconds.get(name, 0.1)))
+        return min(self.timeout * self.target(name).patience, max(0.3, 30 * self._usual_seconds.get(name, 0.1)))
 
     def forget(self, name: str) -> None:
         """Makes the target's next answer come from a fresh process."""

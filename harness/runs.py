@@ -3,40 +3,46 @@
 import os
 import secrets
 import signal
+import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from datetime import datetime
-from itertools import count
 from pathlib import Path
 from typing import Any
 
+from ..oracles.targets import parse
 from .campaign import Campaign
 from .case import ACCEPTED, CASE_FILE, read_case
+from .check.inputs import feeds_for
+from .check.inspection import Inspection
+from .check.loading import open_model
 from .errors import BadInput
+from .events import Noted, broadcast
+from .judge import Judge
 from .plan import Plan
 from .report import REPORT_FILE, Entry, Report, read_report
 from .settings import from_project
 from .store import ensure_writable
+from .text import value_text
 from .writers.files import FileWriter
 from .writers.terminal import TerminalWriter
 
 DEFAULT_SECONDS = 60.0
 
 
-def output_folder(chosen: str | None) -> Path:
+@contextmanager
+def _output_folder(chosen: str | None) -> Iterator[Path]:
     """The chosen folder, or a new one in ./reports that no other run can have."""
     ensure_writable(Path(chosen or "reports"))
-    if chosen:
-        return Path(chosen)
-    stamp = datetime.now().strftime("%Y%m%d-%H%M%S")
-    for number in count(1):
-        folder = Path("reports", stamp if number == 1 else f"{stamp}-{number}")
-        try:
-            folder.mkdir()
-            break
-        except FileExistsError:
-            continue
-    return folder
+    folder = Path(chosen or tempfile.mkdtemp(prefix=datetime.now().strftime("%Y%m%d-%H%M%S-"), dir="reports"))
+    if not chosen:
+        folder.chmod(folder.parent.stat().st_mode)
+    try:
+        yield folder
+    finally:
+        if not chosen and not any(folder.iterdir()):
+            folder.rmdir()
 
 
 def fuzz_run(flags: dict[str, Any], resume: bool, project: Path) -> int:
@@ -59,15 +65,31 @@ def fuzz_run(flags: dict[str, Any], resume: bool, project: Path) -> int:
     report = earlier or Report({})
     report.settings = asdict(plan)
     campaign = Campaign(plan, report)
-    out = output_folder(chosen)
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda *_: campaign.stop.set())
-    try:
-        with TerminalWriter(report, out) as terminal:
-            campaign.run(out, [FileWriter(report, out), terminal])
-    finally:
-        if not chosen and not any(out.iterdir()):
-            out.rmdir()
+    with _output_folder(chosen) as out, TerminalWriter(report, out) as terminal:
+        campaign.run(out, [FileWriter(report, out), terminal])
+    return exit_status(report, named=bool(plan.targets))
+
+
+def check_run(path: Path, sources: list[str], dims: dict[str, int], flags: dict[str, Any], project: Path) -> int:
+    settings = from_project(project) | flags
+    shared = ("targets", "timeout", "memory", "reduce_seconds", "cases")
+    plan = Plan(**{name: settings[name] for name in shared if name in settings})
+    for name in plan.target_names:
+        parse(name)
+    model = open_model(path)
+    feeds, invented = feeds_for(model, sources, dims)
+    report = Report({"model": str(path)} | {name: getattr(plan, name) for name in shared})
+    with (
+        _output_folder(settings.get("out")) as out,
+        TerminalWriter(report, out) as terminal,
+        Judge(plan.timeout, plan.memory) as judge,
+    ):
+        emit = broadcast(report.apply, FileWriter(report, out), terminal)
+        for name in invented:
+            emit(Noted(f"made up input {name}: {value_text(feeds[name])[:80]}"))
+        Inspection(plan, judge, out, report.run, emit).run(model, feeds)
     return exit_status(report, named=bool(plan.targets))
 
 

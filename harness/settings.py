@@ -3,7 +3,7 @@
 import math
 import re
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -108,3 +108,13 @@ def from_project(start: Path) -> dict[str, Any]:
         raise BadInput(f"tool.opdiff in {path} must be a table")
     settings = _converted(table, lambda key: f"{key} under [tool.opdiff] in {path}")
     return settings | {name: str(path.parent / settings[name]) for name in ("cases", "out") if name in settings}
+
+
+def dim_bindings(dims: Sequence[str]) -> dict[str, int]:
+    lengths: dict[str, int] = {}
+    for text in dims:
+        if not (match := re.fullmatch(r"(.+)=([0-9]{1,18})", text, re.DOTALL)):
+            raise BadInput(f"--dim {text!r} is not NAME=N with a length from 0 up")
+        if lengths.setdefault(match[1], int(match[2])) != int(match[2]):
+            raise BadInput(f"--dim gives {match[1]!r} two lengths")
+    return lengths

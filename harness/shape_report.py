@@ -1,6 +1,5 @@
 """Shape inference on a model file, and its result as lines of text."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -15,6 +14,7 @@ from ..engine.graph import element_type
 from ..engine.shapes import Analysis, analyse, annotated
 from .errors import BadInput
 from .models import load_model
+from .settings import dim_bindings
 from .store import write_atomically
 
 _WIDEST_NAME = 60
@@ -22,7 +22,7 @@ _MOST_REASONS = 20
 
 
 def report_shapes(path: Path, dims: Sequence[str], output: Path | None) -> list[str]:
-    lengths = _lengths(dims)
+    lengths = dim_bindings(dims)
     proto = load_model(path)
     try:
         analysis = analyse(_with_small_tensors(proto, path.parent), lengths)
@@ -35,16 +35,6 @@ def report_shapes(path: Path, dims: Sequence[str], output: Path | None) -> list[
         if _external(proto) and output.resolve().parent != path.resolve().parent:
             lines.append(f"its external data is not copied, and must be beside it as it is beside {path}")
     return lines
-
-
-def _lengths(dims: Sequence[str]) -> dict[str, int]:
-    lengths: dict[str, int] = {}
-    for text in dims:
-        if not (match := re.fullmatch(r"(.+)=([0-9]{1,18})", text, re.DOTALL)):
-            raise BadInput(f"--dim {text!r} is not NAME=N with a length from 0 up")
-        if lengths.setdefault(match[1], int(match[2])) != int(match[2]):
-            raise BadInput(f"--dim gives {match[1]!r} two lengths")
-    return lengths
 
 
 def _external(proto: ModelProto) -> list[TensorProto]:

@@ -115,7 +115,10 @@ def release(run: str) -> None:
 
 
 def probe(run: str, plan: Plan) -> dict[str, Probed]:
-    judge = _bench(run, plan).judge
+    return probe_on(_bench(run, plan).judge, plan)
+
+
+def probe_on(judge: Judge, plan: Plan) -> dict[str, Probed]:
     judge.launch(plan.target_names)
     probed = {}
     for name in plan.target_names:
@@ -128,11 +131,14 @@ def probe(run: str, plan: Plan) -> dict[str, Probed]:
 
 
 def recheck(run: str, plan: Plan, replays: Sequence[tuple[Case, str, Example]]) -> list[Judgement]:
+    return recheck_on(_bench(run, plan).judge, replays)
+
+
+def recheck_on(judge: Judge, replays: Sequence[tuple[Case, str, Example]]) -> list[Judgement]:
     """What each target makes of a saved case today."""
-    judge = _bench(run, plan).judge
     judgements = []
     for case, name, example in replays:
-        timeout = min(plan.timeout, 2.0) * judge.target(name).patience if case.verdict == Verdict.TIMEOUT else None
+        timeout = min(judge.timeout, 2.0) * judge.target(name).patience if case.verdict == Verdict.TIMEOUT else None
         judgements.append(rerun(judge, name, example, case, timeout))
     return judgements
 
@@ -184,7 +190,7 @@ class _Explorer:
             return
         result.families[recipe.family] += 1
         result.ops.update(set(map(bare, example.model.ops)))
-        cells = [_cell(example, node) for node in example.model.graph.nodes]
+        cells = [cell_of(example, node) for node in example.model.graph.nodes]
         arm.cells.update(cells)
         verdicts = {}
         for name in self.targets:
@@ -265,7 +271,7 @@ def _is_chained(example: Example) -> bool:
     return sum(node.op not in ("Constant", "Identity") for node in nodes) > 1
 
 
-def _cell(example: Example, node: Node) -> Cell:
+def cell_of(example: Example, node: Node) -> Cell:
     values = example.values[0]
     operands = [values[name] for name in (*node.inputs, *node.outputs) if name in values]
     tensors = [value for value in operands if isinstance(value, Tensor)]

@@ -56,6 +56,8 @@ class Signature:
     """With all the traits of one of these, the case passed."""
     choices: Mapping[str, frozenset[str]]
     """For each type parameter and operator version, the values with which the case failed."""
+    spared: Mapping[str, frozenset[str]]
+    """And those with which it passed."""
 
     def met_by(self, seen: Symptom, found: Profile) -> bool:
         return self.symptom.covers(seen) and self.triggered_by(found)
@@ -73,6 +75,9 @@ class Signature:
         chosen = {value for each, value in found.choices if each == slot}
         return not chosen or bool(chosen & self.choices[slot])
 
+    def spares(self, found: Profile) -> bool:
+        return any(value in self.spared.get(slot, ()) for slot, value in found.choices)
+
     def to_json(self) -> dict[str, Any]:
         return {
             **self.symptom._asdict(),
@@ -80,6 +85,7 @@ class Signature:
             "triggers": [sorted(trigger) for trigger in self.triggers],
             "unless": [sorted(exception) for exception in self.unless],
             "choices": {slot: sorted(values) for slot, values in sorted(self.choices.items())},
+            "spared": {slot: sorted(values) for slot, values in sorted(self.spared.items())},
         }
 
     @staticmethod
@@ -90,4 +96,5 @@ class Signature:
             tuple(map(frozenset, data["triggers"])),
             tuple(map(frozenset, data["unless"])),
             {slot: frozenset(values) for slot, values in data["choices"].items()},
+            {slot: frozenset(values) for slot, values in data.get("spared", {}).items()},
         )

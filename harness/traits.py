@@ -7,7 +7,8 @@ signatures hold these words: changing one needs a new case format.
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,12 @@ from ..engine.example import Example
 from ..engine.graph import Graph, Node, element_type
 from ..engine.registry import resolve
 from ..engine.rules import broadcast
-from ..engine.signatures import Signature
+from ..engine.signatures import Parameter, Signature, signature
 from ..engine.tensor import Maybe, Tensor, TensorSequence, Value
 
 LENGTH_TRAIT = "an axis of"
 LENGTH_RUNGS = (2, 4, 8, 16, 32, 128, 512)
+_NAMING_OPSET = 28
 _MAGNITUDE_RUNGS = {"16+": 16, "2^24+": 2**24, "2^53+": 2**53}
 _TYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "output_datatype")
 # Integer attributes whose values name alternatives, rather than measure something.
@@ -33,7 +35,7 @@ class Profile:
     ops: frozenset[str]
     traits: frozenset[str]
     choices: frozenset[tuple[str, str]]
-    """Pairs such as ("Div T", "int32") and ("Div version", "14")."""
+    """Pairs such as ("Div A", "int32") and ("Div version", "14"). A type goes by the first operand that has it."""
 
 
 def profile(example: Example) -> Profile:
@@ -42,6 +44,7 @@ def profile(example: Example) -> Profile:
     choices: set[tuple[str, str]] = set()
     for node in graph.nodes:
         operator, declared = resolve(node, example.model)
+        declared = _with_newest_names(node.op, declared, example.model.dialect)
         own = set(_node_traits(node, declared, graph))
         choices.add((f"{node.op} version", str(declared.version)))
         for values in example.values:
@@ -50,9 +53,26 @@ def profile(example: Example) -> Profile:
                 for at, name in enumerate(names):
                     kind = parameter(at).type
                     if name in values and len(declared.dtypes[kind]) > 1:
-                        choices.add((f"{node.op} {kind}", _dtype_name(values[name])))
+                        first = next(each for each in declared.inputs + declared.outputs if each.type == kind)
+                        choices.add((f"{node.op} {first.name}", _dtype_name(values[name])))
         traits.update(f"{node.op}: {trait}" for trait in own)
     return Profile(frozenset(example.model.ops), frozenset(traits), frozenset(choices))
+
+
+@cache
+def _with_newest_names(op: str, declared: Signature, dialect: str) -> Signature:
+    """Some versions only rename an operand, which must not make it another one."""
+    newest = signature(op, _NAMING_OPSET, dialect) or declared
+
+    def renamed(own: tuple[Parameter, ...], theirs: tuple[Parameter, ...]) -> tuple[Parameter, ...]:
+        names = [each.name for each in theirs]
+        return tuple(
+            p._replace(name=names[at]) if p.name not in names and names[at:] else p for at, p in enumerate(own)
+        )
+
+    return replace(
+        declared, inputs=renamed(declared.inputs, newest.inputs), outputs=renamed(declared.outputs, newest.outputs)
+    )
 
 
 def _dtype_name(value: Value) -> str:

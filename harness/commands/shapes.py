@@ -5,10 +5,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from .options import Dims
+
 
 def shapes(
     model: Annotated[Path, Argument(metavar="MODEL.onnx")],
-    dims: Annotated[list[str] | None, Option("--dim", metavar="NAME=N", help="Fix the length of an input dim.")] = None,
+    dims: Dims = None,
     output: Annotated[
         Path | None, Option("-o", "--output", metavar="OUT.onnx", help="Write the model with its shapes declared.")
     ] = None,

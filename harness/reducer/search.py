@@ -30,6 +30,7 @@ SHRINKING: tuple[Pass, ...] = (
     structure.fewer_options,
     tensors.shorter_sequences,
     tensors.shorter_axes,
+    tensors.smaller_factors,
     tensors.lower_ranks,
     tensors.plainer_tensors,
     structure.simpler_attributes,

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, count
 from typing import Any
 
 import numpy as np
 
 from ...engine.example import Example
-from ...engine.graph import Node, TensorType
+from ...engine.graph import Graph, Node, TensorType
 from ...engine.tensor import Tensor, Value
 from ..compare import Judgement
 from .drafts import Draft, Edits, fed, with_graph, with_leaves, with_node, with_outputs
@@ -21,14 +21,17 @@ def fewer_steps(example: Example, failure: Judgement) -> Edits:
             yield Draft(example.model, example.steps[:at] + example.steps[at + 1 :])
 
 
-def alone(example: Example, node: Node, values: Sequence[Mapping[str, Value]], steps: slice = slice(None)) -> Draft:
-    """One node, fed with `values`, one table per step. What was constant stays so."""
+def alone(
+    example: Example, nodes: Sequence[Node], values: Sequence[Mapping[str, Value]], steps: slice = slice(None)
+) -> Draft:
+    """Some of the nodes as a model of their own, fed with `values`, one table per step. What was constant stays so."""
     graph = example.model.graph
-    constants = {name for each in graph.nodes if each.op == "Constant" for name in each.outputs}
-    computed = {name for each in graph.nodes for name in each.outputs}
-    draft = Draft(with_graph(example, nodes=(node,)).model, example.steps[steps])
-    draft = fed(draft, [name for name in node.reads if name in computed - constants], values)
-    return with_outputs(_frozen(draft, [name for name in node.reads if name in constants], values[0]), node.outputs)
+    reads = dict.fromkeys(name for node in nodes for name in node.reads)
+    others = {name: each.op for each in graph.nodes if each not in nodes for name in each.outputs if name in reads}
+    draft = Draft(with_graph(example, nodes=tuple(nodes)).model, example.steps[steps])
+    draft = fed(draft, [name for name, op in others.items() if op != "Constant"], values)
+    draft = _frozen(draft, [name for name, op in others.items() if op == "Constant"], values[0])
+    return with_outputs(draft, (n for node in nodes for n in node.outputs if n not in reads or n in graph.outputs))
 
 
 def _frozen(draft: Draft, names: Sequence[str], values: Mapping[str, Value]) -> Draft:
@@ -128,8 +131,8 @@ def fewer_options(example: Example, _: Judgement) -> Edits:
         options: list[tuple[str, Any]] = [("attribute", name) for name in node.attributes]
         options += [("input", at) for at, name in enumerate(node.inputs) if name and at]
         options += [("output", at) for at, name in enumerate(node.outputs) if name and len(node.outputs) > 1]
-        for count in (1, 2, 3, 4) if len(options) <= 9 else (1, 2, 3) if len(options) <= 16 else (1,):
-            for dropped in combinations(options, count):
+        for size in (1, 2, 3, 4) if len(options) <= 9 else (1, 2, 3) if len(options) <= 16 else (1,):
+            for dropped in combinations(options, size):
                 yield with_node(example, node, _dropping(node, dropped))
         for at in range(len(node.inputs) if len(node.inputs) > 1 else 0):
             yield with_node(example, node, replace(node, inputs=node.inputs[:at] + node.inputs[at + 1 :]))
@@ -147,7 +150,9 @@ def _dropping(node: Node, dropped: Sequence[tuple[str, Any]]) -> Node:
 def simpler_numbers(number: float) -> list[float]:
     if not np.isfinite(number):
         return [1, 0, -1, np.inf]
-    nearer = [int(number / 2), int(number) - int(np.sign(number))] if abs(number) > 3 else []
+    nearer = (
+        [int(number / 2), *(int(number) - step * int(np.sign(number)) for step in (2, 1))] if abs(number) > 3 else []
+    )
     rounder = [round(number), round(number, 1), float(f"{number:.1g}")] if isinstance(number, float) else []
     return [each for each in dict.fromkeys([1, 0, 2, -1, 3, -2, abs(number), *rounder, *nearer]) if each != number]
 
@@ -175,3 +180,22 @@ def mirrored(example: Example) -> Edits:
         if len(node.inputs) == 2 and all(node.inputs):
             yield with_node(example, node, replace(node, inputs=node.inputs[::-1]))
     yield with_leaves(example, lambda _, array: -array if array.dtype.kind in "if" else array)
+
+
+def renamed(example: Example) -> Draft:
+    """With inputs x0, x1 … in the order of use, constants c0 … and results y0 …"""
+    graph = example.model.graph
+    used = dict.fromkeys(name for node in graph.nodes for name in (*node.inputs, *node.outputs) if name)
+    kinds = {name: "x" if name in graph.inputs else "c" if name in graph.initializers else "y" for name in used}
+    counters = {kind: count() for kind in "xcy"}
+    names = {"": ""} | {name: f"{kind}{next(counters[kind])}" for name, kind in kinds.items()}
+
+    def table(old: Mapping[str, Any]) -> dict[str, Any]:
+        return {new: old[name] for name, new in names.items() if name in old}
+
+    nodes = (
+        Node(n.op, tuple(names[i] for i in n.inputs), tuple(names[o] for o in n.outputs), n.attributes)
+        for n in graph.nodes
+    )
+    new = Graph(tuple(nodes), table(graph.inputs), table(graph.outputs), table(graph.initializers))
+    return Draft(replace(example.model, graph=new), [table(feeds) for feeds in example.steps])

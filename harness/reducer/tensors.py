@@ -67,12 +67,12 @@ def _stretched(length: int) -> Callable[[Array, int], Array]:
     return stretch
 
 
-def _with_numbers(draft: Draft, change: Callable[[int], int], *, attributes: bool = True) -> Draft:
+def _with_numbers(draft: Draft, change: Callable[[int], int], *, attributes: bool = True, leaves: bool = True) -> Draft:
     """Changes the integers that may refer to a length: those of attributes and of integer leaves but the first."""
     first = draft.model.graph.nodes[0].inputs[:1]
 
     def leaf(name: str, array: Array) -> Array:
-        if array.dtype.kind != "i" or name in first or array.size > 4096:
+        if not leaves or array.dtype.kind != "i" or name in first or array.size > 4096:
             return array
         return np.array([change(each) for each in array.ravel().tolist()], array.dtype).reshape(array.shape)
 
@@ -97,6 +97,25 @@ def shorter_axes(example: Example, failure: Judgement) -> Edits:
                     yield draft
                     if start == 0:
                         yield from _following(draft, length, new)
+
+
+def smaller_factors(example: Example, _: Judgement) -> Edits:
+    """Lengths that are multiples of one number, such as heads times head size, shrink together."""
+    arrays = leaves(example)
+    lengths = {dim for array in arrays.values() for dim in array.shape if dim > 1}
+    numbers = {value for node in example.model.graph.nodes for value in node.attributes.values() if type(value) is int}
+    ratios = [(old, new) for old in sorted(lengths | numbers, reverse=True) for new in (1, 2, 8) if new < old]
+    for old, new in dict.fromkeys([*ratios, (2, 1), (3, 1)]):
+        axes = [
+            (name, at) for name, array in arrays.items() for at, dim in enumerate(array.shape) if dim and dim % old == 0
+        ]
+
+        def scaled(number: int, old: int = old, new: int = new) -> int:
+            return number // old * new if number > 0 and number % old == 0 else number
+
+        for group in dict.fromkeys([tuple(axes), tuple((n, at) for n, at in axes if at == arrays[n].ndim - 1)]):
+            draft = _along(example, group, lambda array, at: _window(0, scaled(array.shape[at]))(array, at))
+            yield from (draft, _with_numbers(draft, scaled), _with_numbers(draft, scaled, leaves=False))
 
 
 def _following(draft: Draft, old: int, new: int) -> Edits:

@@ -1,0 +1,1 @@
+"""`opdiff check`: judges a model that a user brings, piece by piece."""
