@@ -98,7 +98,7 @@ def _shown(element: object, dtype: DType) -> str:
 
 
 def distances(expected: Array, actual: Array, dtype: DType, radius: Array) -> Array:
-    """How far each element is from its expected value. Integers never pass through floats before they are subtracted."""
+    """How far each element is from its expected value. Integers are subtracted as integers."""
     if dtype in FLOATS:
         got = actual.astype(FLOAT64)
         # An infinity stands for any number too large for the type.

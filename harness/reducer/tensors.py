@@ -296,7 +296,7 @@ def _refloated(array: Array, dtype: DType) -> Array:
 
 
 def retyped(example: Example, old: DType, new: DType) -> Iterator[Draft]:
-    """With one dtype in place of another: everywhere, among the settings alone, among the data alone, or as a result."""
+    """With one dtype in place of another: everywhere, for one type parameter, or as the result of a cast."""
 
     def converted(array: Array) -> Array:
         if array.dtype != old or STRING in (old, new):

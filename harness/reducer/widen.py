@@ -1,8 +1,8 @@
 """Drops from a signature what only the form of its case put there.
 
 An operator may come in forms that no small edit connects, such as packed and separate operands, and one bug may be in
-all of them. So fresh nodes of the operator are run, and a trait goes if nearly all that lack it fail as well. That hides
-no other bug: where everything fails already, none could be seen.
+all of them. So fresh nodes of the operator are run, and a trait goes if nearly all that lack it fail as well. That
+hides no other bug: where everything fails already, none could be seen.
 """
 
 import time

@@ -67,7 +67,8 @@ class TerminalWriter:
         clock = f"{report.seconds:.0f}" + (f"/{settings['seconds']:.0f}" if settings.get("seconds") else "")
         examples = f"{report.examples:,}" + (f"/{settings['examples']:,}" if settings.get("examples") else "")
         return Text(
-            f"{clock} s, {examples} examples, {len(report.ops)} operators, {len(report.new)} new, {len(report.known)} known"
+            f"{clock} s, {examples} examples, {len(report.ops)} operators, "
+            f"{len(report.new)} new, {len(report.known)} known"
         )
 
     def __call__(self, event: Event) -> None:
@@ -115,7 +116,7 @@ def summarize(report: Report, out: Path) -> None:
     ending = "Interrupted after " if report.state == "interrupted" else ""
     say(
         screen,
-        f"\n{ending}{count(report.examples, 'example')} of {count(len(report.ops), 'operator')} in {report.seconds:.0f} s: "
-        f"{count(len(report.new), 'new finding')}, {len(report.known)} known. Report: {out}",
+        f"\n{ending}{count(report.examples, 'example')} of {count(len(report.ops), 'operator')} "
+        f"in {report.seconds:.0f} s: {count(len(report.new), 'new finding')}, {len(report.known)} known. Report: {out}",
         "bold",
     )
