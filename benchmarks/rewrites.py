@@ -47,6 +47,7 @@ ENOUGH = 3
 
 def outline(model: bytes, optimize: bool = True, disabled: Sequence[str] = ()) -> tuple[Counter[str], int] | None:
     """The nodes and the number of constants after loading, without any names. None if the model does not load."""
+    ort.set_default_logger_severity(4)
     with tempfile.TemporaryDirectory() as folder:
         options, levels = ort.SessionOptions(), ort.GraphOptimizationLevel
         options.graph_optimization_level = levels.ORT_ENABLE_ALL if optimize else levels.ORT_DISABLE_ALL

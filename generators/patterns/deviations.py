@@ -51,7 +51,7 @@ _FLAGS = frozenset(
 
 
 def draw(g: Builder) -> list[Deviation]:
-    return [g.choice(list(Deviation)) for _ in range(g.choice((0, 1, 1, 2, 2, 3, 4)))]
+    return [g.choice(list(Deviation)) for _ in range(g.choice((0, 0, 1, 1, 1, 1, 2, 2, 2, 3)))]
 
 
 def other_attribute(g: Builder, declared: Signature, named: Mapping[str, Any]) -> dict[str, Any]:

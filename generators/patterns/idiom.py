@@ -96,7 +96,7 @@ class Idiom:
         return result
 
     def deviates(self, kind: Deviation) -> bool:
-        """Whether to deviate at one of the many places that could. About one of them does: the rest must still match."""
+        """Whether to deviate here. Of the places that could, only one or two do: the rest must still match."""
         return kind in self.kinds and self.g.chance(min(0.7, 1.8 / len(self.template.slots) + 0.05))
 
     @property
@@ -125,7 +125,7 @@ class Idiom:
         need: Need = "moderate",
         shape: Callable[[int], Sequence[int]] | None = None,
     ) -> Ref:
-        """The data: an earlier result if one fits. The idiom usually has one of `ranks`, and allows `least` to `most`."""
+        """The data: an earlier result if one fits. Its rank is usually one of `ranks`, else `least` to `most`."""
         g = self.g
         results = {name for node in g.nodes if node.op != "Constant" for name in node.outputs}
         dtypes = [FLOAT32, *self.template.other_dtypes]

@@ -1,4 +1,4 @@
-"""QuantizeLinear and DequantizeLinear around other operators, which optimizers drop, move, or fuse into integer kernels."""
+"""Quantization around other operators, which optimizers drop, move, or fuse into integer kernels."""
 
 from typing import Any, NamedTuple
 
