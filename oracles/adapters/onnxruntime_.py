@@ -18,6 +18,7 @@ _DECLARED_LIMITS = re.compile(
             r"No Op registered for",
             r"Current official support for domain",
             r"Unsupported model IR version",
+            r"CPU QuantizeLinear only supports precision",
             r"Pad reflect: (pre|post)-pad \(\d+\) exceeds maximum allowed|Pad reflect requires axis length >= 2",
             r"data type is not supported with Scatter(Elements|ND) opset",
             r"Unsupported value attribute datatype",
