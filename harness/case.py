@@ -53,9 +53,10 @@ class Case:
         return self.agreeing or [self.target]
 
     def applies_to(self, target: Target) -> bool:
-        """Cases carry over to other releases of a product, and to an optimizer from the kernels that it runs on."""
+        """Cases carry over to other releases and options, and to an optimizer from the kernels that it runs on."""
         products = {product_of(name) for name in (self.target, *self.agreeing)}
-        return target.product in products or (target.baseline in products and not target.only_rewrites)
+        baselines = [] if target.only_rewrites else [target.baseline, target.baseline.partition("[")[0]]
+        return not products.isdisjoint([target.product, target.plain_product, *baselines])
 
     def to_json(self) -> bytes:
         data = {"format": FORMAT, **asdict(self), "verdict": self.verdict, "signature": self.signature.to_json()}

@@ -1,5 +1,6 @@
 """Turns a reduced failure into a case: who is to blame, what the other oracles say, and the files to save."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -96,11 +97,20 @@ def case_files(example: Example, target: Target, timeout: float) -> dict[str, by
     return layout.files(example) | {name: text.encode(errors="replace") for name, text in texts.items()}
 
 
+def _bundled(adapter: str, held: set[str]) -> str:
+    """An adapter's source, with that of each sibling in place of its import."""
+    if adapter in held:
+        return ""
+    held.add(adapter)
+    source = (package_files("opdiff.oracles.adapters") / f"{adapter}.py").read_text()
+    return re.sub(r"(?m)^from \.(\w+) import .*\n", lambda line: _bundled(line[1], held) + "\n\n", source)
+
+
 def _script(example: Example, target: Target, timeout: float) -> str:
     if not target.adapter:
         return _SCRIPTS.get_template("repro_engine.py.jinja").render()
-    source = (package_files("opdiff.oracles.adapters") / f"{target.adapter}.py").read_text()
-    if "\nfrom ." in source:
+    source = _bundled(target.adapter, set())
+    if "\nfrom .." in source:
         source = f"from opdiff.oracles.adapters.{target.adapter} import *\n"
     # Everything that a user or a target chose goes in as a Python literal.
     return _SCRIPTS.get_template("repro.py.jinja").render(

@@ -21,11 +21,11 @@ from ..engine.tensor import Feeds, Plain
 from . import wire
 from .targets import Target, TargetError
 
-ENVIRONMENT = {"ORT_DISABLE_TELEMETRY": "1", "OPENVINO_TELEMETRY_OPTOUT": "1"}
+# With a backtrace in each message, all errors of a runtime in Rust would read alike.
+ENVIRONMENT = {"ORT_DISABLE_TELEMETRY": "1", "OPENVINO_TELEMETRY_OPTOUT": "1", "RUST_BACKTRACE": "0"}
 DEFAULT_ENVIRONMENT = {
     # glibc then fills fresh memory, so that an output which is never written cannot pass as zeros.
     "MALLOC_PERTURB_": "165",
-    "RUST_BACKTRACE": "0",
     # Jobs already use every core, and a process with threads cannot fork safely.
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
@@ -144,7 +144,7 @@ class Worker:
         try:
             self._connection.send_bytes(request)
             while not (ready := dict(self._readable.poll(_POLL_SECONDS * 1000))):
-                if self._child.memory_info().rss > self._memory:
+                if self._resident_size() > self._memory:
                     raise _Lost("crash", f"used more than the memory cap of {self._memory / 2**30:.3g} GiB")
                 if time.monotonic() > deadline:
                     raise _Lost("timeout", f"no answer within {timeout:.3g} s")
@@ -153,6 +153,14 @@ class Worker:
             return self._connection.recv_bytes()
         except (OSError, EOFError, psutil.Error):
             raise _Lost from None
+
+    def _resident_size(self) -> int:
+        """With that of the processes it started, such as a user's command."""
+        size = self._child.memory_info().rss
+        for process in self._child.children(recursive=True):
+            with suppress(psutil.Error):
+                size += process.memory_info().rss
+        return size
 
     def _keep_house(self) -> None:
         self._log.truncate(0)

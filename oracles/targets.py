@@ -1,9 +1,13 @@
 """The targets that opdiff knows, and how a user names one. Adding a runtime takes an adapter and a line here."""
 
 import difflib
+import os
 import re
+import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
+from importlib.metadata import entry_points
 from typing import Any
 
 from ..engine.graph import DEFAULT_DIALECT
@@ -38,17 +42,24 @@ class Target:
     only_rewrites: bool = False
     """Whether it is to blame only for a model that its baseline runs right."""
     infers: bool = False
-    """Whether it gives {"dtype": name, "shape": dims} for each output, with None for the unknown, in place of values."""
+    """Whether it gives {"dtype": name, "shape": dims} for each output, None being unknown, in place of values."""
     keeps_functions: bool = False
     """Whether it gets opdiff's local functions by name rather than inlined."""
     dialect: str = DEFAULT_DIALECT
     patience: float = 1.0
     """A factor on the timeout, for a target that compiles or interprets."""
+    configurable: bool = False
+    """Whether its name may carry options in brackets, which its adapter checks."""
     python: str = ""
 
     @property
     def product(self) -> str:
         return product_of(self.name)
+
+    @property
+    def plain_product(self) -> str:
+        """Less its options too."""
+        return self.product.partition("[")[0] if self.configurable else self.product
 
     @property
     def baseline_name(self) -> str:
@@ -65,12 +76,16 @@ class Target:
         return f"target {self.name} cannot start: {' '.join(cause.split())}{advice}"
 
 
+def _optimizer(name: str, summary: str, package: str) -> Target:
+    return Target(name, summary, f"{package}_", extra=package, baseline="onnxruntime", only_rewrites=True, patience=2)
+
+
 _BUILT_IN = (
     Target("shapes", "opdiff's shape inference, against what runs", infers=True),
     Target("numpy", "opdiff's NumPy kernels, against oracles that agree with each other"),
     Target("triton", "opdiff's Triton kernels", "triton_", extra="triton", keeps_functions=True, patience=6),
     Target("torch", "torch's own operators", "torch_", codebase="torch", keeps_functions=True),
-    Target("onnxruntime", "onnxruntime, optimizer off", "onnxruntime_", codebase="onnxruntime"),
+    Target("onnxruntime", "onnxruntime, optimizer off", "onnxruntime_", codebase="onnxruntime", configurable=True),
     Target(
         "onnxruntime-opt",
         "onnxruntime, optimizer on",
@@ -78,17 +93,45 @@ _BUILT_IN = (
         {"optimize": True},
         codebase="onnxruntime",
         baseline="onnxruntime",
+        configurable=True,
     ),
     Target("onnx-reference", "the onnx package's reference evaluator", "reference", codebase="onnx", patience=3),
+    Target("onnx-shape", "the onnx package's shape inference", "onnx_shape", infers=True),
+    Target("tract", "tract", "tract_", extra="tract", codebase="tract"),
+    Target("tvm", "Apache TVM, through Relax and LLVM", "tvm_", extra="tvm", codebase="tvm", patience=6),
+    Target("openvino", "OpenVINO on the CPU", "openvino_", extra="openvino", codebase="openvino", patience=2),
+    Target("nxrt", "nxrt", "nxrt_", extra="nxrt", codebase="nxrt", dialect="nxrt"),
+    _optimizer("onnxscript-opt", "onnxscript's optimizer", "onnxscript"),
+    _optimizer("onnxslim", "OnnxSlim", "onnxslim"),
+    _optimizer("onnxsim", "ONNX Simplifier", "onnxsim"),
 )
 BUILT_IN = {target.name: target for target in _BUILT_IN}
 DEFAULTS = ("shapes", "numpy", "triton", "torch", "onnxruntime", "onnxruntime-opt")
 WITNESSES = ("onnxruntime", "torch", "onnx-reference")
 
+_COMMAND = "command="
+_NAMED = re.compile(r"(?P<base>[\w.-]+)(?:\[(?P<options>[^\]]*)\])?(?=@|$)")
+# A path may hold any character, so it is the ".py" that ends it.
+_FUNCTION = re.compile(r"(?:backend=)?(?P<module>[\w.]+|.+?\.py):(?P<attribute>[\w.]+)(?=@|$)")
+_BACKEND = re.compile(r"backend=(?P<module>.+?\.py|[\w.]+)(?=@|$)")
+
+
+@cache
+def plugins() -> dict[str, str]:
+    """The targets that installed packages offer, each with the code that it names."""
+    return {entry.name: entry.value for entry in entry_points(group="opdiff.targets") if entry.name not in BUILT_IN}
+
+
+def _match(name: str) -> re.Match[str] | None:
+    """The part of a name before its interpreter."""
+    named = _NAMED.match(name)
+    return named if named and named["base"] in BUILT_IN else _FUNCTION.match(name) or _BACKEND.match(name) or named
+
 
 def product_of(name: str) -> str:
     """A target's name less its interpreter: all releases of one product share their cases."""
-    return name.partition("@")[0]
+    match = None if name.startswith(_COMMAND) else _match(name)
+    return match[0] if match else name
 
 
 def nearest(name: str, known: Iterable[str]) -> str:
@@ -99,15 +142,56 @@ def nearest(name: str, known: Iterable[str]) -> str:
 
 
 def parse(name: str) -> Target:
-    product, at, python = name.partition("@")
-    if product in BUILT_IN:
-        target = BUILT_IN[product]
-    elif re.fullmatch(r"[^:]+:[\w.]+", product):
-        target = Target(product, "a function of yours", "user", {"function": product})
+    if name.startswith(_COMMAND):
+        return _command(name)
+    match = _match(name)
+    if match is None:
+        raise TargetError(f"unknown target {name}; see `opdiff targets`, or name a module:function or file.py:function")
+    at, python = name[match.end() :].partition("@")[1:]
+    if match.re is _NAMED:
+        target = _configured(_named(match["base"], elsewhere=bool(python)), match["options"])
     else:
-        raise TargetError(f"unknown target {product}{nearest(product, BUILT_IN) or '; see `opdiff targets`'}")
+        target = Target(name, "code of yours", "user", match.groupdict() | {"folder": os.getcwd()})
     if at and not (python and target.adapter):
         raise TargetError(
             f"target {name}: " + ("name a Python after the @" if target.adapter else "it runs inside opdiff")
         )
     return replace(target, name=name, python=python)
+
+
+def _command(name: str) -> Target:
+    try:
+        words = shlex.split(name.removeprefix(_COMMAND))
+    except ValueError as error:
+        raise TargetError(f"target {name}: {str(error).lower()}") from None
+    if not words:
+        raise TargetError(f"target {name}: name a program after the =")
+    return Target(name, "a command of yours", "command", {"command": words, "folder": os.getcwd()})
+
+
+def _named(base: str, elsewhere: bool) -> Target:
+    if base in BUILT_IN:
+        return BUILT_IN[base]
+    # Only the other interpreter knows its own entry points.
+    if elsewhere or base in plugins():
+        return Target(base, plugins().get(base, "an entry point"), "user", {"entry_point": base})
+    raise TargetError(f"unknown target {base}{nearest(base, [*BUILT_IN, *plugins()]) or '; see `opdiff targets`'}")
+
+
+def _configured(target: Target, text: str | None) -> Target:
+    if text is None:
+        return target
+    if not target.configurable:
+        raise TargetError(f"target {target.name} takes no options")
+    pairs = [option.partition("=") for option in text.split(",")]
+    options = {name.strip(): value.strip() for name, _, value in pairs}
+    if not all(map(all, options.items())):
+        raise TargetError(f"target {target.name}[{text}]: write options as NAME=VALUE, with commas between them")
+    if target.codebase == "onnxruntime" and "optimize" in options:
+        raise TargetError(f"target {target.name}[{text}]: the optimizer is off in onnxruntime, on in onnxruntime-opt")
+    baseline = target.baseline
+    if baseline and not target.only_rewrites:
+        # It runs the same kernels only on the same provider, and with the same settings.
+        kept = ",".join(f"{name}={value}" for name, value in options.items() if name != "graph_optimization_level")
+        baseline += f"[{kept}]" if kept else ""
+    return replace(target, options={**target.options, **options}, baseline=baseline)

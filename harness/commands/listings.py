@@ -2,16 +2,16 @@
 
 
 def targets() -> None:
-    """List the built-in targets, with their versions or the command that installs them."""
-    from ...oracles.targets import BUILT_IN, DEFAULTS, TargetError
+    """List the built-in and installed targets, with their versions or the command that installs them."""
+    from ...oracles.targets import BUILT_IN, DEFAULTS, TargetError, parse, plugins
     from ..judge import Judge
     from ..text import one_line
     from ..writers.terminal import console, table
 
     listing = table("target", "default", "version", "what it is")
     with Judge() as judge:
-        judge.launch(BUILT_IN)
-        for name, target in BUILT_IN.items():
+        judge.launch(names := [*BUILT_IN, *plugins()])
+        for name, target in zip(names, map(parse, names)):
             try:
                 version = judge.version(name)
             except TargetError as error:

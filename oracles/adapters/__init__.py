@@ -2,9 +2,13 @@
 
 - `version() -> str`;
 - `load(model: bytes, **options) -> run`, where `run(feeds)` returns the outputs as a list;
+- optionally `start(**options)`, called once per process, whose exception means that the target cannot start;
 - optionally `max_opset() -> int`, the newest opset that the installed release takes;
-- optionally `start(**options)`, for set-up that must not precede a fork. If it raises, the target cannot start.
+- optionally `prepare(models: list[bytes], **options)`, told of the models that are about to be loaded.
 
-Either step raises NotImplementedError where the runtime says that it lacks something. A case's `repro.py` embeds the
-module's source, so it imports nothing relatively unless its runtime is opdiff itself.
+`load` and `run` raise NotImplementedError where the runtime says that it lacks something.
+
+A case's `repro.py` holds the module's source, with that of a sibling in place of each `from .sibling import ...`. So
+such an import fits on one line and renames nothing, and the two modules share no name but those above. Only an adapter
+whose runtime is part of opdiff imports from further up. The interpreter may be as old as Python 3.9.
 """

@@ -7,8 +7,11 @@ from typing import Any
 
 import numpy as np
 import onnx
+import onnx.parser
 import onnxruntime as ort
 from onnxruntime.capi import onnxruntime_pybind11_state as native
+
+from .limits import array_dtype, is_numpys
 
 # Limits that onnxruntime declares in words, under the status of an ordinary failure.
 _DECLARED_LIMITS = re.compile(
@@ -22,6 +25,7 @@ _DECLARED_LIMITS = re.compile(
             r"Pad reflect: (pre|post)-pad \(\d+\) exceeds maximum allowed|Pad reflect requires axis length >= 2",
             r"data type is not supported with Scatter(Elements|ND) opset",
             r"Unsupported value attribute datatype",
+            r"fallback to CPU EP has been explicitly disabled",
             r"Only 2b and 4b quantization is supported for unpacked compute",
             r"g_idx \(reorder index\) is not supported for",
             r"MatMulNBits (on CPU|with g_idx) does not support",
@@ -44,6 +48,7 @@ _DECLARED_LIMITS = re.compile(
         ]
     )
 )
+_CPU = "CPUExecutionProvider"
 
 
 def version() -> str:
@@ -51,6 +56,10 @@ def version() -> str:
 
 
 def max_opset() -> int:
+    return onnxruntime_opset()
+
+
+def onnxruntime_opset() -> int:
     return max(schema.since_version for schema in native.get_all_operator_schema() if not schema.domain)
 
 
@@ -63,13 +72,9 @@ def _guarded(action: Callable[..., Any], *arguments: Any) -> Any:
         raise
 
 
-def _is_native(dtype: Any) -> bool:
-    return bool(dtype.type.__module__ == "numpy")
-
-
 def _to_ort(array: Any) -> Any:
     """Types that NumPy lacks cross as raw bytes, packed the way ONNX stores them."""
-    if _is_native(array.dtype):
+    if is_numpys(array.dtype):
         return ort.OrtValue.ortvalue_from_numpy(np.array(array, order="C"))
     tensor = onnx.numpy_helper.from_array(array)
     value = ort.OrtValue.ortvalue_from_shape_and_type(list(array.shape), tensor.data_type)
@@ -79,8 +84,8 @@ def _to_ort(array: Any) -> Any:
 
 
 def _from_ort(value: Any) -> Any:
-    dtype = np.dtype(onnx.helper.tensor_dtype_to_np_dtype(value.element_type()))
-    if _is_native(dtype):
+    dtype = array_dtype(value.element_type())
+    if is_numpys(dtype):
         return value.numpy().copy()
     if 0 in value.shape():
         return np.zeros(value.shape(), dtype)
@@ -90,15 +95,60 @@ def _from_ort(value: Any) -> Any:
     )
 
 
-def load(model: bytes, optimize: bool = False) -> Callable[[dict[str, Any]], list[Any]]:
-    options = ort.SessionOptions()
+def _setting(options: Any, name: str, text: str) -> Any:
+    """The value that `text` stands for, in the type of this session option."""
+    if not isinstance(getattr(type(options), name, None), property):
+        raise ValueError(f"onnxruntime has no session option {name}")
+    kind = type(getattr(options, name))
+    choices = (
+        {"true": True, "false": False, "1": True, "0": False} if kind is bool else getattr(kind, "__members__", {})
+    )
+    if choices and text not in choices:
+        raise ValueError(f"{name} is one of {', '.join(choices)}, not {text}")
+    return choices[text] if choices else kind(text)
+
+
+def _session(model: bytes, optimize: bool = False, provider: str = _CPU, **settings: str) -> Any:
+    options, provider_options = ort.SessionOptions(), {}
     levels = ort.GraphOptimizationLevel
     options.graph_optimization_level = levels.ORT_ENABLE_ALL if optimize else levels.ORT_DISABLE_ALL
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4
-    session = _guarded(lambda: ort.InferenceSession(model, options, ["CPUExecutionProvider"], enable_fallback=False))
+    if provider != _CPU:
+        options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    for name, text in settings.items():
+        group, _, key = name.partition(".")
+        if group == "config" and key:
+            options.add_session_config_entry(key, text)
+        elif group == "provider" and provider != _CPU:
+            provider_options[key] = text
+        else:
+            setattr(options, name, _setting(options, name, text))
+    return ort.InferenceSession(model, options, [(provider, provider_options)], enable_fallback=False)
+
+
+def start(provider: str = _CPU, **settings: Any) -> None:
+    if provider not in ort.get_available_providers():
+        raise LookupError(f"it has no {provider}, only {' and '.join(ort.get_available_providers())}")
+    if set(settings) - {"optimize"} or provider != _CPU:
+        # A provider that is built in may still fail to load, and onnxruntime then goes on without it.
+        text = '<ir_version: 7, opset_import: ["": 13]> g (float[1] x) => (float[1] y) { y = Add(x, x) }'
+        settings["config.session.disable_cpu_ep_fallback"] = "0"
+        session = _session(onnx.parser.parse_model(text).SerializeToString(), provider=provider, **settings)
+        if provider not in session.get_providers():
+            raise RuntimeError(f"{provider} is installed but did not load")
+
+
+def load(model: bytes, **options: Any) -> Callable[[dict[str, Any]], list[Any]]:
+    return session_runner(model, **options)
+
+
+def session_runner(model: bytes, **options: Any) -> Callable[[dict[str, Any]], list[Any]]:
+    session = _guarded(lambda: _session(model, **options))
     types = " ".join(value.type for value in session.get_inputs() + session.get_outputs())
     exotic = re.search(r"bfloat|float[468][a-z]|int[24]\)", types, re.IGNORECASE)
+    if exotic:
+        array_dtype(onnx.TensorProto.BFLOAT16)
 
     def run(feeds: dict[str, Any]) -> list[Any]:
         if not exotic:

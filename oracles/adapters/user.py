@@ -1,35 +1,84 @@
-"""A user's `module:function`, called as function(model, feeds)."""
+"""A user's Python code: a function of a model and its feeds, or an implementation of `onnx.backend`."""
 
 import importlib
+import importlib.metadata
+import importlib.util
 import os
 import sys
+import unittest
 from collections.abc import Callable
 from functools import cache, reduce
+from pathlib import Path
 from typing import Any
 
 import onnx
 
-_started: list[Any] = []
+from .limits import fed_inputs
+
+_modules: list[Any] = []
+
+
+def _entry_point(name: str) -> str:
+    for distribution in importlib.metadata.distributions():
+        for entry in distribution.entry_points:
+            if (entry.group, entry.name) == ("opdiff.targets", name):
+                return entry.value.partition("[")[0].strip()
+    raise LookupError(f"it is neither built in nor an entry point of opdiff.targets in {sys.executable}")
+
+
+def _import_file(path: Path) -> Any:
+    # As for a script, its neighbours can be imported.
+    sys.path.insert(0, str(path.resolve().parent))
+    spec = importlib.util.spec_from_file_location(f"_opdiff_{path.stem}", path)
+    assert spec and spec.loader
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
 @cache
-def _resolve(function: str) -> Any:
-    module, _, name = function.partition(":")
-    sys.path.insert(0, os.getcwd())
-    _started.append(importlib.import_module(module))
-    found = reduce(getattr, name.split("."), _started[-1])
-    if not callable(found):
-        raise TypeError(f"{function} is not a function")
+def _resolve(module: str = "", attribute: str = "", entry_point: str = "", folder: str = "") -> Any:
+    """`folder` is where the target was named, for a repro script that is run from elsewhere."""
+    if entry_point:
+        module, _, attribute = _entry_point(entry_point).partition(":")
+    if module.endswith(".py"):
+        _modules.append(_import_file(Path(module) if os.path.exists(module) else Path(folder, module)))
+    else:
+        sys.path[:0] = [os.getcwd(), folder] if folder else []
+        _modules.append(importlib.import_module(module))
+    found = reduce(getattr, filter(None, attribute.split(".")), _modules[-1])
+    if not hasattr(found, "prepare") and not callable(found):
+        raise TypeError(f"{attribute or module} is not a function, nor an ONNX backend with a `prepare`")
     return found
 
 
-def start(function: str) -> None:
-    _resolve(function)
+def start(**where: str) -> None:
+    _resolve(**where)
 
 
 def version() -> str:
-    return str(getattr(_started[-1], "__version__", ""))
+    package = sys.modules[_modules[-1].__name__.partition(".")[0]]
+    return str(getattr(_modules[-1], "__version__", getattr(package, "__version__", "")))
 
 
-def load(model: bytes, function: str) -> Callable[[dict[str, Any]], list[Any]]:
-    return lambda feeds: _resolve(function)(onnx.load_from_string(model), feeds)
+def _skipping(action: Callable[..., Any], *arguments: Any) -> Any:
+    """onnx's backend tests have a backend skip what it lacks."""
+    try:
+        return action(*arguments)
+    except unittest.SkipTest as error:
+        raise NotImplementedError(str(error)) from None
+
+
+def _load_on_backend(backend: Any, model: onnx.ModelProto) -> Callable[[dict[str, Any]], list[Any]]:
+    if hasattr(backend, "is_compatible") and not backend.is_compatible(model):
+        raise NotImplementedError("the backend says that it is not compatible with the model")
+    names = [value.name for value in fed_inputs(model)]
+    prepared = _skipping(backend.prepare, model, "CPU")
+    return lambda feeds: _skipping(prepared.run, [feeds[name] for name in names])
+
+
+def load(model: bytes, **where: str) -> Callable[[dict[str, Any]], list[Any]]:
+    found = _resolve(**where)
+    if hasattr(found, "prepare"):
+        return _load_on_backend(found, onnx.load_from_string(model))
+    return lambda feeds: found(onnx.load_from_string(model), feeds)

@@ -1,0 +1,72 @@
+"""Tells what a runtime lacks from what it gets wrong."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import onnx
+
+# The usual ways to say it. A failed assertion, or a claim that the model is invalid, is none of them.
+_LACKS = (
+    r"(?i:unsupported|not (yet |currently )?(supported|implemented)|(does not|doesn't) (yet |currently )?support"
+    r"|only supports?|supports? only|\bonly\b[^.\n]{0,80}\bsupported)"
+)
+
+
+@contextmanager
+def declared_limits(*phrases: str) -> Iterator[None]:
+    """Turns an error that says "unsupported", or one of these regular expressions, into NotImplementedError."""
+    try:
+        yield
+    except NotImplementedError:
+        raise
+    except Exception as error:
+        if re.search("|".join([_LACKS, *phrases]), str(error)):
+            raise NotImplementedError(str(error)) from None
+        raise
+
+
+def is_numpys(dtype: Any) -> bool:
+    return bool(dtype.type.__module__ == "numpy")
+
+
+def array_dtype(code: int) -> Any:
+    """The dtype of an ONNX element type. Before 1.19, onnx gave stand-ins for those that NumPy lacks."""
+    dtype = np.dtype(onnx.helper.tensor_dtype_to_np_dtype(code))
+    if code >= onnx.TensorProto.BFLOAT16 and is_numpys(dtype):
+        raise NotImplementedError(f"onnx {onnx.__version__} has no arrays of element type {code}")
+    return dtype
+
+
+def tensor_type(declared: onnx.TypeProto) -> Any:
+    """Of a tensor, or of those inside a sequence or an optional."""
+    kind = declared.WhichOneof("value")
+    if kind in ("sequence_type", "optional_type"):
+        return tensor_type(getattr(declared, kind).elem_type)
+    return declared.tensor_type
+
+
+def fed_inputs(model: onnx.ModelProto) -> list[Any]:
+    constants = {tensor.name for tensor in model.graph.initializer}
+    return [value for value in model.graph.input if value.name not in constants]
+
+
+def require_passable(model: onnx.ModelProto, passes: Callable[[Any], bool], *, containers: bool = False) -> None:
+    """Refuses a model with an input or output that the runtime's Python binding has no way to pass."""
+    for value in [*fed_inputs(model), *model.graph.output]:
+        kind, code = value.type.WhichOneof("value"), tensor_type(value.type).elem_type
+        if kind not in (None, "tensor_type") and not containers:
+            raise NotImplementedError(f"its Python binding cannot pass a value of {kind}")
+        if code and not passes(array_dtype(code)):
+            raise NotImplementedError(f"its Python binding cannot pass {onnx.TensorProto.DataType.Name(code)} tensors")
+
+
+def nodes_of(graph: Any) -> Iterator[Any]:
+    """Those of subgraphs included."""
+    for node in graph.node:
+        yield node
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                yield from nodes_of(attribute.g)

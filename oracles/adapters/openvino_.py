@@ -1,0 +1,65 @@
+"""OpenVINO on the CPU, told to keep float32 precision."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+import onnx
+import openvino as ov
+
+from .limits import array_dtype, declared_limits, fed_inputs, is_numpys, require_passable
+
+_DECLARED_LIMITS = (r"No conversion rule", r"\w+ limitation: ", r"must be static")
+_CONFIG = {"INFERENCE_PRECISION_HINT": "f32", "EXECUTION_MODE_HINT": "ACCURACY", "INFERENCE_NUM_THREADS": 1}
+
+
+def version() -> str:
+    return ov.__version__.partition("-")[0]
+
+
+@cache
+def _core() -> Any:
+    """Made after the fork: a process that has used OpenVINO hangs its children."""
+    return ov.Core()
+
+
+def _to_openvino(array: Any) -> Any:
+    if is_numpys(array.dtype):
+        return ov.Tensor(np.array(array.astype(str) if array.dtype == object else array, order="C"))
+    tensor = ov.Tensor(ov.Type.bf16, list(array.shape))
+    if array.size:
+        tensor.data.view(np.uint16)[...] = array.view(np.uint16)
+    return tensor
+
+
+def _from_openvino(tensor: Any) -> Any:
+    if tensor.element_type == ov.Type.string:
+        return np.array(tensor.str_data, object).reshape(list(tensor.shape))
+    array = np.array(tensor.data)
+    return array.view(array_dtype(onnx.TensorProto.BFLOAT16)) if tensor.element_type == ov.Type.bf16 else array
+
+
+def load(model: bytes) -> Callable[[dict[str, Any]], list[Any]]:
+    proto = onnx.load_from_string(model)
+    require_passable(proto, lambda dtype: dtype.kind != "c" if is_numpys(dtype) else dtype.name == "bfloat16")
+    with declared_limits(*_DECLARED_LIMITS):
+        compiled = _core().compile_model(_core().read_model(model), "CPU", _CONFIG)
+    # It drops an input that nothing reads, and may rename one that is passed straight to an output.
+    names = [value.name for value in fed_inputs(proto)]
+    if len(names) != len(compiled.inputs):
+        read = {name for node in proto.graph.node for name in node.input} | {each.name for each in proto.graph.output}
+        known = {name for port in compiled.inputs for name in port.names}
+        names = [
+            name
+            for name in names
+            if name in (known if all(port.names & set(names) for port in compiled.inputs) else read)
+        ]
+    request = compiled.create_infer_request()
+
+    def run(feeds: dict[str, Any]) -> list[Any]:
+        with declared_limits(*_DECLARED_LIMITS):
+            request.infer([_to_openvino(feeds[name]) for name in names], share_inputs=False, share_outputs=True)
+        return [_from_openvino(tensor) for tensor in request.output_tensors]
+
+    return run

@@ -1,0 +1,35 @@
+"""tract."""
+
+from collections.abc import Callable
+from typing import Any
+
+import onnx
+import tract
+
+from .limits import declared_limits, fed_inputs, is_numpys, require_passable
+from .scratch import scratch_folder
+
+_DECLARED_LIMITS = (r"Unimplemented\(",)
+
+
+def version() -> str:
+    return tract.version()
+
+
+def load(model: bytes) -> Callable[[dict[str, Any]], list[Any]]:
+    proto = onnx.load_from_string(model)
+    require_passable(proto, lambda dtype: is_numpys(dtype) and dtype.kind in "biuf")
+    names = [value.name for value in fed_inputs(proto)]
+    with declared_limits(*_DECLARED_LIMITS), scratch_folder() as folder:
+        (folder / "model.onnx").write_bytes(model)
+        importer = tract.onnx()
+        # Releases before 0.23 have the second name of each pair.
+        parsed = (importer.load if hasattr(importer, "load") else importer.model_for_path)(str(folder / "model.onnx"))
+    with declared_limits(*_DECLARED_LIMITS):
+        runnable = (parsed.into_model if hasattr(parsed, "into_model") else parsed.into_optimized)().into_runnable()
+
+    def run(feeds: dict[str, Any]) -> list[Any]:
+        with declared_limits(*_DECLARED_LIMITS):
+            return [output.to_numpy() for output in runnable.run([feeds[name] for name in names])]
+
+    return run
