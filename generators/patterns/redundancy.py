@@ -68,8 +68,10 @@ def neutral_condition(p: Idiom) -> Ref:
     return p.add("Not", p.add(p.pick("And|Or|Xor"), p.add("Greater", x, 0.0), truth))
 
 
-_IDLE = "Identity|Dropout|Cast|Reshape|Expand|Transpose|Slice|Pad|Tile|Concat|Split|Flatten|Sum|Max|ReduceSum|Softmax"
+_IDLE = (
+    "Identity|Dropout|Cast|Reshape|Expand|Transpose|Slice|Pad|Tile|Concat|Split|Flatten|Sum|Max|ReduceSum|Softmax"
     "|MaxPool"
+)
 
 
 def _idle(p: Idiom, x: Ref, op: str) -> Ref:
