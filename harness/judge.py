@@ -84,6 +84,12 @@ class Judge:
             self._latest_answers[name] = self._ask(name, example, timeout)
         return self._latest_answers[name]
 
+    def prepare(self, name: str, examples: Iterable[Example]) -> None:
+        """Tells a target that works in batches what it is about to be asked."""
+        target = self.target(name)
+        upcoming = [(_bytes_for(target, example), feeds) for example in examples for feeds in example.steps]
+        self.worker(name).prepare(upcoming, self.timeout * target.patience)
+
     def _ask(self, name: str, example: Example, timeout: float | None) -> Answer:
         target, worker, model = self.target(name), self.worker(name), example.model
         if worker.max_opset and model.opsets.get("", 0) > worker.max_opset:
@@ -91,7 +97,7 @@ class Judge:
         # The engine's own oracles know every dialect.
         if model.dialect != target.dialect and not target.keeps_functions and any(map(OPERATORS.dialects, model.ops)):
             return Answer(failure="unsupported", message=f"the model is in the dialect of {model.dialect}")
-        serialized = example.proto.SerializeToString() if target.keeps_functions else example.serialized
+        serialized = _bytes_for(target, example)
         start = time.monotonic()
         answer = worker.run(serialized, example.steps, timeout or self.timeout * target.patience)
         if not answer.failure:
@@ -157,6 +163,10 @@ class Judge:
                 for output in filter(None, node.outputs):
                     if _same_kind(values[output], observed.get(output)):
                         scope[output] = from_plain(observed[output], declared_type([values[output]]))
+
+
+def _bytes_for(target: Target, example: Example) -> bytes:
+    return example.proto.SerializeToString() if target.keeps_functions else example.serialized
 
 
 def _same_kind(expected: Value, actual: Plain) -> bool:

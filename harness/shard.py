@@ -178,7 +178,15 @@ class _Explorer:
             batch, start = recipes[first : first + _BATCH], time.monotonic()
             generated = generate(batch, self.shard.scope)
             self.result.spent[""] += time.monotonic() - start
+            self._announce([each for each in generated if isinstance(each, Example)])
             yield from zip(batch, generated)
+
+    def _announce(self, examples: list[Example]) -> None:
+        for name in self.targets:
+            if self.judge.target(name).batches and not (self.adapts and self._is_over_share(name)):
+                start = time.monotonic()
+                self.judge.prepare(name, examples)
+                self.result.spent[name] += time.monotonic() - start
 
     def visit(self, recipe: Recipe, example: Example | Exception | None) -> None:
         result, arm = self.result, self.result.arms[recipe.family, recipe.focus]

@@ -122,8 +122,14 @@ class Worker:
         return int(text)
 
     def run(self, model: bytes, steps: Sequence[Feeds], timeout: float) -> Answer:
+        return self._request(wire.pack({"model": model, "steps": [list(feeds.items()) for feeds in steps]}), timeout)
+
+    def prepare(self, upcoming: Sequence[tuple[bytes, Feeds]], timeout: float) -> None:
+        """Should it fail, the model that is to blame fails again when it is run."""
+        self._request(wire.pack({"upcoming": [(model, list(feeds.items())) for model, feeds in upcoming]}), timeout)
+
+    def _request(self, request: bytes, timeout: float) -> Answer:
         self.connect()
-        request = wire.pack({"model": model, "steps": [list(feeds.items()) for feeds in steps]})
         log_start = os.fstat(self._log.fileno()).st_size
         try:
             reply = self._exchange(request, timeout)

@@ -48,6 +48,8 @@ class Target:
     dialect: str = DEFAULT_DIALECT
     patience: float = 1.0
     """A factor on the timeout, for a target that compiles or interprets."""
+    batches: bool = False
+    """Whether it saves time by hearing of many examples before it is asked about each."""
     configurable: bool = False
     """Whether its name may carry options in brackets, which its adapter checks."""
     python: str = ""
@@ -104,6 +106,18 @@ _BUILT_IN = (
     _optimizer("onnxscript-opt", "onnxscript's optimizer", "onnxscript"),
     _optimizer("onnxslim", "OnnxSlim", "onnxslim"),
     _optimizer("onnxsim", "ONNX Simplifier", "onnxsim"),
+    Target(
+        "torch-export",
+        "torch.onnx.export of torch's own operators",
+        "torch_export",
+        extra="onnxscript",
+        baseline="torch",
+        only_rewrites=True,
+        keeps_functions=True,
+        patience=6,
+        batches=True,
+        configurable=True,
+    ),
 )
 BUILT_IN = {target.name: target for target in _BUILT_IN}
 DEFAULTS = ("shapes", "numpy", "triton", "torch", "onnxruntime", "onnxruntime-opt")

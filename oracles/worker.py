@@ -34,6 +34,9 @@ def _answer(adapter: Any, options: dict[str, Any], data: bytes) -> bytes:
     outputs: list[Any] = []
     try:
         request = wire.unpack(data)
+        if "upcoming" in request:
+            adapter.prepare([(model, dict(feeds)) for model, feeds in request["upcoming"]], **options)
+            return wire.pack({})
         run = adapter.load(request["model"], **options)
         for feeds in request["steps"]:
             result = run(dict(feeds))

@@ -4,7 +4,7 @@
 - `load(model: bytes, **options) -> run`, where `run(feeds)` returns the outputs as a list;
 - optionally `start(**options)`, called once per process, whose exception means that the target cannot start;
 - optionally `max_opset() -> int`, the newest opset that the installed release takes;
-- optionally `prepare(models: list[bytes], **options)`, told of the models that are about to be loaded.
+- optionally `prepare(cases, **options)`, told of the pairs of model and feeds that are about to be run.
 
 `load` and `run` raise NotImplementedError where the runtime says that it lacks something.
 

@@ -9,7 +9,13 @@ import tract
 from .limits import declared_limits, fed_inputs, is_numpys, require_passable
 from .scratch import scratch_folder
 
-_DECLARED_LIMITS = (r"Unimplemented\(",)
+_DECLARED_LIMITS = (
+    r"Unimplemented\(|Unknown DatumType|can not be typed|U\d+ is not a number",
+    # It needs many operands to be constants, and each output's rank to be fixed.
+    r"(?i:(expect(s|ed)?|needs?|must be|typable only if)\b.{0,40}\bconst(ants?)?\b)|Params are not const",
+    r"Expected dim and value to be determined|output can not have variable rank",
+    r"requires unpacked query, key and value",
+)
 
 
 def version() -> str:
