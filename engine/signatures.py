@@ -115,6 +115,8 @@ class Signature:
 def _check_arity(side: str, names: Sequence[str], parameters: Sequence[Parameter]) -> None:
     if len(names) > len(parameters):
         require(parameters and parameters[-1].variadic, f"{len(names)} {side}s, but at most {len(parameters)} fit")
+    if parameters and parameters[-1].variadic and len(names) < len(parameters) - 1:
+        raise InvalidModel(f"{len(names)} {side}s, but {len(parameters) - 1} must be listed, if only by an empty name")
     if parameters and parameters[-1].variadic and side == "input" and "" in names[len(parameters) - 1 :]:
         raise InvalidModel(f"one of the {side}s {parameters[-1].name} is missing")
     for position, parameter in enumerate(parameters):

@@ -72,6 +72,8 @@ def loop(g: Builder) -> None:
         carried = []
     scans = g.integer(0 if carried else 1, 2)
     counted, guarded = g.choice(((True, True), (True, True), (True, False), (False, True)))
+    # Both must be listed, and a last input is seldom written as an empty name.
+    guarded = guarded or not carried
     stop = g.integer(0, 3) if not counted or g.chance(0.4) else None
 
     def build(inner: Builder, iteration: Ref, flag: Ref, *values: Ref) -> list[Ref]:

@@ -51,6 +51,13 @@ def test_a_carried_value_keeps_its_dtype():
         shown(loop("three, go", "d = Identity(c) w = Cast<to=7>(v)"))
 
 
+def test_a_loop_lists_its_condition_even_to_omit_it():
+    body = "b (int64 i, bool c) => (bool d, int64 j) { d = Identity(c) j = Identity(i) }"
+    assert shown(parsed(f'(int64 m) => (int64[?] y) {{ y = Loop(m, "") <body = {body}> }}')) == {"y": "int64[unk__0]"}
+    with pytest.raises(InvalidModel, match="2 must be listed"):
+        shown(parsed(f"(int64 m) => (int64[?] y) {{ y = Loop(m) <body = {body}> }}"))
+
+
 def branches(then):
     return parsed(f"""(float[2, 3] x, bool c) => (float[?, ?] y) <int64[1] zero = {{0}}> {{
         y = If(c) <then_branch = t () => (float[?, ?] a) {{ {then} }},
