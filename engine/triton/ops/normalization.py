@@ -97,7 +97,7 @@ def normalize(
     count, length = math.prod(x.shape[:axis]), math.prod(x.shape[axis:])
     out = scale.new_empty(x.shape)
     per_row = x.shape[:axis] + (1,) * (x.dim() - axis)
-    means, inverse_deviations = (statistics and x.new_empty(per_row, dtype=statistics) for _ in range(2))
+    means, inverse_deviations = (x.new_empty(per_row, dtype=statistics) if statistics else None for _ in range(2))
     sums = x.new_empty(x.shape) if keep_sum else None
     programs, tiling = row_tiling(count, length)
     launch(
