@@ -17,7 +17,9 @@ def batch_norm(g: Builder) -> None:
     mean = g.tensor(statistics, channels, "finite")
     var = g.given(np.abs(contents(g, statistics, channels, g.choice(("positive", "finite")))))
     mode = g.maybe(0, 1) if g.has("training_mode") else None
-    outputs = 3 if mode else 5 if not g.has("training_mode") and g.chance(0.15) else 1
+    count = 3 if mode else 5 if not g.has("training_mode") and g.chance(0.15) else 1
+    # The number of outputs must fit the mode, so only those in the middle can be skipped.
+    outputs = [at in (0, count - 1) or not g.chance(0.15) for at in range(count)]
     momentum = g.maybe(0.5, 0.99, 0.0, 1.0)
     g.emit(x, scale, bias, mean, var, outputs=outputs, epsilon=epsilon(g), momentum=momentum, training_mode=mode)
 
