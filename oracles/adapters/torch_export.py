@@ -71,9 +71,9 @@ def _run(model: Model, inputs: dict[str, Any], outputs: Sequence[str]) -> list[A
         if needed.intersection(node.outputs):
             needed.update(node.reads)
             nodes.append(node)
-    graph = replace(
-        model.graph, nodes=tuple(reversed(nodes)), inputs={name: model.graph.inputs[name] for name in inputs}
-    )
+    whole = model.graph
+    fed, given = {name: whole.inputs[name] for name in inputs}, {name: whole.outputs[name] for name in outputs}
+    graph = replace(whole, nodes=tuple(reversed(nodes)), inputs=fed, outputs=given)
     values = evaluate(replace(model, graph=graph), {name: from_torch(each) for name, each in inputs.items()})
     return [to_plain(values[name]) for name in outputs]
 
