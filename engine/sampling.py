@@ -57,9 +57,9 @@ def cubic(a: float) -> Filter:
 
 
 class Taps(NamedTuple):
-    """What each coordinate reads along one axis. The last axis of `index`, `weight` and `slack` runs over the taps."""
+    """What each coordinate reads along one axis. The last axis of `pixel`, `weight` and `slack` runs over the taps."""
 
-    index: Array
+    pixel: Array
     lost: Array
     """Where the result is open."""
     weight: Array | None = None
@@ -69,7 +69,7 @@ class Taps(NamedTuple):
 
     def padded(self, length: int, mode: str) -> Taps:
         """Pads with "zeros" or the "border", or mirrors about the outer pixels' "centres" or "edges"."""
-        index = self.index
+        index = self.pixel
         if mode == "zeros":
             index = np.where((index >= 0) & (index < length), index, OUTSIDE)
         elif mode == "border":
@@ -77,7 +77,7 @@ class Taps(NamedTuple):
         else:
             period = max(2 * length - 2, 1) if mode == "centres" else 2 * length
             index = np.minimum(index % period, period - (mode == "edges") - index % period)
-        return self._replace(index=index)
+        return self._replace(pixel=index)
 
     def normalized(self, kept: Any = True) -> Taps:
         """With the weights of the `kept` taps alone, scaled to a sum of 1."""
@@ -87,7 +87,7 @@ class Taps(NamedTuple):
         vanishes = ~(np.abs(whole) > 2 * doubt)
         weight = np.where(vanishes, 0.0, weight / whole)
         slack = np.where(vanishes, 0.0, (slack + np.abs(weight) * doubt) / (np.abs(whole) - doubt))
-        return Taps(self.index, self.lost | vanishes[..., 0], weight, slack)
+        return Taps(self.pixel, self.lost | vanishes[..., 0], weight, slack)
 
 
 def interpolating(at: Coordinates, filter_: Filter, stretch: float = 1.0) -> Taps:
@@ -134,7 +134,7 @@ def blend(read: Tensor, taps: Taps, storage: DType | None = None) -> Tensor:
     Weights and result may be rounded to `storage`, by default the pixels' type.
     """
     if taps.weight is None:
-        differ = ((read.value != read.value[..., :1]) & (taps.index != taps.index[..., :1])).any(-1)
+        differ = ((read.value != read.value[..., :1]) & (taps.pixel != taps.pixel[..., :1])).any(-1)
         radius = None if read.radius is None else read.radius.max(-1)
         return Tensor(read.value[..., 0], read.dtype, radius).opened(differ | taps.lost)
     wide, eps = precision(accumulator(read.dtype)), precision(storage or read.dtype).eps
@@ -151,12 +151,12 @@ def blend(read: Tensor, taps: Taps, storage: DType | None = None) -> Tensor:
 
 def sample(x: Tensor, axes: Sequence[Taps]) -> Tensor:
     """From [batch, channels, *lengths] to [batch, channels, points], by each axis' [batch, points, taps]."""
-    flat = np.zeros(axes[0].index.shape[:2], INT64)
-    spread = []
+    flat = np.zeros(axes[0].pixel.shape[:2], INT64)
+    spread: list[Taps] = []
     for taps, length in zip(axes, x.shape[2:]):
         # Each axis adds one dim of taps; those of the earlier axes stand before it.
         widen = (slice(None), None, slice(None), *[None] * len(spread))
-        index, outer = taps.index[widen][:, 0], flat[..., None]
+        index, outer = taps.pixel[widen][:, 0], flat[..., None]
         flat = np.where((outer == OUTSIDE) | (index == OUTSIDE), OUTSIDE, outer * length + index)
         spread.append(Taps(*(part[widen] if isinstance(part, np.ndarray) else part for part in taps)))  # type: ignore[arg-type]
     batch = np.arange(x.shape[0]).reshape(-1, *[1] * (flat.ndim - 1))

@@ -210,7 +210,8 @@ def deform_conv(
     for number, axis in enumerate(axes):
         regular, shift = axis.coordinates()[np.ix_(tap_of[number], place_of[number])], shifts[:, :, number]
         error = shift.radii + (np.abs(regular) + axis.before + np.abs(shift.value)) * eps
-        at = Coordinates(*(part.reshape(batch * groups, taps * places) for part in (regular + shift.value, error)), eps)
+        flat = (batch * groups, taps * places)
+        at = Coordinates((regular + shift.value).reshape(flat), error.reshape(flat), eps)
         reads.append(interpolating(at, LINEAR).padded(axis.length, "zeros"))
     columns = sample(x.reshape(batch * groups, channels // groups, *x.shape[2:]), reads)
     if mask is not None:

@@ -75,18 +75,18 @@ def _bin_taps(ends: Array, errors: Array, length: int, bins: int, eps: float, at
     margin = np.minimum(value + 1, length - value)
     unsettled = (np.abs(margin) <= error) | (counts[1] != counts[2]) | (counts[0] < 1)
     inside = (margin >= 0)[..., None]
-    return Taps(taps.index, taps.lost | unsettled, taps.weight * inside, taps.slack * inside)
+    return Taps(taps.pixel, taps.lost | unsettled, taps.weight * inside, taps.slack * inside)
 
 
 def _pooled(plane: Tensor, rows: Taps, columns: Taps, mode: str) -> Tensor:
     """From [channels, height, width] to [channels, row bins, column bins]."""
-    across = blend(plane[..., columns.index], columns).transpose(0, 2, 3, 1)
-    samples = blend(across[..., rows.index], rows).transpose(0, 3, 1, 4, 2)
+    across = blend(plane[..., columns.pixel], columns).transpose(0, 2, 3, 1)
+    samples = blend(across[..., rows.pixel], rows).transpose(0, 3, 1, 4, 2)
     if mode == "avg":
         return bounds.mean(samples, (3, 4))
     # The text takes the largest sample. The node tests take the largest of the weighted pixels that samples sum.
     assert rows.weight is not None and columns.weight is not None
-    pixels = plane.value[:, rows.index[:, :, :, None, None, None], columns.index]
+    pixels = plane.value[:, rows.pixel[:, :, :, None, None, None], columns.pixel]
     weights = np.multiply.outer(rows.weight, columns.weight)
     term = np.where(weights > 0, pixels * weights, -np.inf).max((2, 3, 5, 6))
     term = np.where((weights > 0).sum((2, 5)).min((1, 3)) < 4, np.maximum(term, 0.0), term)
@@ -229,4 +229,4 @@ def non_max_suppression(
                 rows.append((batch, kind, best))
                 doubts.append((False, False, rivals.any()))
                 left &= ~exceeds[best]
-    return Tensor(np.reshape(rows, (-1, 3)), INT64).opened(np.reshape(doubts, (-1, 3)))
+    return Tensor(np.array(rows).reshape(-1, 3), INT64).opened(np.reshape(doubts, (-1, 3)))

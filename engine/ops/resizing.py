@@ -27,8 +27,8 @@ POLICIES = {"not_larger": min, "not_smaller": max}
 _EPS = precision(FLOAT32).eps
 """Scales are float32, and so are the coordinates that implementations derive from them."""
 
-# Before opset 11 there are no such attributes. These are the values that onnx's version converter fills in.
-_EARLY = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor", "exclude_outside": 0}
+# Before opset 11 there are no such attributes. These values are how runtimes and exporters read those versions.
+_EARLY: dict[str, Any] = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor", "exclude_outside": 0}
 
 
 def transformations(version: int) -> list[str]:
@@ -111,7 +111,7 @@ def resize_shape(
     if sizes is not None:
         check_shape(scales, [0], "beside sizes, the scales")
         check_shape(sizes, [count], "sizes")
-        targets = entries(sizes, signed=False) if sizes.dims == (count,) else [fresh() for _ in axes]
+        targets: list[Dim] = entries(sizes, signed=False) if sizes.dims == (count,) else [fresh() for _ in axes]
         require(not any(at_most(target, -1) for target in targets), f"sizes {targets} has a negative length")
         targets = targets if policy == "stretch" else _proportional(lengths, targets, policy)
     else:
@@ -172,7 +172,7 @@ def _taps(at: Coordinates, axis: _Axis, attributes: Mapping[str, Any], version: 
     stretch = max(1.0, 1 / axis.scale) if attributes.get("antialias") else 1.0
     taps = interpolating(at, LINEAR if attributes["mode"] == "linear" else cubic(attributes["cubic_coeff_a"]), stretch)
     if attributes["exclude_outside"]:
-        taps = taps.normalized((taps.index >= 0) & (taps.index < axis.length))
+        taps = taps.normalized((taps.pixel >= 0) & (taps.pixel < axis.length))
     elif stretch > 1:
         taps = taps.normalized()
     return taps.padded(axis.length, "border")
@@ -202,7 +202,8 @@ def _plan(
         if roi is not None and attributes["coordinate_transformation_mode"] == CROP:
             ends = roi[number :: len(axes)]
             error = ends.radii.sum() + np.abs(ends.value).sum() * precision(roi.dtype).eps * (roi.dtype.itemsize == 2)
-            plan[axis] = _Axis(x.shape[axis], shape[axis], scale, *ends.value.tolist(), float(error))
+            start, end = ends.value.tolist()
+            plan[axis] = plan[axis]._replace(start=start, end=end, roi_error=float(error))
     return plan
 
 
@@ -250,7 +251,7 @@ def resize(
             doubtful = doubtful | ~(np.abs(margin) >= at.error.reshape(margin.shape))
             at = at.clipped(0, axis.length - 1)
         taps = _taps(at, axis, attributes, version)
-        read = y.swapaxes(number, -1)[..., taps.index]
+        read = y.swapaxes(number, -1)[..., taps.pixel]
         y = blend(read, taps, accumulator(y.dtype) if copies else None).swapaxes(number, -1)
         if blends and x.dtype in INTEGERS and attributes.get("antialias") and not copies:
             # Image libraries filter one axis at a time, and round to integers in between.
