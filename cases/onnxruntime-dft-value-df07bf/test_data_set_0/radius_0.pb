@@ -1,0 +1,1 @@
+Bv1J0XUUUU•+=¿uà£Hz+=XUUUUU+=XUUUUU+=XUUUUU+=¿uà£Hz+=
