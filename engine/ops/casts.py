@@ -127,7 +127,8 @@ def truncated(x: Tensor, dtype: DType) -> Tensor:
         # No rounding is specified, and for these types no C cast sets a precedent.
         radius = radius + ((whole.value != x.value) | (x.radii > 0))
     fits = (whole.value - radius >= low) & (whole.value + radius < float(high + 1))
-    value = np.where(np.isfinite(whole.value), whole.value, 0.0).astype(UINT64 if dtype == UINT64 else INT64)
+    held = (whole.value >= low) & (whole.value < float(high + 1))
+    value = np.where(held, whole.value, 0.0).astype(UINT64 if dtype == UINT64 else INT64)
     return Tensor(value.astype(dtype), dtype, radius if radius.any() else None).opened(~fits)
 
 
