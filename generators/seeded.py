@@ -117,7 +117,7 @@ class _OutOfTime(BaseException):
 
 
 def shrink(recipe: Recipe, scope: Scope, fails: Callable[[Example], bool], deadline: float) -> Example | None:
-    """The simplest draw that Hypothesis finds by the monotonic `deadline`, from the recipe's, for which `fails` holds."""
+    """The simplest draw for which `fails` holds that Hypothesis reaches from the recipe by a monotonic `deadline`."""
     best: Example | None = None
 
     @_settings(1, Phase.shrink)

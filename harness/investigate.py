@@ -235,12 +235,14 @@ class Investigator:
         return self._flake(name, culprit)
 
     def _signature(self, name: str, failure: Failure, test: Test) -> Signature:
-        def verdict(example: Example) -> Verdict:
-            return self.judge.verdict(name, example).verdict
+        def passes(example: Example) -> bool:
+            hanging = failure.judgement.verdict == Verdict.TIMEOUT
+            timeout = self.judge.brief_timeout(name) if hanging else None
+            return self.judge.verdict(name, example, timeout).verdict == Verdict.PASS
 
         deadline = min(self.deadline + 1, time.monotonic() + self.budget)
-        signature = generalize(failure, test, lambda example: verdict(example) == Verdict.PASS, deadline)
-        return widened(signature, failure, test, verdict, min(deadline, time.monotonic() + self.budget / 4))
+        signature = generalize(failure, test, passes, deadline)
+        return widened(signature, failure, test, passes, min(deadline, time.monotonic() + self.budget / 3))
 
     def _flake(self, name: str, failure: Failure) -> Flake:
         files = case_files(failure.example, self.judge.target(name), self.judge.timeout)

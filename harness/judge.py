@@ -145,7 +145,7 @@ class Judge:
         return []
 
     def suspects(self, name: str, example: Example) -> Iterator[tuple[Node, int, dict[str, Value]]]:
-        """Node by node: each node whose outputs do not follow from the target's own inputs, with the step and those inputs.
+        """Node by node: each node whose outputs do not follow from the target's own inputs, with step and inputs.
 
         Errors do not pile up this way, so it is far sharper than `verdict`. It gives leads, not findings: exposing the
         intermediates changes the model.

@@ -5,6 +5,7 @@ ladders ("rank 3+" comes with "rank 2+"), so that making an example smaller only
 signatures hold these words: changing one needs a new case format.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -21,13 +22,34 @@ from ..engine.rules import broadcast
 from ..engine.signatures import Parameter, Signature, signature
 from ..engine.tensor import Maybe, Tensor, TensorSequence, Value
 
-LENGTH_TRAIT = "an axis of"
 LENGTH_RUNGS = (2, 4, 8, 16, 32, 128, 512)
 _NAMING_OPSET = 28
-_MAGNITUDE_RUNGS = {"16+": 16, "2^24+": 2**24, "2^53+": 2**53}
+_MAGNITUDE_RUNGS = {"from 16": 16, "from 2^24": 2**24, "from 2^53": 2**53}
 _TYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "output_datatype")
+_EQUATION_FEATURES = {
+    "with an ellipsis": r"\.\.\.",
+    "implicit": r"^[^>]*$",
+    "with capitals": "[A-Z]",
+    "with spaces": " ",
+    "with a diagonal": r"([A-Za-z])[A-Za-z. ]*\1",
+}
 # Integer attributes whose values name alternatives, rather than measure something.
 _ENUMERATIONS = ("mode", "type", "precision", "bits", "level", "output")
+
+
+_FORM = re.compile(
+    r": (an axis of|has |gives |\d\+ (in|out)puts|an empty output|elements from|\S+ (rank|unlike|set$|\d+\+$))"
+)
+
+
+def is_form(trait: str) -> bool:
+    """Whether a trait is about sizes or which operands there are. Often a node cannot be valid without such a one."""
+    return bool(_FORM.search(trait))
+
+
+def is_size(trait: str) -> bool:
+    """Whether cutting a tensor down may bring the trait about."""
+    return ": an axis of " in trait or " unlike " in trait
 
 
 @dataclass(frozen=True)
@@ -130,7 +152,9 @@ def _attribute_traits(name: str, value: Any, default: Any) -> Iterator[str]:
         return
     if default is not None:
         yield "not default"
-    if all(isinstance(item, str) for item in items) or (isinstance(value, int) and name.endswith(_ENUMERATIONS)):
+    if name == "equation":
+        yield from (feature for feature, pattern in _EQUATION_FEATURES.items() if re.search(pattern, value))
+    elif all(isinstance(item, str) for item in items) or (isinstance(value, int) and name.endswith(_ENUMERATIONS)):
         yield from (f"= {item}" for item in items)
     elif all(isinstance(item, int | float) for item in items):
         if any(item < 0 for item in items):
@@ -165,9 +189,13 @@ def _operand_traits(node: Node, declared: Signature, values: dict[str, Value], b
         yield from (f"{parameter.name} {trait}" for trait in _value_traits(tensor, is_data))
     shapes = [tensor.shape for _, tensor in operands]
     longest = max((dim for shape in shapes for dim in shape), default=0)
-    yield from (f"{LENGTH_TRAIT} {rung}+" for rung in LENGTH_RUNGS if longest >= rung)
+    yield from (f"an axis of {rung}+" for rung in LENGTH_RUNGS if longest >= rung)
     if broadcasts and len(set(shapes)) > 1:
         yield "broadcasts"
+    for parameter, tensor in operands[1:] if not broadcasts else ():
+        first, shape = operands[0][0], shapes[0]
+        if parameter.type == first.type and tensor.rank == len(shape) and tensor.shape != shape:
+            yield f"{parameter.name} unlike {first.name}"
     sizes = [tensor.size for name in node.outputs for tensor in _tensors(values.get(name))]
     if 0 in sizes:
         yield "an empty output"
@@ -190,6 +218,8 @@ def _value_traits(tensor: Tensor, is_data: bool) -> Iterator[str]:
     largest = finite.max(initial=0)
     yield from (name for name, rung in _MAGNITUDE_RUNGS.items() if largest >= rung)
     if tensor.dtype in FLOATS:
+        if largest >= precision(tensor.dtype).largest / 2:
+            yield "extreme"
         if finite.size < size.size:
             yield "not finite"
         if (finite != np.rint(finite)).any():

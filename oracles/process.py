@@ -32,6 +32,8 @@ DEFAULT_ENVIRONMENT = {
 }
 _START_SECONDS = 300
 _POLL_SECONDS = 0.1
+_SLOWEST_BYTES_PER_SECOND = 2 * 2**20
+_MOST_STARVED = 10
 _HOUSEKEEPING_INTERVAL = 200
 _RUNS_PER_PROCESS = 20_000
 _ALLOWED_GROWTH = 2**28
@@ -146,19 +148,31 @@ class Worker:
 
     def _exchange(self, request: bytes, timeout: float) -> bytes:
         assert self._connection
-        deadline = time.monotonic() + timeout
+        timeout += len(request) / _SLOWEST_BYTES_PER_SECOND
+        start, spent = time.monotonic(), None
         try:
             self._connection.send_bytes(request)
             while not (ready := dict(self._readable.poll(_POLL_SECONDS * 1000))):
                 if self._resident_size() > self._memory:
                     raise _Lost("crash", f"used more than the memory cap of {self._memory / 2**30:.3g} GiB")
-                if time.monotonic() > deadline:
+                # Measured from the first poll, which spares quick runs the cost.
+                spent = self._processor_seconds() if spent is None else spent
+                waited = time.monotonic() - start
+                if waited > timeout and not self._is_starved(self._processor_seconds() - spent, waited, timeout):
                     raise _Lost("timeout", f"no answer within {timeout:.3g} s")
             if self._connection.fileno() not in ready:
                 raise _Lost
             return self._connection.recv_bytes()
         except (OSError, EOFError, psutil.Error):
             raise _Lost from None
+
+    def _processor_seconds(self) -> float:
+        return sum(self._child.cpu_times()[:2])
+
+    def _is_starved(self, computed: float, waited: float, timeout: float) -> bool:
+        """On a busy machine, a process that is ready to run but has not had its time yet is not hung."""
+        ready = self._child.status() in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
+        return ready and computed + _POLL_SECONDS < timeout and waited < _MOST_STARVED * timeout
 
     def _resident_size(self) -> int:
         """With that of the processes it started, such as a user's command."""

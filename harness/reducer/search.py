@@ -14,7 +14,7 @@ from ...engine.graph import StoredTensor
 from ...oracles import wire
 from ..compare import Judgement
 from ..signature import Symptom, symptom
-from ..traits import LENGTH_TRAIT, Profile, profile
+from ..traits import Profile, is_size, profile
 from . import structure, tensors
 from .drafts import Draft, Edits, vetted
 
@@ -86,7 +86,7 @@ def complexity(example: Example, found: Profile) -> tuple[float, ...]:
     numbers = [value for value in attributes if isinstance(value, int | float | tuple | np.ndarray | StoredTensor)]
     return (
         *_outline(example),
-        sum(LENGTH_TRAIT not in trait for trait in found.traits),
+        sum(not is_size(trait) for trait in found.traits),
         sum(array.size for array in arrays),
         len(graph.outputs) + len(arrays) + sum(sum(array.shape) + array.ndim for array in arrays),
         sum(map(np.size, numbers)),

@@ -2,7 +2,8 @@
 
 An operator may come in forms that no small edit connects, such as packed and separate operands, and one bug may be in
 all of them. So fresh nodes of the operator are run, and a trait goes if nearly all that lack it fail as well. That
-hides no other bug: where everything fails already, none could be seen.
+hides no other bug: where everything fails already, none could be seen. A trait of form also goes if nothing that lacks
+it was seen to pass.
 """
 
 import time
@@ -14,50 +15,73 @@ from ...engine.example import Example
 from ...generators.nodes import GENERATORS
 from ...generators.scope import Scope
 from ...generators.seeded import Recipe, generate
-from ..compare import Verdict
 from ..signature import Signature
-from ..traits import profile
-from .search import Failure, Test
+from ..traits import is_form, profile
+from .search import SHRINKING, Failure, Test, candidates
 
 _SAMPLES = 160
 _BATCH = 32
-_LEAST_EVIDENCE = 3
 _FAILING_SHARE = 0.75
+_WORDS_OF_A_DISTINCT_ERROR = 8
 
 
 def widened(
-    signature: Signature, failure: Failure, test: Test, verdict: Callable[[Example], Verdict], deadline: float
+    signature: Signature, failure: Failure, test: Test, passes: Callable[[Example], bool], deadline: float
 ) -> Signature:
-    [op, *others] = signature.ops
-    if others or op not in GENERATORS.ops() or failure.example.undefined or not signature.triggers[0]:
+    trigger = signature.triggers[0]
+    if not trigger:
         return signature
-    samples = _samples(op, failure, replace(signature, triggers=(frozenset(),)), deadline)
+    # A long error text tells its cause from others better than sizes can.
+    distinct = len(signature.symptom.message.split()) >= _WORDS_OF_A_DISTINCT_ERROR
+    needed = frozenset() if distinct else _needed_form(failure, passes, deadline)
+    samples = _samples(failure, replace(signature, triggers=(frozenset(),)), deadline)
 
     @cache
     def fails(example: Example) -> bool | None:
         """None if the sample says nothing either way."""
         if time.monotonic() > deadline:
             return False
-        return True if test(example) else False if verdict(example) == Verdict.PASS else None
+        return True if test(example) else False if passes(example) else None
 
-    trigger = signature.triggers[0]
-    rejected = set()
+    def holds(wider: frozenset[str]) -> bool:
+        admitted = [each for each, traits in samples.items() if wider <= traits and not trigger <= traits]
+        passed = 0
+        for example in () if distinct else admitted:
+            passed += fails(example) is False
+            if passed > (1 - _FAILING_SHARE) * len(admitted):
+                return False
+        return passed * _FAILING_SHARE <= (1 - _FAILING_SHARE) * sum(bool(fails(e)) for e in admitted if passed)
+
     for example, traits in sorted(samples.items(), key=lambda sample: len(trigger - sample[1])):
-        wider = trigger & traits
-        if wider == trigger or any(wider <= each for each in rejected) or not fails(example):
-            continue
-        admitted = [fails(each) for each, theirs in samples.items() if wider <= theirs and not trigger <= theirs]
-        failed, passed = admitted.count(True), admitted.count(False)
-        # An error's own text already tells its cause from others.
-        if signature.symptom.message or failed >= max(_LEAST_EVIDENCE, _FAILING_SHARE * (failed + passed)):
-            trigger = wider
-        elif passed > failed:
-            rejected.add(wider)
-    return replace(signature, triggers=(trigger, *(each for each in signature.triggers if not trigger <= each)))
+        if needed <= traits and not trigger <= traits and fails(example) and holds(trigger & traits):
+            trigger &= traits
+    form = frozenset(filter(is_form, trigger)) - needed
+    for dropped in (form, *({trait} for trait in sorted(form))):
+        if (distinct or time.monotonic() < deadline) and holds(trigger - dropped):
+            trigger -= dropped
+    spare = signature.triggers[0] - trigger
+    others = (each - frozenset(filter(is_form, spare)) for each in signature.triggers[1:])
+    triggers = dict.fromkeys([trigger, *(each for each in others if not trigger <= each)])
+    return replace(signature, triggers=tuple(triggers), unless=() if distinct else signature.unless)
 
 
-def _samples(op: str, failure: Failure, reach: Signature, deadline: float) -> dict[Example, frozenset[str]]:
+def _needed_form(failure: Failure, passes: Callable[[Example], bool], deadline: float) -> frozenset[str]:
+    """The traits of form without which the case was seen to pass, everything else being the same."""
+    own, tried = failure.profile, set[int]()
+    edited = [each for edit in SHRINKING for each in candidates(failure, edit, tried, deadline)]
+    lacking = [(own.traits - found.traits, example) for example, found in edited if found.ops == own.ops]
+    needed: set[str] = set()
+    for missing, example in sorted(lacking, key=lambda pair: len(pair[0])):
+        if missing and all(map(is_form, missing)) and not missing & needed and passes(example):
+            needed |= missing
+    return frozenset(needed)
+
+
+def _samples(failure: Failure, reach: Signature, deadline: float) -> dict[Example, frozenset[str]]:
     """Nodes of the operator within the signature's dtypes and versions, with their traits."""
+    [op, *others] = reach.ops
+    if others or op not in GENERATORS.ops() or failure.example.undefined:
+        return {}
     samples = {}
     halfway = (time.monotonic() + deadline) / 2
     for first in range(0, _SAMPLES, _BATCH):
