@@ -53,7 +53,7 @@ def _plan(config: pytest.Config, arguments: dict[str, Any]) -> Plan:
 
 def _operators(plan: Plan) -> list[Any]:
     # By operator, so that each stretch of tests which xdist hands out mixes cheap families with dear ones.
-    pairs = sorted((op, family) for family, ops in focuses(plan, scope_of(plan)).items() for op in ops)
+    pairs = sorted({(op, family) for family, ops in focuses(plan, scope_of(plan)).items() for op in ops})
     return [pytest.param(op, family, id=f"{op.replace('::', '.')}-{family}") for op, family in pairs]
 
 
