@@ -4,8 +4,9 @@ import multiprocessing
 import os
 import threading
 from collections.abc import Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import CancelledError, Executor, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager, suppress
 
 from .errors import BadInput
 from .plan import Plan
@@ -45,7 +46,8 @@ def _local(plan: Plan) -> Iterator[tuple[Executor, int]]:
 @contextmanager
 def _dask(plan: Plan, run: str) -> Iterator[tuple[Executor, int]]:
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
+        from distributed.comm import CommClosedError
     except ImportError:
         raise BadInput("--scheduler needs Dask; in opdiff's checkout, run: pip install '.[dask]'") from None
     try:
@@ -56,8 +58,13 @@ def _dask(plan: Plan, run: str) -> Iterator[tuple[Executor, int]]:
     with client:
         try:
             yield client.get_executor(pure=False), sum(client.nthreads().values())
+        except KilledWorker as error:
+            raise BrokenProcessPool(str(error)) from error
+        except (CancelledError, CommClosedError):
+            raise BadInput(f"lost the Dask scheduler at {plan.scheduler}; --resume continues the run") from None
         finally:
-            client.run(release, run, on_error="ignore")
+            with suppress(OSError):
+                client.run(release, run, on_error="ignore")
 
 
 @contextmanager

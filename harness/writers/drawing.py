@@ -88,10 +88,11 @@ def _connected(graph: Graph) -> list[Box]:
         return readers[-1]
 
     for node in graph.nodes:
-        made |= dict.fromkeys(node.outputs, add("node", _node_lines(node), node.reads))
+        captured = dict.fromkeys(name for subgraph in node.subgraphs for name in subgraph.captures)
+        made |= dict.fromkeys(filter(None, node.outputs), add("node", _node_lines(node), [*node.inputs, *captured]))
     for name, declared in graph.outputs.items():
         add("output", [name, str(declared)], [name])
-    for operand in operands:
+    for operand in (box for box in operands + readers if not box.sources):
         operand.layer = min((reader.layer for reader in readers if operand in reader.sources), default=1) - 1
     return operands + readers
 

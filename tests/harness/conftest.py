@@ -1,0 +1,17 @@
+import shlex
+import sys
+
+import pytest
+from toy_project import BUGGY, Project, fuzz
+
+
+@pytest.fixture(scope="session")
+def toy_run(tmp_path_factory):
+    """A finished run on both releases of the buggy toy runtime. Tests only read it."""
+    project = Project(tmp_path_factory.mktemp("toy-run"))
+    old = project.folder / "old-python"
+    old.write_text(f'#!/bin/sh\nTOY_VERSION=1.0 exec {shlex.quote(sys.executable)} "$@"\n')
+    old.chmod(0o755)
+    done = project.run(*fuzz(BUGGY, "Neg Abs Floor Ceil Relu", "--target", f"{BUGGY}@./old-python", "--examples", 50))
+    assert done.returncode == 1, done
+    return project
