@@ -1,5 +1,6 @@
 """Where shards run: in local processes, or on a Dask cluster."""
 
+import logging
 import multiprocessing
 import os
 import threading
@@ -50,6 +51,8 @@ def _dask(plan: Plan, run: str) -> Iterator[tuple[Executor, int]]:
         from distributed.comm import CommClosedError
     except ImportError:
         raise BadInput("--scheduler needs Dask; in opdiff's checkout, run: pip install '.[dask]'") from None
+    # It logs tracebacks of its own when the scheduler goes.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     try:
         client = Client(plan.scheduler, timeout=_CONNECT_SECONDS)
         client.wait_for_workers(1, timeout=6 * _CONNECT_SECONDS)
