@@ -14,6 +14,8 @@ COUNT = 25
 CHECKER_FAULTS = {
     # It leaves the shape half built where output_shape is shorter than the input.
     "ConvTranspose": "differ in rank",
+    # It expands the function body without the default of `axes`.
+    "MeanVarianceNormalization": "One and only one of the attributes",
     # It reads constant `axes` as int64, though the schema allows int32.
     "Pad": "ParseData type mismatch",
     # It takes a `sizes` whose length is symbolic for an empty one.
