@@ -39,13 +39,12 @@ def _radii(value: Value | None) -> Plain:
         return None
     radius = np.zeros(value.shape) if value.final_radius is None else value.final_radius
     # The stored output is rounded to its dtype, so the radius around it is wider by that much.
+    if not value.is_float:
+        return np.array(radius)
     with np.errstate(all="ignore"):
-        rounding = np.abs(value.plain().astype(FLOAT64) - value.value) if value.is_float else 0.0
-    if value.is_float:
-        rounding = np.where(np.isnan(rounding), 0.0, rounding)
+        rounding = np.abs(value.plain().astype(FLOAT64) - value.value)
         surely_infinite = np.abs(value.value) - radius > precision(value.dtype).largest * 2
-        return np.where(surely_infinite, 0.0, radius + rounding)
-    return np.array(radius)
+    return np.where(surely_infinite, 0.0, radius + np.where(np.isnan(rounding), 0.0, rounding))
 
 
 def files(example: Example) -> dict[str, bytes]:

@@ -21,7 +21,9 @@ def real(model, feeds):
     try:
         return ort.InferenceSession(model.SerializeToString(), options).run(None, feeds)
     except Exception as error:
-        if any(words in str(error) for words in ("NOT_IMPLEMENTED", "official support", "supported", "must be a multiple")):
+        if any(
+            words in str(error) for words in ("NOT_IMPLEMENTED", "official support", "supported", "must be a multiple")
+        ):
             raise NotImplementedError(str(error)) from None
         raise
 

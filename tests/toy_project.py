@@ -14,7 +14,7 @@ import psutil
 from opdiff.harness.replay import open_saved
 
 BUGGY, RIGHT = "toy_runtime:buggy", "toy_runtime:right"
-OPDIFF = [sys.executable, "-P", "-c", "from opdiff.harness.cli import main; main()"]
+OPDIFF = [sys.executable, "-P", "-m", "opdiff.harness"]
 PATIENCE = 600
 
 

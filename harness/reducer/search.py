@@ -17,6 +17,7 @@ from ..signature import Symptom, symptom
 from ..traits import Profile, is_size, profile
 from . import structure, tensors
 from .drafts import Draft, Edits, vetted
+from .equations import simpler_equations
 
 Pass: TypeAlias = Callable[[Example, Judgement], Edits]
 Test: TypeAlias = Callable[[Example], Judgement | None]
@@ -28,6 +29,7 @@ SHRINKING: tuple[Pass, ...] = (
     structure.plainer_operators,
     structure.plainer_operands,
     structure.fewer_options,
+    simpler_equations,
     tensors.shorter_sequences,
     tensors.shorter_axes,
     tensors.smaller_factors,

@@ -2,12 +2,12 @@
 
 An operator may come in forms that no small edit connects, such as packed and separate operands, and one bug may be in
 all of them. So fresh nodes of the operator are run, and a trait goes if nearly all that lack it fail as well. That
-hides no other bug: where everything fails already, none could be seen. A trait of form also goes if nothing that lacks
-it was seen to pass.
+hides no other bug: where everything fails already, none could be seen. A trait of form, unless the case was seen to
+need it, also goes if anything that lacks it fails, or nothing that lacks it passes.
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 
@@ -17,6 +17,7 @@ from ...generators.scope import Scope
 from ...generators.seeded import Recipe, generate
 from ..signature import Signature
 from ..traits import is_form, profile
+from .drafts import vetted, with_node
 from .search import SHRINKING, Failure, Test, candidates
 
 _SAMPLES = 160
@@ -43,26 +44,57 @@ def widened(
             return False
         return True if test(example) else False if passes(example) else None
 
-    def holds(wider: frozenset[str]) -> bool:
-        admitted = [each for each, traits in samples.items() if wider <= traits and not trigger <= traits]
+    def admitted(wider: frozenset[str]) -> list[Example]:
+        return [each for each, traits in samples.items() if wider <= traits and not trigger <= traits]
+
+    def nearly_all_fail(examples: list[Example]) -> bool:
         passed = 0
-        for example in () if distinct else admitted:
+        for example in examples:
             passed += fails(example) is False
-            if passed > (1 - _FAILING_SHARE) * len(admitted):
+            if passed > (1 - _FAILING_SHARE) * len(examples):
                 return False
-        return passed * _FAILING_SHARE <= (1 - _FAILING_SHARE) * sum(bool(fails(e)) for e in admitted if passed)
+        return passed * _FAILING_SHARE <= (1 - _FAILING_SHARE) * sum(bool(fails(each)) for each in examples)
 
     for example, traits in sorted(samples.items(), key=lambda sample: len(trigger - sample[1])):
-        if needed <= traits and not trigger <= traits and fails(example) and holds(trigger & traits):
+        missing = trigger - traits
+        if not missing or missing & needed or not fails(example):
+            continue
+        if distinct or all(map(is_form, missing)) or nearly_all_fail(admitted(trigger & traits)):
             trigger &= traits
     form = frozenset(filter(is_form, trigger)) - needed
     for dropped in (form, *({trait} for trait in sorted(form))):
-        if (distinct or time.monotonic() < deadline) and holds(trigger - dropped):
+        if distinct or (time.monotonic() < deadline and nearly_all_fail(admitted(trigger - dropped))):
             trigger -= dropped
-    spare = signature.triggers[0] - trigger
-    others = (each - frozenset(filter(is_form, spare)) for each in signature.triggers[1:])
-    triggers = dict.fromkeys([trigger, *(each for each in others if not trigger <= each)])
-    return replace(signature, triggers=tuple(triggers), unless=() if distinct else signature.unless)
+    triggers = [trigger, *(each - (signature.triggers[0] - trigger) for each in signature.triggers[1:])]
+    for own, others in _other_words(failure, samples):
+        failing = [profile(each).traits for each in others if fails(each)]
+        if len(failing) == len(others) > 1:
+            triggers = [each - {own} for each in triggers]
+        else:
+            triggers += [
+                each - {own} | (traits - failure.profile.traits) for traits in failing for each in triggers[:1]
+            ]
+    kept = (each for each in dict.fromkeys(triggers) if not any(other < each for other in triggers))
+    return replace(signature, triggers=tuple(kept), unless=() if distinct else signature.unless)
+
+
+def _other_words(failure: Failure, samples: Iterable[Example]) -> Iterator[tuple[str, list[Example]]]:
+    """For each word in an attribute, such as a mode: its trait, and the case with each other word seen in its place."""
+
+    def words(value: object) -> tuple[str, ...]:
+        return tuple(each for each in (value if isinstance(value, tuple) else (value,)) if isinstance(each, str))
+
+    node = failure.example.model.graph.nodes[0]
+    for name, value in node.attributes.items():
+        seen = {word for each in samples for word in words(each.model.graph.nodes[0].attributes.get(name))}
+        for own in dict.fromkeys(words(value)) if name != "equation" else ():
+            swapped = (
+                tuple(new if each == own else each for each in value) if isinstance(value, tuple) else new
+                for new in sorted(seen - set(words(value)))
+            )
+            nodes = (replace(node, attributes={**node.attributes, name: each}) for each in swapped)
+            drafts = (vetted(with_node(failure.example, node, each), failure.example) for each in nodes)
+            yield f"{node.op}: {name} = {own}", [each for each in drafts if each]
 
 
 def _needed_form(failure: Failure, passes: Callable[[Example], bool], deadline: float) -> frozenset[str]:

@@ -15,3 +15,8 @@ def toy_run(tmp_path_factory):
     done = project.run(*fuzz(BUGGY, "Neg Abs Floor Ceil Relu", "--target", f"{BUGGY}@./old-python", "--examples", 50))
     assert done.returncode == 1, done
     return project
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)

@@ -11,7 +11,7 @@ from itertools import count
 
 import psutil
 import pytest
-from toy_project import BUGGY, OPDIFF, PATIENCE, RIGHT, Project, fuzz, wait_for
+from toy_project import BUGGY, OPDIFF, PATIENCE, RIGHT, fuzz, wait_for
 
 from opdiff.harness.case import CASE_FILE, read_case
 from opdiff.harness.errors import BadInput
@@ -19,11 +19,6 @@ from opdiff.harness.store import Store
 
 ENDLESS = ("--examples", 10**8)
 PLANTED = [("Abs", "error"), ("Neg", "value")]
-
-
-@pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])

@@ -1,0 +1,106 @@
+"""Verdicts: what is admitted, what is caught, and who gets the blame."""
+
+import numpy as np
+import pytest
+from in_process import example
+from single_node import computed, f32
+
+from opdiff.engine.dtypes import FLOAT32
+from opdiff.engine.graph import TensorType
+from opdiff.engine.tensor import Tensor
+from opdiff.harness import claims
+from opdiff.harness.compare import Judgement, Verdict, compare
+from opdiff.harness.finding import describe
+from opdiff.harness.judge import Judge
+from opdiff.harness.reducer.search import Failure
+from opdiff.harness.signature import Signature, symptom
+from opdiff.harness.store import accepted
+
+NAN, INF = np.nan, np.inf
+
+
+@pytest.mark.parametrize(
+    ("value", "radius", "actual", "verdict"),
+    [
+        ([1.0], 0.25, f32([1.25]), "pass"),
+        ([1.0], 0.25, f32([1.26]), "value"),
+        ([1.0], 0.25, f32([NAN]), "value"),
+        ([NAN], None, f32([NAN]), "pass"),
+        ([NAN], None, f32([1]), "value"),
+        ([INF], None, f32([-INF]), "value"),
+        ([INF], None, f32([3e38]), "value"),
+        ([0.0], None, f32([-0.0]), "pass"),
+        ([1.0], INF, f32([NAN]), "inconclusive"),
+        ([1.0, 1.0], [INF, 0], f32([7, 2]), "value"),
+        ([1.0], INF, f32([[1]]), "shape"),
+        ([1.0], INF, np.ones(1), "dtype"),
+        ([1.0], None, None, "shape"),
+        ([], None, f32([]), "pass"),
+    ],
+)
+def test_floats(value, radius, actual, verdict):
+    assert compare(Tensor(value, FLOAT32, radius), actual).verdict == verdict
+
+
+@pytest.mark.parametrize(("dtype", "value"), [(np.int64, 2**63 - 1), (np.int64, -(2**62)), (np.uint64, 2**64 - 1)])
+def test_large_integers_are_compared_exactly(dtype, value):
+    expected = Tensor.of(np.array([value], dtype))
+    assert compare(expected, np.array([value], dtype)).verdict == "pass"
+    assert compare(expected, np.array([value - 1], dtype)).verdict == "value"
+
+
+def test_an_overflow_must_show_in_a_result_and_is_open_downstream():
+    assert compare(computed("Mul", f32([1e30]), f32([1e30])), f32([INF])).verdict == "pass"
+    assert compare(computed("Mul", f32([1e30]), f32([1e30])), f32([3e38])).verdict == "value"
+    chain = example("(float[1] x) => (float[1] z) { y = Mul(x, x)\n z = Div(y, x) }", x=[1e30])
+    assert compare(chain.values[0]["z"], f32([INF])).verdict == "inconclusive"
+
+
+def test_integer_overflow_is_open_and_its_neighbours_are_not():
+    total = computed("Add", np.int8([127, 126]), np.int8([1, 1]))
+    assert compare(total, np.int8([127, 127])).verdict == "pass"
+    assert compare(total, np.int8([-128, 126])).verdict == "value"
+
+
+@pytest.fixture(scope="module")
+def judge():
+    with Judge() as judge:
+        yield judge
+
+
+def test_oracles_that_agree_put_the_blame_on_the_engine(judge):
+    wrong = example("(float[1] x) => (float[1] y) { y = Neg(x) }", x=[1])
+    assert judge.verdict("numpy", wrong).verdict == "pass"
+    wrong.values[0]["y"] = Tensor.of(f32([5]))
+    assert judge.verdict("numpy", wrong).verdict == "value"
+    failure = Failure(wrong, judge.verdict("onnxruntime", wrong))
+    signature = Signature(failure.symptom, frozenset(["Neg"]), (frozenset(),), (), {}, {})
+    case = describe(judge, "onnxruntime", failure, signature, []).case
+    assert (case.target, case.agreeing) == ("numpy", ["onnxruntime", "torch"])
+    assert accepted(case, "the specification backs the engine").target == "onnxruntime"
+
+
+def test_one_runtime_with_and_without_its_optimizer_is_one_witness(judge):
+    strings = example("(string[1, 2] x) => (string[2] y) <int64 i = {0}> { y = Gather(x, i) }", x=[["a", "b"]])
+    assert [judge.verdict(name, strings).verdict for name in ("onnxruntime", "onnxruntime-opt")] == ["value"] * 2
+    assert judge.dissenters(strings, "onnxruntime-opt") == []
+
+
+def test_a_wrong_inference_is_a_finding_against_shapes(monkeypatch):
+    right = example("(float[n] x) => (float[m] y) { y = Concat<axis = 0>(x, x) }", x=[1, 2, 3])
+    assert claims.judge_inference(right).verdict == "pass"
+    inference = claims.infer(right.model)
+    inference.types["y"] = TensorType(FLOAT32, (inference.types["x"].dims[0] + 2,))
+    monkeypatch.setattr(claims, "infer", lambda _: inference)
+    assert claims.judge_inference(right).verdict == "shape"
+
+
+def test_error_texts_are_compared_without_names_and_numbers():
+    neg = example("(float[1] first) => (float[1] y) { y = Neg(first) }", first=[1])
+
+    def message(text):
+        return symptom(Judgement(Verdict.ERROR, text), neg).message
+
+    plain = message("/src/a/neg.cc:12 Neg node 'n1': first has tensor(float) of shape {2,3}")
+    assert plain == message("/build/neg.cc:99 Neg node 'other': first has tensor(int64) of shape {4}")
+    assert plain != message("/src/a/neg.cc:12 Neg node 'n1': first is null")

@@ -1,0 +1,124 @@
+"""Bugs planted in onnxruntime are found, reduced, saved once, and replay with and without opdiff."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import planted_bugs
+import pytest
+from in_process import opdiff
+from toy_project import OPDIFF
+
+from opdiff.generators.nodes import GENERATORS
+from opdiff.harness.replay import open_saved
+
+TARGET = "planted_bugs:run"
+WITHOUT_OPDIFF = (
+    "import runpy, sys; sys.modules['opdiff'] = None; sys.argv.pop(0); runpy.run_path(sys.argv[0], run_name='__main__')"
+)
+
+
+@pytest.fixture
+def fuzz(project, monkeypatch):
+    """Runs with the named bugs on, and returns the cases of the new findings."""
+    shutil.copy(planted_bugs.__file__, project.folder)
+    monkeypatch.chdir(project.folder)
+    # With this set, repro.py need not start itself again, which would undo WITHOUT_OPDIFF.
+    monkeypatch.setenv("MALLOC_PERTURB_", "165")
+
+    def run(bugs, *arguments):
+        monkeypatch.setenv("PLANTED", bugs)
+        fixed = ["--target", TARGET, "--seed", 1, "--jobs", 1, "--reduce-time", "10m", "--out", "out"]
+        result = project.run(*OPDIFF, "fuzz", *fixed, *arguments)
+        assert result.returncode in (0, 1), result.stdout + result.stderr
+        new = [Path(each["case"]) for each in project.report()["findings"] if each["status"] == "new"]
+        assert result.returncode == bool(new)
+        return [open_saved(folder) for folder in new]
+
+    return run
+
+
+def elements(saved):
+    return [np.size(feed) for feeds in saved.example.steps for feed in feeds.values()]
+
+
+def verdicts(*arguments):
+    return [row["verdict"] for row in json.loads(opdiff("replay", *arguments, "--json").stdout)]
+
+
+@pytest.mark.parametrize(
+    ("bug", "arguments", "op", "verdict", "most_cases", "most_elements"),
+    [
+        ("floor_division", "--family intdiv --examples 60", "Div", "value", 1, 2),
+        ("interleaved_ignored", "--family rotary --examples 40", "RotaryEmbedding", "value", 2, 9),
+        ("cache_loses_newest_row", "--family gqa --examples 12", "GroupQueryAttention", "value", 1, 26),
+        ("roll_wraps_once", "--family roll --examples 40", "Roll", "value", 2, 2),
+        ("aborts_on_empty", "--family empty --op Add --op Concat --examples 12", "Identity", "crash", 1, 0),
+        ("hangs_on_neg", "--family graph --op Neg --max-nodes 3 --examples 3 --timeout 1", "Neg", "timeout", 1, 1),
+    ],
+)
+def test_a_planted_bug_becomes_a_minimal_case(fuzz, project, bug, arguments, op, verdict, most_cases, most_elements):
+    # The real onnxruntime's own bugs are found too.
+    found = [each for each in fuzz(bug, *arguments.split()) if each.case.answers["onnxruntime"]["verdict"] == "pass"]
+    assert 1 <= len(found) <= most_cases
+    for saved in found:
+        assert (saved.case.ops, saved.case.verdict) == ([op], verdict)
+        assert len(saved.example.model.graph.nodes) == 1
+        assert not saved.example.model.graph.initializers
+        assert sum(elements(saved)) <= most_elements
+    folder = found[0].folder
+    assert verdicts(folder, "--target", TARGET, "--target", "onnxruntime", "--timeout", 1) == [verdict, "pass"]
+    assert project.run(sys.executable, "-c", WITHOUT_OPDIFF, folder / "repro.py").returncode != 0
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PLANTED", "")
+        assert project.run(sys.executable, "-c", WITHOUT_OPDIFF, folder / "repro.py").stdout == "passed\n"
+    assert not [each for each in project.processes() if "worker.py" in " ".join(each.cmdline())]
+
+
+def test_a_bug_that_needs_two_nodes_keeps_them(fuzz):
+    [saved] = fuzz("needs_two_nodes", "--family", "graph", "--op", "Neg", "--examples", 60, *only("Neg", "Abs", "Add"))
+    assert [node.op for node in saved.example.model.graph.nodes] == ["Neg", "Abs"]
+    assert elements(saved) == [1]
+
+
+def only(*ops):
+    return [word for op in GENERATORS.ops() if op not in ops for word in ("--exclude-op", op)]
+
+
+def accept(cases):
+    assert opdiff("accept", *(saved.folder for saved in cases), "--reason", "planted").returncode == 0
+
+
+def test_accepting_the_real_findings_hides_no_planted_one(fuzz):
+    arguments = ["--op", "MatMul", "--op", "Slice", "--family", "node", "--family", "empty", "--examples", 200]
+    accept(fuzz("", *arguments))
+    assert fuzz("", *arguments) == []
+    [saved] = fuzz("matmul_adds_one", *arguments)
+    assert (saved.case.ops, saved.case.verdict) == (["MatMul"], "value")
+
+
+@pytest.mark.parametrize("second", ["div_of_rank_3_adds_one", "float16_div_adds_one"])
+def test_an_accepted_bug_hides_no_other_in_its_operator(fuzz, project, second):
+    arguments = ["--op", "Div", "--family", "node", "--examples", 150]
+    [first] = fuzz("floor_division", *arguments)
+    assert fuzz("floor_division", *arguments)[0].folder == first.folder, "it fails runs until it is accepted"
+    accept([first])
+    assert fuzz("floor_division", *arguments) == []
+    assert [each["status"] for each in project.report()["findings"]] == ["known"]
+    [other] = fuzz(f"floor_division {second}", *arguments)
+    assert (other.case.ops, other.case.verdict) == (["Div"], "value")
+
+
+def test_an_accepted_case_that_passes_is_reported_and_hides_nothing(fuzz, project):
+    arguments = ["--op", "Div", "--family", "node", "--examples", 80]
+    [first] = fuzz("floor_division", *arguments)
+    accept([first])
+    assert len(fuzz("div_of_rank_3_adds_one", *arguments)) == 1
+    assert [Path(each["case"]) for each in project.report()["fixed"]] == [first.folder]
+
+
+def test_an_error_of_one_in_ten_thousand_is_found_inside_graphs(fuzz):
+    found = fuzz("erf_slightly_off", "--family", "graph", "--op", "Erf", "--examples", 25, *only("Erf", "Add", "Mul"))
+    assert [(saved.case.ops, saved.case.signature.symptom.slight) for saved in found] == [(["Erf"], True)]
