@@ -139,7 +139,8 @@ def test_the_same_seed_gives_the_same_models_with_any_number_of_jobs(project):
         "def run(model, feeds):\n"
         "    print('noise on standard output')\n"
         "    contents = [repr(feed) for feed in feeds.values()]\n"
-        "    pathlib.Path('seen', hashlib.sha256(model.SerializeToString() + repr(contents).encode()).hexdigest()).touch()\n"
+        "    digest = hashlib.sha256(model.SerializeToString() + repr(contents).encode())\n"
+        "    pathlib.Path('seen', digest.hexdigest()).touch()\n"
         "    raise NotImplementedError\n"
     )
 
@@ -160,7 +161,8 @@ def test_the_same_seed_gives_the_same_models_with_any_number_of_jobs(project):
 
 def test_a_slow_target_takes_only_its_share_of_a_timed_run(project):
     (project.folder / "slow.py").write_text(
-        "import time, toy_runtime\ndef run(model, feeds):\n    time.sleep(0.5)\n    return toy_runtime.right(model, feeds)\n"
+        "import time, toy_runtime\n"
+        "def run(model, feeds):\n    time.sleep(0.5)\n    return toy_runtime.right(model, feeds)\n"
     )
     assert project.run(*fuzz(RIGHT, "Neg", "--target", "slow:run", "--time", "8s")).returncode == 0
     targets = project.report()["targets"]
