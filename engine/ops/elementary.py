@@ -132,7 +132,7 @@ def summed(*operands: Tensor) -> Tensor:
     dtype = operands[0].dtype
     eps, _, largest = precision(dtype)
     value, size = sum(each.value for each in operands), sum(_finite(each.value) for each in operands)
-    radius = sum(each.radii for each in operands)
+    radius: Any = sum(each.radii for each in operands)
     radius = radius + (size + radius) * (eps * (len(operands) - 1) / 2)
     return bounds.rounded(value, np.where(size + radius < largest, radius, np.inf), dtype, 0.51)
 

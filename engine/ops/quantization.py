@@ -77,9 +77,14 @@ def quantized(steps: Tensor, zero_point: Tensor, saturate: bool = True) -> Tenso
     return Tensor(value, dtype, radius if radius.any() else None).opened(np.isnan(level.value))
 
 
+def _check_divisor(scale: Tensor) -> None:
+    if np.any(bounds.magnitude(scale) == 0):
+        raise Undefined("quantization divides by a scale of 0")
+
+
 def _steps(x: Tensor, scale: Tensor) -> Tensor:
     """x / scale. Over a moderate power of two, division and a reciprocal are both exact, so that ties are decided."""
-    quotient = bounds.div(x, scale).opened(scale.value == 0)
+    quotient = bounds.div(x, scale)
     fraction, exponent = np.frexp(np.abs(scale.value))
     lossless = (fraction == 0.5) & (np.abs(exponent) < 12) & (np.abs(quotient.value) > 2.0**-13)
     exact = lossless & (x.radii + scale.radii == 0) & np.isfinite(quotient.radii)
@@ -88,7 +93,8 @@ def _steps(x: Tensor, scale: Tensor) -> Tensor:
 
 def requantized(products: Tensor, a_scale: Tensor, b_scale: Tensor, y_scale: Tensor, y_zero_point: Tensor) -> Tensor:
     """Sums of products of `centred` operands, on the scale of the output. The scales must broadcast to them."""
-    factor = bounds.div(bounds.mul(a_scale, b_scale), y_scale).opened(y_scale.value == 0)
+    _check_divisor(y_scale)
+    factor = bounds.div(bounds.mul(a_scale, b_scale), y_scale)
     return quantized(bounds.mul(converted(products, FLOAT32), converted(factor, FLOAT32)), y_zero_point)
 
 
@@ -130,6 +136,7 @@ def quantize(
     precision: int = 0,
     saturate: int = 1,
 ) -> Tensor:
+    _check_divisor(scale)
     working = from_code(precision) if precision else scale.dtype if scale.dtype.itemsize == 2 else FLOAT32
     steps = _steps(converted(x, working), converted(_stretched(scale, x, axis, block_size), working))
     if scale.dtype == INT32 and not precision:

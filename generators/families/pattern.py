@@ -41,7 +41,7 @@ def _write(g: Builder, template: Template) -> list[Ref]:
     """Adds one idiom, and returns those of its intermediates that are to be outputs."""
     for _ in range(3):
         with suppress(*REFUSALS), g.attempt():
-            idiom = Idiom(g, template, deviations.draw(g))
+            idiom = Idiom(g, template, deviations.draw(g, template.ops))
             idiom.write()
             return idiom.outputs
     raise DoesNotFit(f"{template.build.__name__} does not fit")
@@ -60,6 +60,16 @@ def _add_neighbour(g: Builder, room: int) -> list[Ref]:
     return outputs
 
 
+def _reorder(g: Builder) -> None:
+    """Another valid order of the nodes, which decides which of two overlapping rewrites comes first."""
+    waiting, g.nodes, latest_first = g.nodes, [], g.chance()
+    while waiting:
+        pending = {name for node in waiting for name in node.outputs}
+        ready = [node for node in waiting if pending.isdisjoint(node.reads)]
+        g.nodes.append(ready[-1] if latest_first else g.choice(ready))
+        waiting.remove(g.nodes[-1])
+
+
 @family("pattern", _focuses, share=4, least_nodes=2)
 def pattern(g: Builder) -> Example:
     entries = _entries(g.focus, g.max_nodes, g.scope.max_opset)
@@ -76,5 +86,7 @@ def pattern(g: Builder) -> Example:
     elif g.room and g.chance(0.3):
         # Many rewrites leave a node alone if it gives an output of the graph.
         deviations.add_consumer(g, g.refs[-1])
+    if g.chance(0.6):
+        _reorder(g)
     reads_dims = any(node.op in ("Shape", "Size") for node in g.nodes)
     return finish(g, 0.65 if reads_dims else 0.25, outputs)

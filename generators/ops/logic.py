@@ -60,4 +60,5 @@ def bit_shift(g: Builder) -> None:
 @generator("IsNaN", "IsInf")
 def classify(g: Builder) -> None:
     x = g.operand(need=g.choice(("any", "large", "large", "large")))
-    g.emit(x, **({"detect_negative": g.flag(), "detect_positive": g.flag()} if g.op == "IsInf" else {}))
+    negative, positive = (g.flag(), g.flag()) if g.op == "IsInf" else (None, None)
+    g.emit(x, detect_negative=negative, detect_positive=positive)

@@ -35,7 +35,7 @@ def unpack(g: Builder) -> None:
     words = packing.pack(Tensor.of(codes), output_type=to_code(dtype), **attributes | {"axis": axis}).value
     if attributes["bits"] and g.chance():
         # Any bits are valid codes, and those past the last code must be ignored.
-        words = g.rng().integers(0, np.iinfo(dtype).max, words.shape, dtype, endpoint=True)
+        words = np.frombuffer(g.rng().bytes(words.nbytes), dtype).reshape(words.shape).copy()
     g.emit(g.given(words), count=codes.shape[axis], **attributes)
 
 

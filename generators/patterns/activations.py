@@ -6,7 +6,6 @@ import numpy as np
 
 from ...engine.dtypes import BOOL
 from ..builder import Ref
-from ..contents import fitted
 from ..ops.activations import coefficient
 from .idiom import Idiom, template
 
@@ -175,4 +174,4 @@ def bias_then_softmax_or_dropout(p: Idiom) -> Ref:
     y = p.add("Add", x, p.either(p.g.stretchable(x.shape)))
     if p.pick("Softmax|Dropout") == "Softmax":
         return p.add("Softmax", y, axis=-1)
-    return p.add("Add", p.add("Dropout", y, ratio=fitted(np.asarray(0.25), np.dtype("f4"))), p.fed(x.shape))
+    return p.add("Add", p.add("Dropout", y, ratio=np.asarray(0.25, np.float32)), p.fed(x.shape))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from enum import Enum, auto
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,9 @@ from onnx import AttributeProto
 
 from ...engine.dtypes import BOOL, FLOAT64, FLOATS, INT32, INT64, INTEGERS, Array
 from ...engine.graph import Node
-from ...engine.signatures import Signature
+from ...engine.signatures import LATEST_OPSET, Signature, signature
 from ...engine.tensor import Tensor
-from ..builder import DoesNotFit, Ref
+from ..builder import DoesNotFit, Ref, Source
 from ..contents import fitted
 from ..dynamic import resized
 from ..nodes import REFUSALS, Builder
@@ -50,18 +51,36 @@ _FLAGS = frozenset(
 )
 
 
-def draw(g: Builder) -> list[Deviation]:
-    return [g.choice(list(Deviation)) for _ in range(g.choice((0, 0, 1, 1, 1, 1, 2, 2, 2, 3)))]
+@cache
+def _kinds_for(ops: tuple[str, ...]) -> list[Deviation]:
+    """Those that have something to change in these operators. The kinds with the most variants count twice."""
+    declared = [found for op in ops if (found := signature(op, LATEST_OPSET))]
+    names = {name for each in declared for name in (*each.attributes, *(parameter.name for parameter in each.inputs))}
+    applies = {
+        Deviation.AXIS: bool(names & {"axis", "axes", "perm"}),
+        Deviation.ATTRIBUTE: any(map(_changeable, declared)),
+        Deviation.SWAP: bool(BROADCASTING.union(("MatMul", "Concat")).intersection(ops)),
+        Deviation.WIDEN: bool(BROADCASTING.intersection(ops)),
+    }
+    varied = (Deviation.NO_OP, Deviation.COMPUTED, Deviation.WIDEN, Deviation.CONSTANT)
+    return [kind for kind in (*Deviation, *varied) if applies.get(kind, True)]
+
+
+def draw(g: Builder, ops: tuple[str, ...]) -> list[Deviation]:
+    return [g.choice(_kinds_for(ops)) for _ in range(g.choice((0, 0, 1, 1, 1, 1, 2, 2, 2, 3)))]
+
+
+def _changeable(declared: Signature) -> list[str]:
+    return [name for name, each in declared.attributes.items() if each.kind == AttributeProto.FLOAT or name in _FLAGS]
 
 
 def other_attribute(g: Builder, declared: Signature, named: Mapping[str, Any]) -> dict[str, Any]:
-    floats = [name for name, attribute in declared.attributes.items() if attribute.kind == AttributeProto.FLOAT]
-    names = floats + [name for name in declared.attributes if name in _FLAGS]
+    names = _changeable(declared)
     if not names:
         return dict(named)
     name = g.choice(names)
     usual = declared.defaults[name] if named.get(name) is None else named[name]
-    return {**named, name: g.choice((0.5, 2.0, 0.25, -1.0, 0.0)) if name in floats else int(not usual)}
+    return {**named, name: int(not usual) if name in _FLAGS else g.choice((0.5, 2.0, 0.25, -1.0, 0.0))}
 
 
 def other_axis(g: Builder, declared: Signature, named: Mapping[str, Any], rank: int) -> dict[str, Any]:
@@ -122,7 +141,7 @@ def no_op(g: Builder, x: Ref, op: str | None = None) -> Ref:
 
 def computed(g: Builder, array: Array, consumer: str) -> Ref:
     """The same contents from a node. That may be of its consumer's operator, which tempts a rewrite of chains."""
-    source = g.choice(("input", "input", "initializer"))
+    source: Source = "initializer" if g.chance(0.35) else "input"
     alike = consumer if consumer in ("Reshape", "Expand", "Transpose", "Mul", "Add") else "Identity"
     op = g.choice((alike, alike, "Reshape", "Cast"))
     if op == "Reshape" and array.size:

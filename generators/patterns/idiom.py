@@ -150,8 +150,9 @@ class Idiom:
         return (self.g.integer(2, 4 if rank < 4 else 3),) * rank if self.g.chance(0.25) else self.g.shape(rank, rank)
 
     def fed(self, shape: Sequence[int], need: Need = "moderate", dtype: DType | None = None) -> Ref:
-        """A further operand that is known only at run time."""
-        return self.g.fresh(dtype or self.dtype, shape, need, "input")
+        """A further operand that is known only at run time. Rewrites treat a graph input and a node's result apart."""
+        x = self.g.fresh(dtype or self.dtype, shape, need, "input")
+        return self.g.add("Identity", x) if self._has_room and self.g.chance(0.2) else x
 
     def weights(self, shape: Sequence[int], need: Need = "moderate") -> Array:
         """The contents of a constant operand."""

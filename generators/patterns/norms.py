@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ...engine.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64
+from ...engine.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64
 from ..builder import Ref
 from .activations import biased
 from .idiom import Idiom, template
@@ -43,7 +43,7 @@ def rms_norm(p: Idiom) -> Ref:
 @template("Cast Pow|Mul ReduceMean Add Sqrt Reciprocal Div|Mul Cast Mul")
 def rms_norm_in_float32(p: Idiom) -> Ref:
     x = p.input((2, 3, 3), least=1)
-    x = x if x.dtype != FLOAT32 else p.fed(x.shape, dtype=p.g.choice((FLOAT16, FLOAT16, FLOAT64, INT32)))
+    x = x if x.dtype != FLOAT32 else p.fed(x.shape, dtype=p.g.dtype_among((FLOAT16, BFLOAT16, FLOAT64, INT32)))
     p.dtype = x.dtype
     y = _divided_by_rms(p, p.add("Cast", x, to=FLOAT32), [-1])
     return p.add("Mul", p.weights(x.shape[-1:]), p.add("Cast", y, to=x.dtype))
@@ -65,7 +65,7 @@ def skip_layer_norm(p: Idiom) -> Ref:
 @template("Gather Gather Add Gather Add LayerNormalization")
 def embed_layer_norm(p: Idiom) -> Ref:
     g = p.g
-    batch, length, width, dtype = g.dim(), g.dim(), g.dim(), g.choice((INT64, INT32))
+    batch, length, width, dtype = g.dim(), g.dim(), g.dim(), g.dtype_among((INT64, INT32))
 
     def embedded(rows: int) -> Ref:
         ids = g.rng().integers(-rows if g.chance(0.2) else 0, rows, (batch, length)).astype(dtype)

@@ -43,7 +43,7 @@ def casts_around(p: Idiom) -> Ref:
 @template("ConstantOfShape Cast Add")
 def cast_filling(p: Idiom) -> Ref:
     x = p.input()
-    value = np.array([p.g.choice((1.5, 0.0, -2.7, 300.0, 0.25))]).astype(p.g.choice((FLOAT32, FLOAT64, INT64)))
+    value = np.array([p.g.choice((1.5, 0.0, -2.7, 300.0, 0.25))], p.g.dtype_among((FLOAT32, FLOAT64, INT64)))
     shape = p.g.given(list(x.shape), p.g.choice(("input", "initializer")))
     y = p.add("Cast", p.add("ConstantOfShape", shape, value=value), to=p.g.choice((x.dtype, _any_dtype(p))))
     return p.add("Add", x, y) if y.dtype == x.dtype or p.includes("Add", 0.0) else y

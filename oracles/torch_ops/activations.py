@@ -21,12 +21,16 @@ lowering("Softplus")(lambda x: F.softplus(x, threshold=40))
 lowering("Softsign")(lambda x: F.softsign(x))
 lowering("Mish")(lambda x: F.mish(x))
 lowering("Gelu")(lambda x, *, approximate: F.gelu(x, approximate=approximate))
-lowering("SwiGLU")(lambda a, b, *, alpha: swish(a, alpha=alpha) * b)
 
 
 @lowering("Swish")
 def swish(x: Tensor, *, alpha: float) -> Tensor:
     return F.silu(x) if alpha == 1 else x * torch.sigmoid(alpha * x)
+
+
+@lowering("SwiGLU")
+def swiglu(a: Tensor, b: Tensor, *, alpha: float) -> Tensor:
+    return swish(a, alpha=alpha) * b
 
 
 @lowering("GeGLU")

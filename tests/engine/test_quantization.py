@@ -85,6 +85,7 @@ MATRIX = f32(np.ones((2, 3)))
 @pytest.mark.parametrize(
     ("op", "operands", "settings"),
     [
+        ("QuantizeLinear", (MATRIX, f32(0)), {}),
         ("QuantizeLinear", (MATRIX, f32([1, 1])), {}),
         ("QuantizeLinear", (MATRIX, f32([1, 1, 1])), {"opset": 10}),
         ("QuantizeLinear", (MATRIX, f32([1, 1, 1]), u8(0)), {}),

@@ -28,6 +28,7 @@ def alone(monkeypatch):
     def written(name, focuses, kinds):
         monkeypatch.setattr(pattern, "_entries", lambda *_: [BY_NAME[name]])
         monkeypatch.setattr(pattern, "_add_neighbour", lambda *_: [])
+        monkeypatch.setattr(pattern, "_reorder", lambda _: None)
         monkeypatch.setattr(pattern, "finish", lambda g, _, outputs: g.finish(outputs))
         monkeypatch.setattr(deviations, "draw", kinds)
         return models(focuses)
@@ -86,11 +87,11 @@ SIGNS = {
 
 @pytest.mark.parametrize("kind", Deviation)
 def test_a_deviation_shows_when_it_is_drawn(kind, alone):
-    assert any(SIGNS[kind](each, each.model.graph) for each in alone("rms_norm", ["Pow"] * 40, lambda _: [kind]))
+    assert any(SIGNS[kind](each, each.model.graph) for each in alone("rms_norm", ["Pow"] * 40, lambda *_: [kind]))
 
 
 def test_without_deviations_the_idiom_is_exact(alone):
-    for example in alone("rms_norm", ["Pow"] * 40, lambda _: []):
+    for example in alone("rms_norm", ["Pow"] * 40, lambda *_: []):
         assert [kind for kind, shows in SIGNS.items() if shows(example, example.model.graph)] == []
 
 
@@ -101,3 +102,4 @@ def test_the_scope_holds():
         assert len(example.model.graph.nodes) <= 4
         assert example.model.opsets[""] <= 13
         assert "Mul" not in example.model.ops
+        onnx.checker.check_model(example.proto)
