@@ -126,7 +126,7 @@ def test_an_lfs_pointer_is_named(path):
 
 
 def test_an_invalid_model_is_refused_with_its_node(path):
-    onnx.save(network("h = Transpose(w)"), path)
+    onnx.save(network("h = Concat<axis = 1>(x, x)"), path)
     assert "MatMul node" in refusal("check", path)
 
 

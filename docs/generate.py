@@ -1,0 +1,60 @@
+"""Writes the pages that follow from the code and from cases/: `make docs`."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from opdiff.harness.case import ACCEPTED
+from opdiff.harness.catalog import COLUMNS, catalog
+from opdiff.harness.store import Store
+from opdiff.harness.writers.markdown import escaped
+
+DOCS = Path(__file__).resolve().parent
+
+
+def table(header: tuple[str, ...], rows: list[tuple[str, ...]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in (header, ("---",) * len(header), *rows))
+
+
+def operators() -> str:
+    rows = catalog()
+    standard = [row for row in rows if row[1] == "ai.onnx"]
+    counts = [sum(row[COLUMNS.index(part)] == "yes" for row in standard) for part in ("kernel", "generator", "torch")]
+    return (
+        "# Operators\n\n"
+        "`make docs` writes this page from the registry; `opdiff ops` prints the same table.\n\n"
+        f"Of {len(standard)} operators in the default domain, all have a shape rule, {counts[0]} a kernel with radii, "
+        f"{counts[1]} a generator and {counts[2]} a torch lowering. Other domains add {len(rows) - len(standard)}. "
+        "Versions are those in force from opset 9 on.\n\n" + table(COLUMNS, rows)
+    )
+
+
+def bugs() -> str:
+    causes = defaultdict(lambda: defaultdict(list))
+    for case in Store(DOCS.parent / "cases").cases():
+        if case.status == ACCEPTED:
+            causes[f"{case.target} {case.version}"][case.reason].append(case)
+    cases = sum(len(each) for reasons in causes.values() for each in reasons.values())
+    text = (
+        "# Upstream bugs\n\n"
+        "`make docs` writes this page from the accepted cases in `cases/`. The reasons are model-labelled: each was "
+        "settled against the specification, and none has been confirmed by the runtime's maintainers.\n\n"
+        f"There are {cases} cases, with {sum(map(len, causes.values()))} distinct reasons.\n"
+    )
+    for target, reasons in sorted(causes.items()):
+        rows = [
+            (
+                ", ".join(sorted({" → ".join(case.ops) for case in same})),
+                escaped(reason),
+                " ".join(f"[{case.verdict}](../cases/{case.name})" for case in same),
+            )
+            for reason, same in reasons.items()
+        ]
+        text += f"\n## {target}\n\n" + table(("operators", "reason", "cases"), sorted(rows))
+    return text
+
+
+PAGES = {"operators.md": operators, "bugs.md": bugs}
+
+if __name__ == "__main__":
+    for name, page in PAGES.items():
+        (DOCS / name).write_text(page())

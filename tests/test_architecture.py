@@ -1,0 +1,54 @@
+"""Every operator has its parts, and imports run one way."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+from opdiff.engine.graph import domain_of
+from opdiff.engine.registry import OPERATORS
+from opdiff.engine.signatures import LATEST_OPSET, standard_ops
+from opdiff.generators.nodes import GENERATORS
+from opdiff.oracles.lowering import LOWERINGS
+
+ROOT = Path(__file__).parents[1]
+# Their results are text, a decoded image or random.
+SHAPE_ONLY = {
+    *("StringConcat", "StringNormalizer", "StringSplit", "RegexFullMatch", "ImageDecoder", "Bernoulli", "Multinomial"),
+    *("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"),
+}
+MAY_IMPORT = {"engine": set(), "generators": {"engine"}, "oracles": {"engine"}}
+
+
+@pytest.mark.parametrize("op", sorted({*standard_ops(), *OPERATORS.ops()}))
+def test_an_operator_has_all_its_parts(op):
+    found = OPERATORS.find(op, LATEST_OPSET, *OPERATORS.dialects(op)[:1])
+    assert found, "no shape rule"
+    assert bool(found.kernel) == (op in GENERATORS.ops()) == (op not in SHAPE_ONLY)
+    assert op in LOWERINGS.ops() or not domain_of(op), "without the onnx reference, torch is the only second witness"
+
+
+def test_torch_lowers_most_standard_operators():
+    assert len(set(LOWERINGS.ops()) & set(standard_ops())) >= 130
+
+
+def imports(path):
+    package = ["opdiff", *path.relative_to(ROOT).parent.parts]
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = [*package[: len(package) - node.level + 1]] if node.level else []
+            yield from (".".join([*base, *filter(None, [node.module]), alias.name]) for alias in node.names)
+
+
+@pytest.mark.parametrize("folder", MAY_IMPORT)
+def test_imports_run_one_way(folder):
+    used = {name.split(".")[1] for path in (ROOT / folder).rglob("*.py") for name in imports(path) if name[:7] == "opdiff."}
+    assert used - {folder} == MAY_IMPORT[folder]
+
+
+def test_the_engine_leans_on_no_other_implementation():
+    others = ("onnxruntime", "onnx.reference", "onnx.shape_inference", "torch")
+    paths = [path for path in (ROOT / "engine").rglob("*.py") if "triton" not in path.relative_to(ROOT).parts]
+    assert [(path.name, name) for path in paths for name in imports(path) if name.startswith(others)] == []
