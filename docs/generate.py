@@ -1,18 +1,22 @@
 """Writes the pages that follow from the code and from cases/: `make docs`."""
 
+import re
 from collections import defaultdict
 from pathlib import Path
 
 from opdiff.harness.case import ACCEPTED
 from opdiff.harness.catalog import COLUMNS, catalog
 from opdiff.harness.store import Store
-from opdiff.harness.writers.markdown import escaped
 
 DOCS = Path(__file__).resolve().parent
 
 
 def table(header: tuple[str, ...], rows: list[tuple[str, ...]]) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in (header, ("---",) * len(header), *rows))
+
+
+def escaped(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&]", r"\\\g<0>", " ".join(text.split()))
 
 
 def operators() -> str:

@@ -1,5 +1,6 @@
 """Runs a model on the NumPy kernels, giving every value with its radii."""
 
+import math
 from collections import ChainMap
 from collections.abc import Callable, Mapping, MutableMapping
 from typing import Any
@@ -74,7 +75,7 @@ def evaluate_node(node: Node, model: Model, scope: Mapping[str, Value], largest:
     if operator.kernel is None:
         raise UnsupportedModel(f"the engine does not compute the values of {node.op}")
     shapes = [_concrete_shape(output) for output in inferred]
-    if any(shape and np.prod(shape, dtype=float) > largest for shape in shapes):
+    if any(shape and math.prod(shape) > largest for shape in shapes):
         raise UnsupportedModel(f"{node}: its result has more than {largest} elements")
     extras: dict[str, Any] = {
         name: _subgraph_kernel(value, model, scope, largest)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import copy
 import itertools
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
-from hypothesis import strategies as st
 from onnx import AttributeProto
 
 from ..engine import dtypes
@@ -24,7 +24,7 @@ from ..engine.registry import lookup
 from ..engine.signatures import Signature
 from ..engine.tensor import Feeds, Tensor, Value, to_plain
 from .contents import Need, contents, meets
-from .draws import Draws
+from .draws import Draws, Pick
 from .scope import Scope
 
 LARGEST_TENSOR = 2**17
@@ -62,8 +62,8 @@ class Ref:
 
 
 class GraphBuilder(Draws):
-    def __init__(self, draw: st.DrawFn, scope: Scope, focus: str) -> None:
-        super().__init__(draw)
+    def __init__(self, pick: Pick, scope: Scope, focus: str) -> None:
+        super().__init__(pick)
         self.scope = scope
         self.focus = focus
         """An operator that the finished model must hold."""
@@ -142,7 +142,7 @@ class GraphBuilder(Draws):
         dims: Sequence[int | str] | None = None,
     ) -> Ref:
         """A new operand with drawn contents."""
-        if np.prod(shape, dtype=float) > LARGEST_TENSOR:
+        if math.prod(shape) > LARGEST_TENSOR:
             raise DoesNotFit("too large")
         return self.given(contents(self, dtype, tuple(shape), need), source, dims)
 

@@ -1,5 +1,6 @@
 """Tensor contents. A generator names what it needs; one of the value classes that meet the need fills the tensor."""
 
+import math
 from collections.abc import Callable
 from typing import Literal, TypeAlias
 
@@ -92,7 +93,7 @@ _CLASSES: dict[Need, tuple[Filler, ...]] = {
 
 
 def contents(draws: Draws, dtype: DType, shape: tuple[int, ...], need: Need = "any") -> Array:
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     if size == 0:
         return np.zeros(shape, dtype)
     if dtype == BOOL:

@@ -1,8 +1,8 @@
 """The random choices that generators make. Each is one Hypothesis draw that shrinks toward the plainest answer."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 from hypothesis import strategies as st
@@ -15,20 +15,28 @@ _SMALL_DIMS = (1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6)
 _RANKS = (0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5)
 
 
+Pick: TypeAlias = Callable[[int], int]
+"""Gives a whole number from 0 up to, and not including, its argument. Every choice is made through one."""
+
+
 @cache
 def _below(count: int) -> st.SearchStrategy[int]:
     return st.integers(0, count - 1)
 
 
+def drawing(draw: st.DrawFn) -> Pick:
+    return lambda count: draw(_below(count))
+
+
 class Draws:
-    def __init__(self, draw: st.DrawFn) -> None:
-        self._draw = draw
+    def __init__(self, pick: Pick) -> None:
+        self._pick = pick
         # Decided once per example: were any dim free to be 0, nine examples in ten would be empty.
         self.empty = False
 
     def integer(self, low: int, high: int) -> int:
         """Both ends included. Shrinks toward `low`."""
-        return low if low == high else low + self._draw(_below(high - low + 1))
+        return low if low == high else low + self._pick(high - low + 1)
 
     def signed(self, limit: int) -> int:
         """From -limit to limit. Shrinks toward 0."""

@@ -1,7 +1,8 @@
-"""Runs the strategies outside pytest, so that a seed alone decides each example.
+"""Generates examples that a seed alone decides, and has Hypothesis shrink them.
 
-Hypothesis's own backend mixes in constants from whatever modules are imported, and steers by what it drew before.
-The backend here draws from one seeded generator and nothing else. Shrinking is still Hypothesis's.
+Hypothesis's own backend mixes in constants from whatever modules are imported, and its bookkeeping costs more than
+building the model. So a run feeds the strategies' choices straight from a seeded generator. To shrink an example, a
+backend replays the same choices into Hypothesis, which takes it from there.
 """
 
 import random
@@ -17,6 +18,7 @@ from hypothesis.errors import Flaky
 from hypothesis.internal.conjecture.providers import AVAILABLE_PROVIDERS, PrimitiveProvider
 
 from ..engine.example import Example
+from .draws import drawing
 from .scope import Scope
 from .strategies import build
 
@@ -33,13 +35,29 @@ class Recipe(NamedTuple):
     number: int
 
 
+def _seeded(recipe: Recipe) -> random.Random:
+    return random.Random(repr(tuple(recipe)))
+
+
+def _attempt(recipe: Recipe, scope: Scope) -> Example | Exception | None:
+    try:
+        return build(_seeded(recipe).randrange, recipe.family, recipe.focus, scope)
+    except Exception as error:
+        return error
+
+
+def generate(recipes: Sequence[Recipe], scope: Scope) -> list[Example | Exception | None]:
+    """For each recipe its example, None if it gave none, or the exception that shows a fault of opdiff."""
+    return [_attempt(recipe, scope) for recipe in recipes]
+
+
 class _SeededProvider(PrimitiveProvider):
     lifetime = "test_case"
 
     def draw_boolean(self, p: float = 0.5) -> bool:
-        return _source.get().random() < p
+        return True
 
-    def draw_integer(self, min_value: int | None = None, max_value: int | None = None, **_: Any) -> int:  # type: ignore[override]
+    def draw_integer(self, min_value: int | None = None, max_value: int | None = None, **_: Any) -> int:
         assert min_value is not None and max_value is not None
         return _source.get().randint(min_value, max_value)
 
@@ -52,60 +70,13 @@ class _SeededProvider(PrimitiveProvider):
 AVAILABLE_PROVIDERS[_BACKEND] = _SeededProvider
 
 
-def _settings(count: int, *phases: Phase) -> settings:
-    return settings(
-        backend=_BACKEND,
-        # Hypothesis spends its first call on the simplest example, whatever the backend.
-        max_examples=count + 1,
-        phases=[Phase.generate, *phases],
-        database=None,
-        deadline=None,
-        derandomize=True,
-        suppress_health_check=list(HealthCheck),
-        report_multiple_bugs=False,
-        verbosity=Verbosity.quiet,
-    )
-
-
 @st.composite
-def _when_seeded(draw: st.DrawFn, make: Callable[[st.DrawFn], Any]) -> Any:
-    """`make`'s result, but None in Hypothesis's first call, where every draw gives its least value."""
-    source = _source.set(_AlwaysTrue())
-    seeded = draw(st.booleans())
-    _source.reset(source)
-    return make(draw) if seeded else None
-
-
-class _AlwaysTrue(random.Random):
-    def random(self) -> float:
-        return 0.0
-
-
-def _build(draw: st.DrawFn, recipe: Recipe, scope: Scope) -> Example | None:
-    _source.set(random.Random(repr(tuple(recipe))))
-    return build(draw, recipe.family, recipe.focus, scope)
-
-
-def generate(recipes: Sequence[Recipe], scope: Scope) -> list[Example | Exception | None]:
-    """For each recipe its example, None if it gave none, or the exception that shows a fault of opdiff."""
-    results: list[Example | Exception | None] = []
-
-    def make(draw: st.DrawFn) -> None:
-        if len(results) < len(recipes):
-            # Should Hypothesis abandon an oversized example, this is what stays.
-            results.append(None)
-            try:
-                results[-1] = _build(draw, recipes[len(results) - 1], scope)
-            except Exception as error:
-                results[-1] = error
-
-    @_settings(len(recipes))
-    @given(_when_seeded(make))
-    def collect(_: None) -> None:
-        pass
-
-    collect()
-    return results
+def _replayed(draw: st.DrawFn, recipe: Recipe, scope: Scope) -> Example | None:
+    # Hypothesis spends its first call on the simplest draws, whatever the backend. That must not pass for the failure.
+    if not draw(st.booleans()):
+        return None
+    _source.set(_seeded(recipe))
+    return build(drawing(draw), recipe.family, recipe.focus, scope)
 
 
 class _StillFails(Exception):
@@ -120,8 +91,18 @@ def shrink(recipe: Recipe, scope: Scope, fails: Callable[[Example], bool], deadl
     """The simplest draw for which `fails` holds that Hypothesis reaches from the recipe by a monotonic `deadline`."""
     best: Example | None = None
 
-    @_settings(1, Phase.shrink)
-    @given(_when_seeded(lambda draw: _build(draw, recipe, scope)))
+    @settings(
+        backend=_BACKEND,
+        max_examples=2,
+        phases=[Phase.generate, Phase.shrink],
+        database=None,
+        deadline=None,
+        derandomize=True,
+        suppress_health_check=list(HealthCheck),
+        report_multiple_bugs=False,
+        verbosity=Verbosity.quiet,
+    )
+    @given(_replayed(recipe, scope))
     def search(example: Example | None) -> None:
         nonlocal best
         if time.monotonic() > deadline:

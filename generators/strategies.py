@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from ..engine.example import Example
 from ..engine.registry import import_all
+from .draws import Pick, drawing
 from .nodes import GENERATORS, REFUSALS, Builder, opset_spans
 from .scope import Scope
 
@@ -58,11 +59,11 @@ def families() -> dict[str, Family]:
     return dict(sorted(_FAMILIES.items()))
 
 
-def build(draw: st.DrawFn, name: str, focus: str, scope: Scope) -> Example | None:
+def build(pick: Pick, name: str, focus: str, scope: Scope) -> Example | None:
     """An example of a family that holds the operator `focus`, or None if a few attempts gave none."""
     for _ in range(_ATTEMPTS):
         try:
-            example = families()[name].build(Builder(draw, scope, focus))
+            example = families()[name].build(Builder(pick, scope, focus))
         except REFUSALS:
             continue
         if focus in example.model.ops:
@@ -79,6 +80,6 @@ def examples(name: str, ops: tuple[str, ...] = (), scope: Scope = Scope()) -> st
 
     @st.composite
     def strategy(draw: st.DrawFn) -> Example:
-        return build(draw, name, draw(st.sampled_from(focuses)), scope) or reject()
+        return build(drawing(draw), name, draw(st.sampled_from(focuses)), scope) or reject()
 
     return strategy()

@@ -1,5 +1,6 @@
 """Reads a model file that a user brings, and says what is wrong with one that cannot be read."""
 
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -33,9 +34,10 @@ def load_model(path: Path) -> ModelProto:
     data = read_file(path)
     text_format = _TEXT_FORMATS.get(path.suffix.lower())
     try:
-        model = onnx.load_model_from_string(
-            data.decode("utf-8-sig") if text_format else data, text_format or "protobuf"
-        )
+        # onnx warns on every text model that the format is experimental.
+        with warnings.catch_warnings(action="ignore"):
+            source = data.decode("utf-8-sig") if text_format else data
+            model = onnx.load_model_from_string(source, text_format or "protobuf")
     # Each parser has exceptions of its own.
     except Exception as error:
         raise BadInput(f"{path} is truncated or not an ONNX model: {error}") from None

@@ -44,7 +44,9 @@ def imports(path):
 
 @pytest.mark.parametrize("folder", MAY_IMPORT)
 def test_imports_run_one_way(folder):
-    used = {name.split(".")[1] for path in (ROOT / folder).rglob("*.py") for name in imports(path) if name[:7] == "opdiff."}
+    used = {
+        name.split(".")[1] for path in (ROOT / folder).rglob("*.py") for name in imports(path) if name[:7] == "opdiff."
+    }
     assert used - {folder} == MAY_IMPORT[folder]
 
 

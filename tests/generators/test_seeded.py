@@ -1,0 +1,43 @@
+"""A run's examples are those of the Hypothesis strategies, and Hypothesis shrinks them."""
+
+import math
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from opdiff import generators
+from opdiff.generators.scope import Scope
+from opdiff.generators.seeded import Recipe, generate, shrink
+
+
+@pytest.mark.parametrize("recipe", [Recipe("graph", "Conv", 3, 1), Recipe("node", "Slice", 3, 2)])
+def test_shrinking_starts_from_the_very_example(recipe):
+    [example] = generate([recipe], Scope())
+    seen = []
+    shrink(recipe, Scope(), lambda each: seen.append(each.serialized), math.inf)
+    assert seen == [example.serialized]
+
+
+def test_a_graph_shrinks_to_what_the_failure_needs():
+    recipe = next(
+        recipe
+        for recipe in (Recipe("graph", "Neg", 0, number) for number in range(100))
+        if len(generate([recipe], Scope())[0].model.graph.nodes) > 5
+    )
+    assert len(shrink(recipe, Scope(), lambda each: True, math.inf).model.graph.nodes) == 2
+
+
+@pytest.mark.parametrize("family", ["node", "graph", "empty", "roll", "rotary", "gqa", "intdiv"])
+@settings(max_examples=15, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck))
+@given(data=st.data())
+def test_the_public_strategies_give_runnable_examples(family, data):
+    example = data.draw(getattr(generators, family)())
+    assert len(example.expected(len(example.steps) - 1)) == len(example.proto.graph.output)
+    assert set(example.steps[0]) == {value.name for value in example.proto.graph.input}
+
+
+@pytest.mark.parametrize("limit", [2, 3])
+def test_max_nodes_holds(limit):
+    recipes = [Recipe(family, "Div", 0, n) for family in ("graph", "empty", "intdiv", "pattern") for n in range(25)]
+    assert max(len(each.model.graph.nodes) for each in generate(recipes, Scope(limit)) if each) == limit
