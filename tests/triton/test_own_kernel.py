@@ -14,8 +14,8 @@ def test_the_page_shows_the_file():
 
 
 def test_the_example_passes_as_a_target(tmp_path):
-    arguments = "fuzz --target my_kernel:run --op Relu --family node --examples 30 --seed 0 --jobs 1".split()
-    command = [sys.executable, "-c", "from opdiff.harness.cli import main; main()", *arguments]
+    arguments = "fuzz --target my_kernel:run --op Relu --family node --examples 30 --seed 0 --jobs 1"
+    command = [sys.executable, "-c", "from opdiff.harness.cli import main; main()", *arguments.split()]
     subprocess.run([*command, "--cases", tmp_path / "cases", "--out", tmp_path], cwd=EXAMPLE.parent, check=True)
     verdicts = json.loads((tmp_path / "report.json").read_text())["targets"]["my_kernel:run"]["verdicts"]
     assert verdicts["pass"] > 0

@@ -15,6 +15,7 @@ import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
+from opdiff.engine.dtypes import FLOAT32, INT32
 from opdiff.engine.triton import mode
 from opdiff.oracles.adapters import triton_
 
@@ -57,7 +58,11 @@ def report(dtype, compiled):
 
 def compile_samples(kernel):
     samples = [sample for sample in SAMPLES if sample.kernel == kernel]
-    jobs = [(sample, dtype, max(sample.edges)) for sample in samples for dtype in sample.dtypes]
+    # Each dtype once, and each variant of the kernel for one float and one integer type.
+    jobs = []
+    for sample in samples:
+        done = {dtype for _, dtype, _ in jobs} - {FLOAT32, INT32}
+        jobs += [(sample, dtype, max(sample.edges)) for dtype in sample.dtypes if sample.only or dtype not in done]
     # Triton makes a constant of any argument that is 1, which takes other paths through its front end.
     for sample, dtype, size in jobs + [(sample, dtype, 1) for sample, dtype, _ in jobs[:1]]:
         compile_instead_of_launching(partial(report, dtype.name))
