@@ -156,7 +156,7 @@ def _reduced(x: Tensor, addresses: Array, updates: Tensor, counts: Array, reduct
         radius = fold(np.add, lambda tensor: tensor.radii)
     if not x.is_float:
         if reduction == "mean":
-            value = value // np.minimum(counts + 1, limits(x.dtype)[1]).astype(x.dtype)
+            value = value // np.minimum(counts + 1, min(limits(x.dtype)[1], 2**62)).astype(x.dtype)
         fits = (peak < limits(x.dtype)[1]) & (counts < limits(x.dtype)[1])
         return Tensor(value, x.dtype).opened(~fits | (radius != 0))
     eps, underflow, largest = precision(x.dtype)

@@ -40,6 +40,11 @@ def test_scatter_reductions_count_the_data_once():
     assert results == {"add": [6, -5, 9], "mul": [5, 24, 9], "max": [5, 2, 9], "min": [1, -4, 9], "mean": [3, -2, 9]}
 
 
+def test_a_scattered_mean_of_uint64():
+    data = np.array([2**60 + 1], np.uint64)
+    assert fixed(computed("ScatterElements", data, [0], data + 3, reduction="mean", opset=29)) == [2**60 + 2]
+
+
 def test_a_scattered_sum_admits_any_order_but_no_error():
     total = computed("ScatterND", f32([1e4, 0.3]), [[0], [0], [1]], f32([1e-4, -1e4, 0.4]), reduction="add")
     assert admits(total, [0, 0.7]) and admits(total, [1e-4, 0.7])
