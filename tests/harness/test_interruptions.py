@@ -37,6 +37,19 @@ def test_a_signal_ends_a_run_with_a_whole_report(project, stop):
     wait_for(lambda: not project.processes())
 
 
+def test_a_killed_job_is_replaced(project):
+    (project.folder / "hold").touch()
+    with project.started(*fuzz(RIGHT, "Neg", "--examples", 40)) as run:
+        [mark] = wait_for(lambda: list(project.folder.glob("held-*")), run)
+        ancestors = psutil.Process(int(mark.name.partition("-")[2])).parents()
+        next(process for process in ancestors if process.ppid() == run.pid).kill()
+        (project.folder / "hold").unlink()
+        assert run.wait(PATIENCE) == 0
+    report = project.whole_report()
+    assert report["examples"] == 40 and "was killed" in report["notes"][0]
+    wait_for(lambda: not project.processes())
+
+
 def test_kills_and_resumes_lose_tear_and_double_nothing(project):
     moments = [
         lambda: len(project.processes()) > 2,

@@ -2,6 +2,8 @@
 
 import shutil
 import sys
+import tomllib
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -117,3 +119,14 @@ def test_a_seed_decides_the_models_and_each_process_has_one_worker(project):
 def test_a_misspelt_name_is_one_line(project):
     output, _ = run_tests(project, f'"{RIGHT}", ops=["Nge"]')
     assert "opdiff: unknown operator Nge" in output and "Traceback" not in output and "schedule.py" not in output
+
+
+def test_the_entry_point_loads_it_once(project):
+    declared = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]["entry-points"]
+    [(name, module)] = declared["pytest11"].items()
+    installed = project.folder / "installed-1.dist-info"
+    installed.mkdir()
+    (installed / "METADATA").write_text("Name: installed\nVersion: 1\n")
+    (installed / "entry_points.txt").write_text(f"[pytest11]\n{name} = {module}\n")
+    for command in (PYTEST[:3], PYTEST):
+        assert project.run(*command, "--opdiff-seed", 1).returncode == pytest.ExitCode.NO_TESTS_COLLECTED
