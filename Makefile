@@ -4,6 +4,9 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 RUNTIMES := tract,tvm,openvino,nxrt,onnxscript,onnxslim,onnxsim
 
+# Tests start many processes, each of which would otherwise compile opdiff again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: fuzz nightly test lint runtimes docs
 
 fuzz: .venv/installed
