@@ -31,7 +31,7 @@ class Builder(GraphBuilder):
         """Draws a node of this operator, or raises one of `REFUSALS` and leaves the graph as it was."""
         self.op, self.signature, self._bound = op, self.signature_of(op), {}
         generate = GENERATORS.find(op, self.signature.version, self.dialect)
-        if generate is None or op in self.scope.excluded:
+        if generate is None or self.signature.deprecated or op in self.scope.excluded:
             raise DoesNotFit(f"{op} has no generator in opset {self.opset}")
         with self.attempt():
             generate(self)
