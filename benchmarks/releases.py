@@ -1,7 +1,7 @@
 """How soon `opdiff fuzz` finds a bug that a release is known to have, given only a family and a target.
 
-For each bug it builds an environment with the failing release and one with the fix, fuzzes the first until a case of that
-bug is saved, and replays the case on the second. It needs PyPI, and exits with status 1 if a bug was not found.
+For each bug it builds an environment with the failing release and one with the fix, fuzzes the first until a case of
+it is saved, and replays the case on the second. It needs PyPI, and exits with status 1 if a bug was not found.
 
     python benchmarks/releases.py [--envs DIR] [--seed N] [--jobs N] [BUG...]
 """
@@ -16,8 +16,11 @@ import sysconfig
 import tempfile
 import time
 import venv
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
 
 LIMIT_SECONDS = 300
 OPDIFF = [sys.executable, "-P", "-c", "from opdiff.harness.cli import main; main()"]
@@ -76,26 +79,37 @@ def shows(bug: Bug, folder: Path, fixed: str | None) -> bool:
     return replay.returncode == 0 and json.loads(replay.stdout)[0]["verdict"] == "pass"
 
 
-def rediscover(bug: Bug, envs: Path, folder: Path, flags: list[str]) -> tuple[float, Path] | None:
-    """The seconds from launching opdiff to the saving of a case of the bug, and that case."""
+def cpu_seconds(pid: int) -> float:
+    """Of a run and its workers. With one job it is about the time that an idle machine needs."""
+    total = 0.0
+    with suppress(psutil.Error):
+        for process in [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]:
+            with suppress(psutil.Error):
+                total += sum(process.cpu_times()[:4])
+    return total
+
+
+def rediscover(bug: Bug, envs: Path, folder: Path, flags: list[str]) -> tuple[float, float, Path] | None:
+    """The seconds from launching opdiff to the saving of a case of the bug, the CPU-seconds, and that case."""
     failing, fixed = environment(envs, bug, bug.failing), bug.fixed and environment(envs, bug, bug.fixed)
     command = [*OPDIFF, "fuzz", "--target", failing, "--family", bug.family, "--time", f"{LIMIT_SECONDS}s", *flags]
-    start, seen = time.time(), set()
+    start, cpu, seen = time.time(), 0.0, set()
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as run:
         try:
             while True:
                 ended = run.poll() is not None
+                cpu = max(cpu, cpu_seconds(run.pid))
                 for path in sorted(set(folder.glob("cases/[!.]*/case.json")) - seen):
                     seen.add(path)
                     try:
                         seconds = path.stat().st_mtime - start
                         if seconds <= LIMIT_SECONDS and shows(bug, path.parent, fixed):
-                            return seconds, path.parent
+                            return seconds, cpu, path.parent
                     except FileNotFoundError:
                         continue  # A smaller case has taken its place.
                 if ended:
                     return None
-                time.sleep(0.5)
+                time.sleep(1)
         finally:
             run.send_signal(signal.SIGINT)
 
@@ -116,7 +130,10 @@ def main() -> int:
         found = rediscover(bug, envs, folder, ["--seed", arguments.seed, "--jobs", arguments.jobs])
         if found:
             after = f"passes on {bug.fixed}" if bug.fixed else "no release fixes it"
-            print(f"{name}: found on {bug.failing} in {found[0]:.0f} s; {after}; {found[1]}", flush=True)
+            print(
+                f"{name}: found on {bug.failing} in {found[0]:.0f} s ({found[1]:.0f} of CPU); {after}; {found[2]}",
+                flush=True,
+            )
         else:
             missed += 1
             print(f"{name}: NOT found on {bug.failing} in {LIMIT_SECONDS} s; {folder}", flush=True)

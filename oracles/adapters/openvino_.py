@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import openvino as ov
 
-from .limits import array_dtype, declared_limits, fed_inputs, is_numpys, require_passable
+from .limits import array_dtype, declared_limits, fed_inputs, is_numpys, nodes_of, require_passable
 
 _DECLARED_LIMITS = (r"No conversion rule", r"\w+ limitation: ", r"must be static")
 _CONFIG = {"INFERENCE_PRECISION_HINT": "f32", "EXECUTION_MODE_HINT": "ACCURACY", "INFERENCE_NUM_THREADS": 1}
@@ -45,16 +45,12 @@ def load(model: bytes) -> Callable[[dict[str, Any]], list[Any]]:
     require_passable(proto, lambda dtype: dtype.kind != "c" if is_numpys(dtype) else dtype.name == "bfloat16")
     with declared_limits(*_DECLARED_LIMITS):
         compiled = _core().compile_model(_core().read_model(model), "CPU", _CONFIG)
-    # It drops an input that nothing reads, and may rename one that is passed straight to an output.
     names = [value.name for value in fed_inputs(proto)]
     if len(names) != len(compiled.inputs):
-        read = {name for node in proto.graph.node for name in node.input} | {each.name for each in proto.graph.output}
-        known = {name for port in compiled.inputs for name in port.names}
-        names = [
-            name
-            for name in names
-            if name in (known if all(port.names & set(names) for port in compiled.inputs) else read)
-        ]
+        # It has dropped an input that nothing reads.
+        read = {name for node in nodes_of(proto.graph) for name in node.input}
+        read.update(value.name for value in proto.graph.output)
+        names = [name for name in names if name in read]
     request = compiled.create_infer_request()
 
     def run(feeds: dict[str, Any]) -> list[Any]:

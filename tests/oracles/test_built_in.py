@@ -1,0 +1,136 @@
+"""Each built-in target against its real package."""
+
+from dataclasses import replace
+from importlib.util import find_spec
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from in_process import example, model, refusal
+
+from opdiff.engine.example import complete
+from opdiff.engine.graph import Node
+from opdiff.harness.layout import files
+from opdiff.harness.store import write_folder
+from opdiff.oracles.adapters import onnx_shape
+from opdiff.oracles.adapters.rewritten import load_rewritten
+from opdiff.oracles.targets import parse
+
+
+def needs(name, package):
+    return pytest.param(name, marks=pytest.mark.skipif(not find_spec(package), reason=f"needs {package}"))
+
+
+def with_unknown_operator():
+    return model("(float[1] x) => (float[1] y) { y = other.Unheard(x) }").SerializeToString()
+
+
+def rotary(**attributes):
+    ones = np.ones((4, 2), np.float32)
+    text = """(float[1, 1, 2, 4] x, int64[1, 2] at, float[4, 2] c, float[4, 2] s) => (float[1, 1, 2, 4] y)
+        { y = Identity(x) }"""
+    base = example(text, x=np.arange(8).reshape(1, 1, 2, 4), at=[[0, 3]], c=0.6 * ones, s=0.8 * ones)
+    node = Node("com.microsoft::RotaryEmbedding", ("x", "at", "c", "s"), ("y",), attributes)
+    return complete(replace(base.model, graph=replace(base.model.graph, nodes=(node,))), base.steps)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "onnxruntime",
+        "onnxruntime-opt[intra_op_num_threads=2,execution_mode=ORT_PARALLEL,config.session.disable_prepacking=1]",
+        "onnx-reference",
+        "onnx-shape",
+        needs("tract", "tract"),
+        needs("tvm", "tvm"),
+        needs("openvino", "openvino"),
+        needs("nxrt", "nxrt"),
+        needs("onnxscript-opt", "onnxscript"),
+        needs("onnxslim", "onnxslim"),
+        needs("onnxsim", "onnxsim"),
+    ],
+)
+def test_runs_a_model_and_tells_what_it_lacks_from_an_error(name, judge, subtraction):
+    assert judge.verdict(name, subtraction).verdict == "pass"
+    assert judge.version(name)[0].isdigit()
+    scalars = example(
+        "(int64 x, float[2, 3] z) => (int64 y, int64[2] s) { y = Add(x, x)  s = Shape(z) }", x=3, z=np.ones((2, 3))
+    )
+    # tract's binding cannot return a shape.
+    assert judge.verdict(name, scalars).verdict == ("unsupported" if name == "tract" else "pass")
+    worker, feeds = judge.worker(name), [{"x": np.ones(1, np.float32)}]
+    assert worker.run(with_unknown_operator(), feeds, 600).failure == "unsupported"
+    clash = model("(float[2] x) => (float[2] y) <float[3] c = {1, 2, 3}> { y = Add(x, c) }").SerializeToString()
+    assert worker.run(clash, [{"x": np.ones(2, np.float32)}], 600).failure == "error"
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["onnxruntime[enable_mem_pattern=false]", "onnx-shape", needs("tract", "tract"), needs("onnxslim", "onnxslim")],
+)
+def test_repro_needs_no_opdiff(name, check_repro):
+    check_repro(name)
+
+
+@pytest.mark.parametrize("name", [needs("tract", "tract")])
+def test_tract_declares_its_rotary_limits(name, judge):
+    assert judge.verdict(name, rotary()).verdict == "pass"
+    assert judge.verdict(name, rotary(is_packed_batching=1)).verdict == "unsupported"
+
+
+def test_shape_inference_is_not_told_the_answer():
+    text = "(float[n, 2] x, int64[k] s) => (float[3, 2] y, float[3, 2] z) { y = Reshape(x, s)  z = Neg(x) }"
+    run = onnx_shape.load(model(text).SerializeToString())
+    assert run({"x": np.ones((3, 2)), "s": np.array([3, 2])}) == [
+        {"dtype": "float32", "shape": None},
+        {"dtype": "float32", "shape": [3, 2]},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("body", "opset", "raised"),
+    [
+        ("y = Gelu(x)", 18, ValueError),
+        ("c = Cast<to = 16>(x)  s = Sinh(c)  y = Cast<to = 1>(s)", 22, NotImplementedError),
+    ],
+    ids=["operator of a later opset", "no kernel"],
+)
+def test_a_rewrite_is_blamed_for_an_invalid_model_but_not_for_a_missing_kernel(body, opset, raised):
+    original, rewritten = (model(f"(float[1] x) => (float[1] y) {{ {each} }}", opset) for each in ("y = Neg(x)", body))
+    with pytest.raises(raised):
+        load_rewritten(original.SerializeToString(), lambda _: rewritten)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("provider=NoSuchExecutionProvider", "no NoSuchExecutionProvider, only"),
+        ("threads=2", "no session option threads"),
+        ("execution_mode=fast", "ORT_SEQUENTIAL"),
+        ("intra_op_num_threads", "NAME=VALUE"),
+    ],
+)
+def test_bad_options_of_onnxruntime(options, cause, subtraction, tmp_path):
+    write_folder(tmp_path / "case", files(subtraction))
+    assert cause in refusal("replay", tmp_path / "case", "--target", f"onnxruntime[{options}]")
+
+
+def test_another_provider_never_falls_back_to_the_cpu(judge, subtraction):
+    # This provider is in the CPU build, and has no kernel of its own.
+    if "AzureExecutionProvider" not in onnxruntime.get_available_providers():
+        pytest.skip("needs a provider that lacks Sub")
+    judgement = judge.verdict("onnxruntime[provider=AzureExecutionProvider]", subtraction)
+    assert judgement.verdict == "unsupported" and "fallback" in judgement.detail
+
+
+def test_an_optimizer_is_measured_against_the_same_provider_and_release():
+    target = parse("onnxruntime-opt[provider=P,graph_optimization_level=ORT_ENABLE_BASIC]@/old/python")
+    assert target.baseline_name == "onnxruntime[provider=P]@/old/python"
+
+
+def test_a_model_past_the_newest_opset_is_not_sent(judge, subtraction):
+    newest = judge.worker("onnx-reference").max_opset
+    assert newest == onnx.defs.onnx_opset_version()
+    judge.worker("onnx-reference").max_opset = 19
+    assert judge.verdict("onnx-reference", subtraction).verdict == "unsupported"

@@ -1,0 +1,63 @@
+"""The exporter as a target, in one worker because its start is slow."""
+
+import os
+import textwrap
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from in_process import example
+
+from opdiff.engine.example import complete
+from opdiff.engine.graph import Node
+
+pytest.importorskip("onnxscript")
+
+# Counts the exports, and breaks a roll of complex numbers by 2, and Abs once it is optimized.
+PLANTED = """
+    import pathlib, torch
+
+    export, optimize = torch.onnx.export, torch.onnx.ONNXProgram.optimize
+
+    def counted(program, *arguments, **options):
+        with pathlib.Path(__file__).with_name("exports").open("a") as log:
+            log.write(".")
+        for node in program.graph.nodes if hasattr(program, "graph") else ():
+            if "roll" in str(node.target) and node.meta["val"].is_complex() and list(node.args[1]) == [2]:
+                node.args = (node.args[0], [1], *node.args[2:])
+                program.graph_module.recompile()
+        return export(program, *arguments, **options)
+
+    def broken(program):
+        optimize(program)
+        for node in program.model.graph:
+            node.op_type = node.op_type.replace("Abs", "Neg")
+
+    torch.onnx.export, torch.onnx.ONNXProgram.optimize = counted, broken
+"""
+
+
+def roll(shape, declared, **attributes):
+    base = example(f"(float{declared} x) => (float y) {{ y = Neg(x) }}", x=np.arange(np.prod(shape)).reshape(shape))
+    nodes = (Node("opdiff::Roll", ("x",), ("y",), attributes),)
+    return complete(replace(base.model, graph=replace(base.model.graph, nodes=nodes)), base.steps)
+
+
+def test_a_batch_is_one_export_and_hides_no_variant(judge, subtraction, tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(textwrap.dedent(PLANTED))
+    with monkeypatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep if "PYTHONPATH" in os.environ else None)
+        judge.worker("torch-export")
+    exports = tmp_path / "exports"
+    exports.write_text("")
+    shaped = example("(float[2, 3] x, int64[1] s) => (float[6] y) { y = Reshape(x, s) }", x=np.eye(2, 3), s=[6])
+    right = [roll((2, 3), "[2, 3]", shifts=(-4,), dims=(-1,)), roll((3,), "[n]", shifts=(7,)), subtraction, shaped]
+    wrong = [roll((3,), "[3]", shifts=(2,), dims=(0,)), example("(float[1] x) => (float[1] y) { y = Abs(x) }", x=[1])]
+
+    judge.prepare("torch-export", right + wrong)
+    assert [judge.verdict("torch-export", each).verdict for each in right] == ["pass"] * 4
+    assert exports.read_text() == "."
+    assert [judge.verdict("torch-export", each).verdict for each in wrong] == ["value"] * 2
+    assert judge.verdict("torch-export", right[1]).verdict == "pass"
+    listed = example("(float[1] x) => (seq(float[1]) y) { y = SequenceConstruct(x) }", x=[1])
+    assert judge.verdict("torch-export", listed).verdict == "unsupported"
