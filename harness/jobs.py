@@ -48,7 +48,7 @@ def _local(plan: Plan) -> Iterator[tuple[Executor, int]]:
 def _dask(plan: Plan, run: str) -> Iterator[tuple[Executor, int]]:
     try:
         from distributed import Client, KilledWorker
-        from distributed.comm import CommClosedError
+        from distributed.comm.core import CommClosedError
     except ImportError:
         raise BadInput("--scheduler needs Dask; in opdiff's checkout, run: pip install '.[dask]'") from None
     # It logs tracebacks of its own when the scheduler goes.

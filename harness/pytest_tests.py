@@ -27,7 +27,7 @@ class OpdiffWarning(UserWarning):
     """An accepted case passes, a failure did not recur, or a default target is missing."""
 
 
-class StillFails(pytest.fail.Exception):
+class StillFails(pytest.fail.Exception):  # type: ignore[name-defined,misc]
     """An accepted case fails as it did when it was accepted."""
 
 
@@ -45,7 +45,8 @@ def _plan(config: pytest.Config, arguments: dict[str, Any]) -> Plan:
     flags = from_flags(targets=option("opdiff_target"), seed=option("opdiff_seed"), examples=option("opdiff_examples"))
     settings = from_project(config.rootpath) | from_flags(**arguments) | flags
     settings.pop("out", None)
-    plan = Plan(**settings | {"cases": str(config.rootpath / settings.get("cases", Plan.cases))})
+    settings["cases"] = str(config.rootpath / settings.get("cases", Plan.cases))
+    plan = Plan(**settings)
     for name in plan.target_names:
         parse(name)
     return plan
