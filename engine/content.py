@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from .dims import LONGEST_FORMULA, Expr, bounds, fresh
+from .dims import LONGEST_FORMULA, Expr, bounds
 from .dtypes import BOOL, INT64, INTEGERS, STRING, Array, limits
 from .errors import InvalidModel, UnsupportedModel
 from .graph import Model, Node, TensorType, ValueType
 from .registry import EVERY_INPUT, Operator, call, parameter_names, resolve
+from .rules import entries
 from .signatures import Signature
 from .tensor import Tensor
 
@@ -55,9 +56,8 @@ def with_content(
 
 
 def _with_names(operand: TensorType) -> TensorType:
-    content = np.empty(operand.shape, object)  # type: ignore[arg-type]
-    content.flat = [fresh(signed=True) for _ in range(content.size)]
-    return replace(operand, known=content)
+    shape: Any = operand.shape
+    return replace(operand, known=np.array(entries(operand), object).reshape(shape))
 
 
 def _is_symbolic(operand: TensorType | None) -> bool:
@@ -102,8 +102,8 @@ def _fold_elementwise(
     if any(operand is None or operand.dtype not in (*INTEGERS, BOOL) for operand in (*inputs, result)):
         return None
 
-    def element(*entries: Any) -> Any:
-        return call(content, node, declared, [entry if isinstance(entry, Expr) else int(entry) for entry in entries])
+    def element(*numbers: Any) -> Any:
+        return call(content, node, declared, [entry if isinstance(entry, Expr) else int(entry) for entry in numbers])
 
     arrays = [np.asarray(operand.known, object) for operand in inputs if operand]
     return _simplest(np.asarray(np.frompyfunc(element, len(arrays), 1)(*arrays), object), result)

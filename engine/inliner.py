@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TypeAlias
 
-from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto
+from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, TensorProto, ValueInfoProto
 
 from .errors import UnsupportedModel, require
 
@@ -59,7 +59,8 @@ class Inliner:
 
 def _bind(graph: GraphProto, rename: Rename, attributes: Mapping[str, AttributeProto]) -> None:
     """In place: gives a function's body the names and attributes of one call."""
-    for value in (*graph.input, *graph.output, *graph.initializer):
+    values: list[ValueInfoProto | TensorProto] = [*graph.input, *graph.output, *graph.initializer]
+    for value in values:
         value.name = rename(value.name)
     for node in graph.node:
         for names in (node.input, node.output):

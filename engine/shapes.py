@@ -82,7 +82,7 @@ def _holds_many(value_type: ValueType) -> bool:
 def analyse(proto: ModelProto, lengths: Mapping[str, int] | None = None) -> Analysis:
     """`lengths` fixes input dims, by the model's names for them or by their aliases."""
     model, names, result = from_proto(proto), _Names(proto.graph), Analysis()
-    lengths, known = lengths or {}, set()
+    lengths, known = lengths or {}, set[str]()
 
     def named(dim: Dim, value: str, axis: int) -> Dim:
         if isinstance(dim, int):

@@ -109,7 +109,7 @@ class Signature:
         else:
             fits = isinstance(value, _SINGLE_VALUES.get(kind, object))
         if not fits:
-            raise InvalidModel(f"attribute {name} must be of type {AttributeProto.AttributeType.Name(kind)}")  # type: ignore[arg-type]
+            raise InvalidModel(f"attribute {name} must be of type {AttributeProto.AttributeType.Name(kind)}")
 
 
 def _check_arity(side: str, names: Sequence[str], parameters: Sequence[Parameter]) -> None:

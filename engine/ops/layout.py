@@ -8,7 +8,7 @@ import numpy as np
 
 from ..content import shape_content
 from ..dims import Dim, Shape, at_most, fresh, is_positive, maximum, product, select, total, vanishes_with
-from ..dtypes import FLOAT32, INT64, STRING
+from ..dtypes import FLOAT32, INT64, STRING, DType
 from ..errors import InvalidModel, Undefined, UnknownShape, UnsupportedModel, require
 from ..graph import Stored, TensorType, ValueType
 from ..registry import EVERY_INPUT, operator
@@ -28,7 +28,7 @@ from ..rules import (
 )
 from ..tensor import Tensor, Value, concatenate
 
-_CONSTANT_DTYPES = {"float": FLOAT32, "int": INT64, "string": STRING}
+_CONSTANT_DTYPES: dict[str, DType] = {"float": FLOAT32, "int": INT64, "string": STRING}
 
 
 def _constant(attributes: dict[str, Any]) -> Stored:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...engine.dtypes import FLOAT32, FLOATS, INT64, limits
+from ...engine.dtypes import FLOAT32, FLOATS, INT64, DType, limits
 from ..contents import contents, fitted
 from ..nodes import Builder, generator
 
@@ -53,7 +53,7 @@ def trilu(g: Builder) -> None:
 def one_hot(g: Builder) -> None:
     depth = g.width(zero=False, most=33)
     # Runtimes implement few of the 1,900 dtype combinations, so the usual one gets half the draws.
-    dtypes = [INT64, INT64, FLOAT32] if g.chance() else [g.dtype(name) for name in ("T1", "T2", "T3")]
+    dtypes: list[DType] = [INT64, INT64, FLOAT32] if g.chance() else [g.dtype(name) for name in ("T1", "T2", "T3")]
     if g.nodes:
         indices = g.operand(1, 3, "moderate", among=[dtypes[0]] if g.chance(0.2) else None)
     else:

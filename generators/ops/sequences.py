@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...engine.dtypes import INT32, INT64, DType
+from ...engine.dtypes import DType
 from ...engine.graph import OptionalType, SequenceType, TensorType
 from ...engine.signatures import type_string
 from ...engine.tensor import Maybe, Tensor, TensorSequence, type_of
@@ -50,7 +50,7 @@ def _fits_sequence(g: Builder, ref: Ref) -> bool:
 
 def _position(g: Builder, count: int, *, end: bool = False) -> Ref:
     position = g.integer(0, count - (not end))
-    return g.setting(np.array(g.spelled(position, count) if position < count else position, g.choice((INT64, INT32))))
+    return g.setting(np.array(g.spelled(position, count) if position < count else position, g.dtype("I")))
 
 
 @generator("SequenceEmpty")

@@ -37,7 +37,8 @@ def slice_(g: Builder) -> None:
             starts.append(_bound(g, length, dtype))
             ends.append(_bound(g, length, dtype))
     lists = {"starts": starts, "ends": ends, "axes": axes if named else None, "steps": steps if stepped else None}
-    g.emit(x, **{name: values and np.array(values, dtype) for name, values in lists.items()})
+    arrays: dict[str, Any] = {name: values and np.array(values, dtype) for name, values in lists.items()}
+    g.emit(x, **arrays)
 
 
 def indices(g: Builder, dtype: DType, shape: tuple[int, ...], length: int, *, negative: bool = True) -> Ref:

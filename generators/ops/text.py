@@ -30,7 +30,8 @@ def tf_idf(g: Builder) -> None:
     shortest = g.integer(1, longest)
     g.emit(
         x,
-        **{"pool_strings" if x.dtype == STRING else "pool_int64s": pool},
+        pool_strings=pool if x.dtype == STRING else None,
+        pool_int64s=None if x.dtype == STRING else pool,
         ngram_counts=starts,
         ngram_indexes=(g.permutation(places) if g.chance() else places)[:count],
         min_gram_length=shortest,
