@@ -214,9 +214,12 @@ class _Explorer:
                 raise
             except Exception as error:
                 self._fault(recipe, error)
-            result.spent[name] += (seconds := time.monotonic() - start)
+            findings = sum(isinstance(cause, Finding) for cause in result.causes[earlier:])
+            # Time spent reducing news is well spent: it must not cost the target or the arm their turns.
+            seconds = 0.0 if findings else time.monotonic() - start
+            result.spent[name] += seconds
             arm.seconds += seconds
-            arm.findings += sum(isinstance(cause, Finding) for cause in result.causes[earlier:])
+            arm.findings += findings
             arm.hits += sum(isinstance(cause, Hit) for cause in result.causes[earlier:])
         self._count(verdicts, cells)
         outside = [verdict for name, verdict in verdicts.items() if self.judge.target(name).adapter]
