@@ -142,8 +142,7 @@ FAULTS = [
         dropped(op.replace("ms.", MS), int(position))
         for op, position in (
             word.split(",")
-            for word in """Conv,2 Pad,2 Clip,2 LSTM,7 DequantizeLinear,2 ms.MatMulNBits,3 ms.MultiHeadAttention,5
-            ms.GroupQueryAttention,11 SoftmaxCrossEntropyLoss,2""".split()
+            for word in ["Conv,2", "Pad,2", "Clip,2", "LSTM,7", "DequantizeLinear,2", "ms.MatMulNBits,3", "ms.MultiHeadAttention,5", "ms.GroupQueryAttention,11", "SoftmaxCrossEntropyLoss,2"]
         )
     ),
     *_each(

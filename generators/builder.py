@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from onnx import AttributeProto
@@ -233,7 +233,7 @@ class GraphBuilder(Draws):
 
         `inputs` are the values of a first pass. Unless `static`, the dims of inputs and outputs are left blank.
         """
-        inner: Self = copy.copy(self)
+        inner = copy.copy(self)
         inner.nodes, inner.initializers, inner.refs, inner.values = [], {}, list(self.refs), dict(self.values)
         inner.max_nodes, inner._prefix = self.scope.max_nodes, f"g{next(self._subgraph_numbers)}_"
         refs = [inner._keep(inner._name("x"), value) for value in inputs]
@@ -259,7 +259,10 @@ class GraphBuilder(Draws):
 def _attribute_value(value: Any, kind: int) -> Any:
     """An attribute as it reads back from a saved model."""
     if kind in (AttributeProto.INTS, AttributeProto.FLOATS, AttributeProto.STRINGS):
-        item_kind = {AttributeProto.INTS: AttributeProto.INT, AttributeProto.FLOATS: AttributeProto.FLOAT}
+        item_kind: dict[int, int] = {
+            AttributeProto.INTS: AttributeProto.INT,
+            AttributeProto.FLOATS: AttributeProto.FLOAT,
+        }
         return tuple(_attribute_value(item, item_kind.get(kind, AttributeProto.STRING)) for item in value)
     if kind == AttributeProto.INT:
         return dtypes.to_code(value) if isinstance(value, np.dtype) else int(value)

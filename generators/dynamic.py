@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..engine.dims import symbol
+from ..engine.dims import Dim, symbol
 from ..engine.dtypes import Array
 from ..engine.errors import InvalidModel, UnsupportedModel
 from ..engine.example import Example, complete
@@ -33,10 +33,10 @@ def with_dynamic_dims(draws: Draws, example: Example) -> Example:
     model = replace(example.model, graph=replace(graph, inputs=inputs))
     result = complete(model, example.steps, example.values)
     for _ in range(draws.integer(0, 2)):
-        binding = {symbol(name): 0 if draws.chance(0.1) else draws.dim() for name in named.values()}
+        binding: dict[Dim, int] = {symbol(name): 0 if draws.chance(0.1) else draws.dim() for name in named.values()}
         step = dict(feeds)
         for name in tensors:
-            shape = [binding.get(dim, n) for dim, n in zip(element_type(inputs[name]).shape, feeds[name].shape)]  # type: ignore[call-overload]
+            shape = [binding.get(dim, n) for dim, n in zip(element_type(inputs[name]).shape, feeds[name].shape)]
             step[name] = resized(feeds[name], tuple(shape))
         try:
             values = complete(model, [step], largest=LARGEST_TENSOR).values

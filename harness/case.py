@@ -93,7 +93,8 @@ def read_case(folder: Path) -> Case:
     data = read_json(path, "a case", FORMAT)
     try:
         known = {each.name: data[each.name] for each in fields(Case) if each.name in data}
-        case = Case(**known | {"name": folder.name, "signature": Signature.from_json(data["signature"])})
+        known.update(name=folder.name, signature=Signature.from_json(data["signature"]))
+        case = Case(**known)
     except (KeyError, TypeError, ValueError) as error:
         raise BadInput(f"{path} lacks a field or has a malformed one: {error}") from None
     if case.status not in (NEW, ACCEPTED):

@@ -44,7 +44,7 @@ def judge_inference(example: Example) -> Judgement:
 def _contradiction(inferred: ValueType, value: Value, bindings: dict[str, Dim]) -> Judgement | None:
     """Binds each name where it first stands alone, so that formulas in fresh names are checked too."""
     if isinstance(inferred, OptionalType) and isinstance(value, Maybe):
-        return value.item and _contradiction(inferred.element, value.item, bindings)
+        return None if value.item is None else _contradiction(inferred.element, value.item, bindings)
     if isinstance(inferred, SequenceType) and isinstance(value, TensorSequence):
         if inferred.items is not None and len(inferred.items) != len(value.items):
             return Judgement(Verdict.SHAPE, f"inferred {len(inferred.items)} items, but there are {len(value.items)}")

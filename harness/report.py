@@ -187,6 +187,7 @@ def read_report(folder: Path) -> Report:
     try:
         entries = {name: [Entry(**entry) for entry in data[name]] for name in ("findings", "flaky", "fixed")}
         targets = {name: TargetResults(**results) for name, results in data["targets"].items()}
-        return Report(**data | entries | {"targets": targets})
+        data.update(entries, targets=targets)
+        return Report(**data)
     except (KeyError, TypeError, AttributeError) as error:
         raise BadInput(f"{path} lacks a field or has a malformed one: {error}") from None

@@ -47,9 +47,13 @@ def _output_folder(chosen: str | None) -> Iterator[Path]:
 
 def fuzz_run(flags: dict[str, Any], resume: bool, project: Path) -> int:
     """Flags win over a resumed run's settings, and those over the project's."""
-    defaults = {"seconds": DEFAULT_SECONDS, "seed": secrets.randbelow(10**6), "jobs": len(os.sched_getaffinity(0))}
+    defaults: dict[str, Any] = {
+        "seconds": DEFAULT_SECONDS,
+        "seed": secrets.randbelow(10**6),
+        "jobs": len(os.sched_getaffinity(0)),
+    }
     settings = defaults | from_project(project)
-    chosen = flags.get("out", settings.get("out"))
+    chosen = (settings | flags).get("out", "")
     if resume and not chosen:
         raise BadInput("--resume needs --out, the folder of the run to continue")
     # A run that was killed before its first report simply starts again.

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...engine.dtypes import Array, DType
 from ...engine.example import Example, complete, complete_undefined, declared_type
-from ...engine.graph import Graph, Model, Node, TensorType, ValueType
+from ...engine.graph import Graph, Model, Node, OptionalType, TensorType, ValueType
 from ...engine.tensor import Feeds, Tensor, Value, to_plain
 
 
@@ -103,7 +103,7 @@ def with_leaves(draft: Draft | Example, change: Callable[[str, Array], Array]) -
         elif isinstance(array, list) and array:
             inputs[name] = _retyped(declared, array[0].dtype)
         elif isinstance(array, np.ndarray):
-            inputs[name] = replace(declared, element=TensorType(array.dtype, array.shape))  # type: ignore[call-arg]
+            inputs[name] = OptionalType(TensorType(array.dtype, array.shape))
     return Draft(with_graph(draft, inputs=inputs, initializers=constants).model, steps)
 
 

@@ -95,11 +95,8 @@ def plainer_operators(example: Example, _: Judgement) -> Edits:
 def plainer_operands(example: Example, _: Judgement) -> Edits:
     """Static dims, inputs rather than constants, and no value read twice."""
     graph = example.model.graph
-    static = {
-        name: TensorType(feed.dtype, feed.shape) if isinstance(declared, TensorType) else declared
-        for name, declared in graph.inputs.items()
-        for feed in [example.steps[0].get(name)]
-    }
+    fixed = {name: feed for name, feed in example.steps[0].items() if isinstance(graph.inputs[name], TensorType)}
+    static = {**graph.inputs, **{name: TensorType(feed.dtype, feed.shape) for name, feed in fixed.items()}}
     if static != graph.inputs:
         yield with_graph(example, inputs=static)
     if len(graph.initializers) > 1:

@@ -191,7 +191,7 @@ def lower_ranks(example: Example, _: Judgement) -> Edits:
             yield from (draft, _renumbered(draft, axis, rank), _without_entry(draft, rank, axis))
             if axis >= 2:
                 yield _without_entry(draft, rank - 2, axis - 2)
-    lists = [array for array in arrays.values() if _is_setting(array) and array.ndim]
+    lists: list[Any] = [array for array in arrays.values() if _is_setting(array) and array.ndim]
     lists += [value for node in example.model.graph.nodes for value in node.attributes.values() if type(value) is tuple]
     for count in {len(each) for each in lists if 1 < len(each) <= _SHORT_LIST}:
         for at in range(count):

@@ -159,7 +159,7 @@ def _warm_up() -> None:
     warnings.simplefilter("ignore")
     logging.disable(logging.ERROR)
     # Each export would list every operator of onnxscript and of torch anew, which is most of its cost.
-    ONNXRegistry.from_torchlib = staticmethod(cache(ONNXRegistry.from_torchlib))  # type: ignore[assignment]
+    ONNXRegistry.from_torchlib = staticmethod(cache(ONNXRegistry.from_torchlib))  # type: ignore[method-assign]
     operators_of = export_utils._collect_all_valid_cia_ops_for_namespace
     export_utils._collect_all_valid_cia_ops_for_namespace = cache(operators_of)
     LOWERINGS.ops()

@@ -8,7 +8,6 @@ from torch import Tensor
 
 from ..lowering import lowering
 
-
 lowering("SequenceEmpty", "SequenceConstruct")(lambda *items: list(items))
 lowering("SequenceLength")(lambda x: torch.tensor(len(x)))
 lowering("SequenceAt")(lambda x, position: x[int(position)])
