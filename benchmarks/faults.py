@@ -40,12 +40,12 @@ def default(op: str, name: str, value: Any) -> Fault:
     return Fault("wrong default", op, f"{name}={value}", compute)
 
 
-def dropped(op: str, position: int) -> Fault:
+def dropped(op: str, position: str) -> Fault:
     def compute(node: Node, inputs: list[Any], right: Right) -> list[Any]:
-        names = tuple("" if at == position else name for at, name in enumerate(node.inputs))
+        names = tuple("" if at == int(position) else name for at, name in enumerate(node.inputs))
         return right(replace(node, inputs=names), inputs)
 
-    return Fault("ignored input", op, str(position), compute)
+    return Fault("ignored input", op, position, compute)
 
 
 def result(kind: str, op: str, detail: str, change: Callable[..., Any]) -> Fault:
@@ -138,12 +138,10 @@ FAULTS = [
     default("Resize", "coordinate_transformation_mode", "asymmetric"),
     default("GridSample", "padding_mode", "border"),
     default("ReduceMax", "keepdims", 0),
-    *(
-        dropped(op.replace("ms.", MS), int(position))
-        for op, position in (
-            word.split(",")
-            for word in ["Conv,2", "Pad,2", "Clip,2", "LSTM,7", "DequantizeLinear,2", "ms.MatMulNBits,3", "ms.MultiHeadAttention,5", "ms.GroupQueryAttention,11", "SoftmaxCrossEntropyLoss,2"]
-        )
+    *_each(
+        dropped,
+        """Conv,2 Pad,2 Clip,2 LSTM,7 DequantizeLinear,2 ms.MatMulNBits,3 ms.MultiHeadAttention,5
+        ms.GroupQueryAttention,11 SoftmaxCrossEntropyLoss,2""",
     ),
     *_each(
         inexact,
