@@ -15,7 +15,7 @@ from ...oracles import wire
 from ..compare import Judgement
 from ..signature import Symptom, symptom
 from ..traits import Profile, is_size, profile
-from . import structure, tensors
+from . import structure, subgraphs, tensors
 from .drafts import Draft, Edits, vetted
 from .equations import simpler_equations
 
@@ -27,6 +27,7 @@ ISOLATING: tuple[Pass, ...] = (structure.fewer_steps, structure.fewer_nodes)
 SHRINKING: tuple[Pass, ...] = (
     *ISOLATING,
     structure.plainer_operators,
+    subgraphs.plainer_bodies,
     structure.plainer_operands,
     structure.fewer_options,
     simpler_equations,
@@ -78,7 +79,7 @@ def _oddness(numbers: Any) -> float:
 
 def _outline(example: Example) -> tuple[int, ...]:
     nodes = example.model.graph.nodes
-    return len(nodes), len(example.steps), sum(node.op != "Identity" for node in nodes)
+    return len(nodes), len(example.steps), sum(node.op != "Identity" for node in nodes), subgraphs.body_size(example)
 
 
 def complexity(example: Example, found: Profile) -> tuple[float, ...]:
