@@ -81,9 +81,7 @@ def main() -> None:
     bare(nodes[:200])
     baseline = bare(nodes)
     print(f"single nodes: {len(nodes)} distinct, {len(nodes) / seconds:.0f} per CPU-second")
-    print(
-        f"bare onnxruntime: {len(nodes) / baseline:.0f} per CPU-second; opdiff costs {seconds / baseline:.1f}×"
-    )
+    print(f"bare onnxruntime: {len(nodes) / baseline:.0f} per CPU-second; opdiff costs {seconds / baseline:.1f}×")
     pace = sum(len(each.model.graph.nodes) for each in graphs) / graph_seconds
     print(f"graphs: {len(graphs)} distinct, {pace:.0f} nodes per CPU-second")
     if arguments.nnsmith:

@@ -38,12 +38,13 @@ class Builder(GraphBuilder):
         return [ref for ref in self.refs if ref.name in self.nodes[-1].outputs]
 
     def aim_at(self, op: str) -> None:
-        """Chooses an opset and a dialect in which the operator exists; each of its versions is as likely."""
+        """Chooses an opset and a dialect in which the operator exists; its current version is the likeliest."""
         spans = [span for span in opset_spans(op) if span[0] <= self.scope.max_opset]
         if not spans:
             raise DoesNotFit(f"{op} needs a later opset")
-        first, last = self.choice([spans[-1], *reversed(spans)])
-        # The newest opset is ahead of most runtimes, so it is drawn only where nothing else will do.
+        # The newest opset is ahead of most runtimes, so it is drawn only for a version that begins there.
+        usual = spans[-2] if spans[-1][0] == LATEST_OPSET and len(spans) > 1 else spans[-1]
+        first, last = self.choice([usual, usual, *reversed(spans)])
         self.opset = self.integer(first, max(first, min(last, self.scope.max_opset, LATEST_OPSET - 1)))
         if dialects := OPERATORS.dialects(op):
             self.dialect = self.choice(dialects)

@@ -96,5 +96,5 @@ class Signature:
             tuple(map(frozenset, data["triggers"])),
             tuple(map(frozenset, data["unless"])),
             {slot: frozenset(values) for slot, values in data["choices"].items()},
-            {slot: frozenset(values) for slot, values in data.get("spared", {}).items()},
+            {slot: frozenset(values) for slot, values in data["spared"].items()},
         )

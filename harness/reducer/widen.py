@@ -1,9 +1,9 @@
 """Drops from a signature what only the form of its case put there.
 
 An operator may come in forms that no small edit connects, such as packed and separate operands, and one bug may be in
-all of them. So fresh nodes of the operator are run, and a trait goes if nearly all that lack it fail as well. That
+all of them. So fresh nodes of the operator are run, and a trait goes if all that lack it fail as well. That
 hides no other bug: where everything fails already, none could be seen. A trait of form, unless the case was seen to
-need it, also goes if anything that lacks it fails, or nothing that lacks it passes.
+need it, also goes if anything that lacks it fails, or hardly anything that lacks it passes.
 """
 
 import time
@@ -22,6 +22,7 @@ from .search import SHRINKING, Failure, Test, candidates
 
 _SAMPLES = 160
 _BATCH = 32
+_EVIDENCE = 3
 _FAILING_SHARE = 0.75
 _WORDS_OF_A_DISTINCT_ERROR = 8
 
@@ -47,6 +48,9 @@ def widened(
     def admitted(wider: frozenset[str]) -> list[Example]:
         return [each for each, traits in samples.items() if wider <= traits and not trigger <= traits]
 
+    def all_fail(examples: list[Example]) -> bool:
+        return all(fails(each) is not False for each in examples) and sum(map(bool, map(fails, examples))) >= _EVIDENCE
+
     def nearly_all_fail(examples: list[Example]) -> bool:
         passed = 0
         for example in examples:
@@ -59,7 +63,7 @@ def widened(
         missing = trigger - traits
         if not missing or missing & needed or not fails(example):
             continue
-        if distinct or all(map(is_form, missing)) or nearly_all_fail(admitted(trigger & traits)):
+        if distinct or all(map(is_form, missing)) or all_fail(admitted(trigger & traits)):
             trigger &= traits
     form = frozenset(filter(is_form, trigger)) - needed
     for dropped in (form, *({trait} for trait in sorted(form))):

@@ -1,6 +1,7 @@
 """The command line's contract: exit statuses, one-line errors, and repeatable runs."""
 
 import json
+import math
 import shutil
 import subprocess
 import sys
@@ -10,8 +11,12 @@ import pytest
 from in_process import example, model, opdiff, refusal
 from toy_project import BUGGY, OPDIFF, RIGHT, fuzz
 
+from opdiff.generators.scope import Scope
+from opdiff.generators.seeded import Recipe
 from opdiff.harness import layout
 from opdiff.harness.case import Case
+from opdiff.harness.plan import Plan
+from opdiff.harness.shard import Shard, explore, release
 from opdiff.harness.signature import Signature, Symptom
 from opdiff.harness.store import Store, write_folder
 
@@ -159,15 +164,15 @@ def test_the_same_seed_gives_the_same_models_with_any_number_of_jobs(project):
     assert len(models(seed=6, jobs=1) & first) < 5
 
 
-def test_a_slow_target_takes_only_its_share_of_a_timed_run(project):
-    (project.folder / "slow.py").write_text(
-        "import time, toy_runtime\n"
-        "def run(model, feeds):\n    time.sleep(0.5)\n    return toy_runtime.right(model, feeds)\n"
-    )
-    assert project.run(*fuzz(RIGHT, "Neg", "--target", "slow:run", "--time", "8s")).returncode == 0
-    targets = project.report()["targets"]
-    assert targets["slow:run"]["skipped"] > 0
-    assert targets[RIGHT]["verdicts"]["pass"] > targets["slow:run"]["verdicts"]["pass"]
+@pytest.mark.parametrize(("examples", "skipped"), [(None, 6), (6, 0)])
+def test_a_slow_target_sits_out_examples_of_a_timed_run(examples, skipped):
+    recipes = [Recipe("node", "Ceil", 0, number) for number in range(6)]
+    plan, spent = Plan(examples=examples), {RIGHT: 100.0, BUGGY: 10_000.0}
+    try:
+        explored = explore(Shard("test", plan, Scope(), [RIGHT, BUGGY], {}, recipes, math.inf, spent=spent))
+    finally:
+        release("test")
+    assert (explored.skipped[RIGHT], explored.skipped[BUGGY]) == (0, skipped)
 
 
 def test_undefined_inputs_fault_only_a_crash(project):
