@@ -32,6 +32,8 @@ Cell: TypeAlias = tuple[str, int, str, str]
 """An operator, its version, a dtype and an edge such as "empty"."""
 
 _BATCH = 32
+_ANNOUNCED = 8
+"""How many examples a target that batches hears of at once. A finding ends the shard, and wastes the rest."""
 _GRACE_SECONDS = 2.0
 _REFUSALS_BEFORE_SKIPPING = 5
 _RECHECK_INTERVAL = 16
@@ -174,8 +176,9 @@ class _Explorer:
 
     def examples(self) -> Iterator[tuple[Recipe, Example | Exception | None]]:
         recipes = self.shard.recipes
-        for first in range(0, len(recipes), _BATCH):
-            batch, start = recipes[first : first + _BATCH], time.monotonic()
+        size = _ANNOUNCED if any(self.judge.target(name).batches for name in self.targets) else _BATCH
+        for first in range(0, len(recipes), size):
+            batch, start = recipes[first : first + size], time.monotonic()
             generated = generate(batch, self.shard.scope)
             self.result.spent[""] += time.monotonic() - start
             self._announce([each for each in generated if isinstance(each, Example)])

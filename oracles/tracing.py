@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,10 @@ from torch.utils._pytree import tree_leaves
 
 from ..engine.dtypes import FLOAT32, FLOAT64
 from ..engine.graph import Model, element_type
-from ..engine.registry import Function, Table
+from ..engine.proto import to_proto
+from ..engine.registry import Function, Table, resolve
 from ..engine.tensor import Feeds
+from . import wire
 from .lowering import LOWERINGS, from_torch, run_graph, to_torch
 
 _ROLL = "opdiff::Roll"
@@ -52,8 +55,10 @@ class _ConstantsStayReal(TorchFunctionMode):
         return func(*args, **kwargs or {})
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Traceable:
+    identity: bytes
+    """All that its trace depends on. A reducer asks about many models that differ only in values or opset."""
     function: Callable[..., list[Any]]
     inputs: list[Tensor]
     samples: list[Tensor]
@@ -61,6 +66,12 @@ class Traceable:
     dynamic: list[dict[int, Any] | None]
     expected: list[Any]
     """What torch itself gives, as arrays."""
+
+    def __hash__(self) -> int:
+        return hash(self.identity)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Traceable) and self.identity == other.identity
 
 
 class Together(torch.nn.Module):
@@ -102,6 +113,9 @@ def _forms(model: Model, feeds: Feeds, table: Table[Function]) -> Iterator[Trace
         if name == first or feed.ndim > 1 or (feed.dtype.kind not in "iub" and feed.size > 1)
     ]
 
+    versions = [resolve(node, model)[1].version for node in graph.walk()]
+    structure = [to_proto(model).graph.SerializeToString(), versions, model.dialect, table is LOWERINGS]
+
     def form(traced: list[str], dynamic: bool) -> Traceable:
         def function(*inputs: Tensor) -> list[Any]:
             return run_graph(rest, model, constants | tensors | dict(zip(traced, inputs)), table)
@@ -111,7 +125,10 @@ def _forms(model: Model, feeds: Feeds, table: Table[Function]) -> Iterator[Trace
             return torch.empty(shape, dtype=tensors[name].dtype)
 
         dims = [dict.fromkeys(axes[name], torch.export.Dim.DYNAMIC) or None if dynamic else None for name in traced]
-        return Traceable(function, [tensors[name] for name in traced], list(map(sample, traced)), dims, expected)
+        samples = list(map(sample, traced))
+        fixed = {name: feed for name, feed in feeds.items() if name not in traced}
+        identity = wire.pack([structure, fixed, dynamic, [each.shape for each in samples]])
+        return Traceable(identity, function, [tensors[name] for name in traced], samples, dims, expected)
 
     for dynamic in (True, False) if any(axes.values()) else (False,):
         yield form(list(feeds), dynamic)
@@ -134,6 +151,12 @@ def misfit(outputs: Sequence[Any], expected: Sequence[Any]) -> tuple[float, floa
     return count, furthest
 
 
+@lru_cache(64)
+def _trace(form: Traceable) -> tuple[torch.export.ExportedProgram, torch.nn.Module]:
+    program = Together([form]).trace()
+    return program, program.module()
+
+
 def traced(model: Model, feeds: Feeds, complex_rolls: bool = False) -> tuple[Traceable, torch.export.ExportedProgram]:
     """A form whose trace holds for these feeds. Where there is none, the lowering is to blame, not the exporter."""
     if not all(isinstance(feed, np.ndarray) for feed in feeds.values()):
@@ -143,9 +166,9 @@ def traced(model: Model, feeds: Feeds, complex_rolls: bool = False) -> tuple[Tra
         if not all(isinstance(each, np.ndarray) and each.dtype.kind != "c" for each in form.expected):
             raise NotImplementedError("only real tensors are exported as outputs")
         try:
-            program = Together([form]).trace()
+            program, module = _trace(form)
             # This also checks what the trace assumed about the dynamic dims.
-            results = program.module()(*(each.clone() for each in form.inputs))
+            results = module(*(each.clone() for each in form.inputs))
             if not misfit([from_torch(each) for each in results], form.expected)[0]:
                 return form, program
         except Exception as error:

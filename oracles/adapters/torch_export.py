@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import onnx
@@ -64,6 +64,11 @@ def _exported(program: torch.export.ExportedProgram, options: dict[str, str]) ->
         raise (NotImplementedError if is_limit else RuntimeError)(f"{type(cause).__name__}: {cause}") from None
 
 
+@lru_cache(64)
+def _exported_alone(program: torch.export.ExportedProgram, **options: str) -> list[tuple[str, Model]]:
+    return list(_exported(program, options))
+
+
 def _run(model: Model, inputs: dict[str, Any], outputs: Sequence[str]) -> list[Any]:
     """Only the nodes that these outputs need, as the model may hold other cases."""
     needed, nodes = set(outputs), []
@@ -94,7 +99,7 @@ def _variants(model: Model, feeds: Feeds, options: dict[str, str]) -> Iterator[t
 def _answer(model: Model, feeds: Feeds, options: dict[str, str]) -> list[Any]:
     results = []
     for as_complex, form, program in _variants(model, feeds, options):
-        for setting, exported in _exported(program, options):
+        for setting, exported in _exported_alone(program, **options):
             label = setting + (", as complex numbers" if as_complex else "")
             try:
                 outputs = _run(exported, dict(zip(exported.graph.inputs, form.inputs)), list(exported.graph.outputs))
@@ -136,8 +141,8 @@ def prepare(cases: list[tuple[bytes, Feeds]], **options: str) -> None:
     keyed = {_key(*case): case for case in cases}
     for stale in _prepared.keys() - keyed.keys():
         del _prepared[stale]
-    batch = []
-    for key in [key for key in keyed if key not in _prepared]:
+    batch, fresh = [], [key for key in keyed if key not in _prepared]
+    for key in fresh if len(fresh) >= _SMALLEST_BATCH else ():
         _prepared[key], (model, feeds) = None, keyed[key]
         with suppress(Exception):
             batch.append((key, [form for _, form, _ in _variants(_parsed(model), feeds, options)]))
