@@ -106,11 +106,11 @@ def _forms(model: Model, feeds: Feeds, table: Table[Function]) -> Iterator[Trace
         name: [at for at, dim in enumerate(element_type(graph.inputs[name]).dims or ()) if not isinstance(dim, int)]
         for name in feeds
     }
-    first = next(iter(feeds), None)
+    leading = {name for node in graph.nodes for name in node.inputs[:1]}
     data = [
         name
         for name, feed in feeds.items()
-        if name == first or feed.ndim > 1 or (feed.dtype.kind not in "iub" and feed.size > 1)
+        if name in leading or feed.ndim > 1 or (feed.dtype.kind not in "iub" and feed.size > 1)
     ]
 
     versions = [resolve(node, model)[1].version for node in graph.walk()]

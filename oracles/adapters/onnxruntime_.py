@@ -11,7 +11,7 @@ import onnx.parser
 import onnxruntime as ort
 from onnxruntime.capi import onnxruntime_pybind11_state as native
 
-from .limits import array_dtype, is_numpys
+from .limits import array_dtype, is_numpys, nodes_of
 
 # Limits that onnxruntime declares in words, under the status of an ordinary failure.
 _DECLARED_LIMITS = re.compile(
@@ -25,6 +25,7 @@ _DECLARED_LIMITS = re.compile(
             r"Pad reflect: (pre|post)-pad \(\d+\) exceeds maximum allowed|Pad reflect requires axis length >= 2",
             r"data type is not supported with Scatter(Elements|ND) opset",
             r"Unsupported value attribute datatype",
+            r"Only 4b quantization is supported",
             r"fallback to CPU EP has been explicitly disabled",
             r"Only 2b and 4b quantization is supported for unpacked compute",
             r"g_idx \(reorder index\) is not supported for",
@@ -48,6 +49,8 @@ _DECLARED_LIMITS = re.compile(
         ]
     )
 )
+# A contrib operator has one version, whose schema gains inputs, attributes and types from release to release.
+_OUTSIDE_SCHEMA = r"has (in|out)put size \d+ not in range|(Unrecognized|Required) attribute|Type Error: Type '"
 _CPU = "CPUExecutionProvider"
 
 
@@ -144,7 +147,14 @@ def load(model: bytes, **options: Any) -> Callable[[dict[str, Any]], list[Any]]:
 
 
 def session_runner(model: bytes, **options: Any) -> Callable[[dict[str, Any]], list[Any]]:
-    session = _guarded(lambda: _session(model, **options))
+    try:
+        session = _guarded(lambda: _session(model, **options))
+    except native.InvalidGraph as error:
+        nodes = nodes_of(onnx.load_from_string(model).graph)
+        contrib = {node.op_type for node in nodes if not onnx.defs.has(node.op_type, node.domain)}
+        if re.search(_OUTSIDE_SCHEMA, str(error)) and contrib & set(re.findall(r"\w+", str(error))):
+            raise NotImplementedError(str(error)) from None
+        raise
     types = " ".join(value.type for value in session.get_inputs() + session.get_outputs())
     exotic = re.search(r"bfloat|float[468][a-z]|int[24]\)", types, re.IGNORECASE)
     if exotic:
