@@ -10,9 +10,10 @@ from ..case import Case
 from ..signature import Signature
 from ..traits import Profile, profile
 from .drafts import Draft, vetted
+from .retyping import dtypes_in, retyped
 from .search import Failure, Test
+from .sizes import larger
 from .structure import mirrored
-from .tensors import dtypes_in, larger, retyped
 from .versions import other_opsets
 
 

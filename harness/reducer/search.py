@@ -15,7 +15,7 @@ from ...oracles import wire
 from ..compare import Judgement
 from ..signature import Symptom, symptom
 from ..traits import Profile, is_size, profile
-from . import structure, subgraphs, tensors
+from . import sizes, structure, subgraphs, values
 from .drafts import Draft, Edits, vetted
 from .equations import simpler_equations
 
@@ -31,13 +31,14 @@ SHRINKING: tuple[Pass, ...] = (
     structure.plainer_operands,
     structure.fewer_options,
     simpler_equations,
-    tensors.shorter_sequences,
-    tensors.shorter_axes,
-    tensors.smaller_factors,
-    tensors.lower_ranks,
-    tensors.plainer_tensors,
+    sizes.shorter_sequences,
+    sizes.shorter_axes,
+    sizes.smaller_factors,
+    sizes.single_parts,
+    sizes.lower_ranks,
+    values.plainer_tensors,
     structure.simpler_attributes,
-    tensors.plainer_elements,
+    values.plainer_elements,
 )
 
 

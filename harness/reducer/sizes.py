@@ -1,28 +1,25 @@
-"""Edits that make tensors smaller, their values plainer, or their dtypes different."""
+"""Edits that change the lengths and ranks of tensors."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
 
-from ...engine import dtypes
-from ...engine.dtypes import BOOL, FLOAT64, FLOATS, STRING, Array, DType
+from ...engine.dtypes import Array
 from ...engine.example import Example
-from ...engine.graph import StoredTensor
 from ...engine.registry import resolve
-from ...generators.contents import fitted
 from ...generators.dynamic import resized
 from ..compare import Judgement
 from .drafts import Draft, Edits, leaves, with_attributes, with_leaf, with_leaves, with_node
-from .structure import simpler_numbers
 
 Axes: TypeAlias = Collection[tuple[str, int]]
 """Axes of leaves, as (name, axis)."""
 
 _SHORT_LIST = 12
+_LONGEST_PART = 100
 _AXIS_NAMES = ("axis", "axes", "dims", "perm")
 
 
@@ -54,7 +51,7 @@ def _along(example: Example, axes: Axes, change: Callable[[Array, int], Array]) 
     return with_leaves(example, changed)
 
 
-def _window(start: int, length: int) -> Callable[[Array, int], Array]:
+def _window(start: int, length: int) -> Callable[..., Array]:
     return lambda array, axis: array[(slice(None),) * axis + (slice(start, start + length),)].copy()
 
 
@@ -116,6 +113,20 @@ def smaller_factors(example: Example, _: Judgement) -> Edits:
         for group in dict.fromkeys([tuple(axes), tuple((n, at) for n, at in axes if at == arrays[n].ndim - 1)]):
             draft = _along(example, group, lambda array, at: _window(0, scaled(array.shape[at]))(array, at))
             yield from (draft, _with_numbers(draft, scaled), _with_numbers(draft, scaled, leaves=False))
+
+
+def single_parts(example: Example, _: Judgement) -> Edits:
+    """A count, such as that of heads, drops to 1, and the last axis of the first operand to whatever then fits."""
+    arrays = leaves(example)
+    for node in example.model.graph.nodes:
+        first = arrays.get(node.inputs[0]) if node.inputs else None
+        for name, value in node.attributes.items() if first is not None and first.ndim else ():
+            if type(value) is int and value > 1 and name not in (*_AXIS_NAMES, "to"):
+                for length in range(1, min(arrays[node.inputs[0]].shape[-1], _LONGEST_PART)):
+                    draft = with_node(example, node, replace(node, attributes={**node.attributes, name: 1}))
+                    yield with_leaf(
+                        draft, node.inputs[0], partial(_window(0, length), axis=arrays[node.inputs[0]].ndim - 1)
+                    )
 
 
 def _following(draft: Draft, old: int, new: int) -> Edits:
@@ -208,71 +219,6 @@ def shorter_sequences(example: Example, _: Judgement) -> Edits:
             yield with_leaf(example, name, lambda array: resized(array, (1,)))
 
 
-def _filled(make: Callable[[Array], Any]) -> Callable[[Array], Array]:
-    """Applies a change of numbers to a leaf of any numeric type."""
-
-    def change(array: Array) -> Array:
-        if array.dtype == STRING:
-            return np.full(array.shape, "a", STRING)
-        numbers = (
-            array.astype(FLOAT64) if array.dtype in FLOATS else array.astype(np.int8) if array.dtype == BOOL else array
-        )
-        return np.broadcast_to(make(numbers), array.shape).astype(array.dtype)
-
-    return change
-
-
-def _setting(positions: slice, number: float) -> Callable[[Array], Array]:
-    def make(array: Array) -> Array:
-        result = array.copy()
-        result.flat[positions] = np.asarray(number).astype(array.dtype)
-        return result
-
-    return _filled(make)
-
-
-_WHOLESALE: tuple[Callable[[Array], Any], ...] = (
-    lambda array: 1,
-    lambda array: np.arange(array.size).reshape(array.shape) % 7 + 1,
-    lambda array: 0,
-    lambda array: np.where(np.isfinite(array), array, 1),
-    np.abs,
-    lambda array: np.where(array == 0, 1, array),
-    lambda array: np.where(np.abs(array.astype(FLOAT64)) < 8, array, np.sign(array) * 3),
-    lambda array: np.sign(array) * np.ceil(np.abs(array.astype(FLOAT64))),
-    lambda array: np.rint(array.astype(FLOAT64) * 2) / 2,
-    lambda array: array.astype(FLOAT64) - np.rint(array.astype(FLOAT64).mean()),
-)
-
-
-def plainer_tensors(example: Example, _: Judgement) -> Edits:
-    arrays = leaves(example)
-    names = [name for name, array in arrays.items() if array.size] + [k for k in example.steps[-1] if k not in arrays]
-    floats = [name for name, array in arrays.items() if array.size and array.dtype in FLOATS]
-    for make in _WHOLESALE:
-        change = _filled(make)
-        if len(floats) > 1:
-            yield with_leaves(example, lambda name, array, change=change: change(array) if name in floats else array)  # type: ignore[misc]
-        for name in names:
-            yield with_leaf(example, name, lambda array, change=change: change(array) if array.size else array)  # type: ignore[misc]
-
-
-def plainer_elements(example: Example, _: Judgement) -> Edits:
-    for name, array in leaves(example).items():
-        if array.dtype.kind in "Oc":
-            continue
-        size = array.size // 2
-        while size > max(array.size // 32, 1):
-            for start in range(0, array.size, size):
-                yield with_leaf(example, name, _setting(slice(start, start + size), 1))
-            size //= 2
-        numbers = (array.astype(FLOAT64) if array.dtype in FLOATS else array.astype(object)).ravel().tolist()
-        unusual = [at for at, number in enumerate(numbers) if number != 1] if array.size <= 4096 else []
-        for at in unusual if len(unusual) <= 16 else ():
-            for number in simpler_numbers(numbers[at]):
-                yield with_leaf(example, name, _setting(slice(at, at + 1), number))
-
-
 def larger(example: Example) -> Edits:
     """The other way: a higher rank, or a longer axis."""
     arrays = leaves(example)
@@ -282,49 +228,3 @@ def larger(example: Example) -> Edits:
     longest = max((dim for array in arrays.values() for dim in array.shape), default=0)
     for axes in _axis_groups(arrays, longest)[:3] if longest > 1 else ():
         yield _along(example, axes, _stretched(2 ** longest.bit_length()))
-
-
-def dtypes_in(example: Example) -> list[DType]:
-    return list(dict.fromkeys(value.dtype for value in example.values[0].values() if hasattr(value, "dtype")))
-
-
-def _refloated(array: Array, dtype: DType) -> Array:
-    """A number too small or too large for the new type becomes its smallest or largest."""
-    values, info = array.astype(FLOAT64), ml_dtypes.finfo(dtype)
-    sized = np.sign(values) * np.clip(np.abs(values), float(info.smallest_subnormal), float(info.max))
-    return np.where(np.isfinite(values), sized, values).astype(dtype)
-
-
-def retyped(example: Example, old: DType, new: DType) -> Iterator[Draft]:
-    """With one dtype in place of another: everywhere, for one type parameter, or as the result of a cast."""
-
-    def converted(array: Array) -> Array:
-        if array.dtype != old or STRING in (old, new):
-            return resized(np.zeros(0, new), array.shape) if array.dtype == old else array
-        if old in FLOATS and new in FLOATS:
-            return _refloated(array, new)
-        if old not in FLOATS and new not in FLOATS and BOOL not in (old, new):
-            # An extreme stays an extreme.
-            low, high = dtypes.limits(new)
-            return np.array([min(max(each, low), high) for each in array.ravel().tolist()], new).reshape(array.shape)
-        return array != 0 if new == BOOL else fitted(np.nan_to_num(array.astype(FLOAT64)), new)
-
-    def attribute(name: str, value: Any) -> Any:
-        if isinstance(value, np.ndarray | StoredTensor):
-            return converted(np.asarray(value))
-        is_type = name in ("to", "dtype", "output_dtype", "output_datatype") and value == dtypes.to_code(old)
-        return dtypes.to_code(new) if is_type else value
-
-    model = example.model
-    slots: dict[str, set[str]] = {}
-    arrays = leaves(example)
-    for node in model.graph.nodes:
-        for at, name in enumerate(node.inputs):
-            if name in arrays and arrays[name].dtype == old:
-                slots.setdefault(f"{node.op} {resolve(node, model)[1].input(at).type}", set()).add(name)
-    yield with_attributes(with_leaves(example, lambda _, array: converted(array)), attribute)
-    for names in slots.values():
-        yield with_leaves(example, lambda name, array, names=names: converted(array) if name in names else array)  # type: ignore[misc]
-    for node in model.graph.nodes:
-        if node.attributes.get("to") == dtypes.to_code(old):
-            yield with_node(example, node, replace(node, attributes={**node.attributes, "to": dtypes.to_code(new)}))

@@ -1,0 +1,77 @@
+"""Edits that make the elements of tensors plainer."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ...engine.dtypes import BOOL, FLOAT64, FLOATS, STRING, Array
+from ...engine.example import Example
+from ..compare import Judgement
+from .drafts import Edits, leaves, with_leaf, with_leaves
+from .structure import simpler_numbers
+
+
+def _filled(make: Callable[[Array], Any]) -> Callable[[Array], Array]:
+    """Applies a change of numbers to a leaf of any numeric type."""
+
+    def change(array: Array) -> Array:
+        if array.dtype == STRING:
+            return np.full(array.shape, "a", STRING)
+        numbers = (
+            array.astype(FLOAT64) if array.dtype in FLOATS else array.astype(np.int8) if array.dtype == BOOL else array
+        )
+        return np.broadcast_to(make(numbers), array.shape).astype(array.dtype)
+
+    return change
+
+
+def _setting(positions: slice, number: float) -> Callable[[Array], Array]:
+    def make(array: Array) -> Array:
+        result = array.copy()
+        result.flat[positions] = np.asarray(number).astype(array.dtype)
+        return result
+
+    return _filled(make)
+
+
+_WHOLESALE: tuple[Callable[[Array], Any], ...] = (
+    lambda array: 1,
+    lambda array: np.arange(array.size).reshape(array.shape) % 7 + 1,
+    lambda array: 0,
+    lambda array: np.where(np.isfinite(array), array, 1),
+    np.abs,
+    lambda array: np.where(array == 0, 1, array),
+    lambda array: np.where(np.abs(array.astype(FLOAT64)) < 8, array, np.sign(array) * 3),
+    lambda array: np.sign(array) * np.ceil(np.abs(array.astype(FLOAT64))),
+    lambda array: np.rint(array.astype(FLOAT64) * 2) / 2,
+    lambda array: array.astype(FLOAT64) - np.rint(array.astype(FLOAT64).mean()),
+)
+
+
+def plainer_tensors(example: Example, _: Judgement) -> Edits:
+    arrays = leaves(example)
+    names = [name for name, array in arrays.items() if array.size] + [k for k in example.steps[-1] if k not in arrays]
+    floats = [name for name, array in arrays.items() if array.size and array.dtype in FLOATS]
+    for make in _WHOLESALE:
+        change = _filled(make)
+        if len(floats) > 1:
+            yield with_leaves(example, lambda name, array, change=change: change(array) if name in floats else array)  # type: ignore[misc]
+        for name in names:
+            yield with_leaf(example, name, lambda array, change=change: change(array) if array.size else array)  # type: ignore[misc]
+
+
+def plainer_elements(example: Example, _: Judgement) -> Edits:
+    for name, array in leaves(example).items():
+        if array.dtype.kind in "Oc":
+            continue
+        size = array.size // 2
+        while size > max(array.size // 32, 1):
+            for start in range(0, array.size, size):
+                yield with_leaf(example, name, _setting(slice(start, start + size), 1))
+            size //= 2
+        numbers = (array.astype(FLOAT64) if array.dtype in FLOATS else array.astype(object)).ravel().tolist()
+        unusual = [at for at, number in enumerate(numbers) if number != 1] if array.size <= 4096 else []
+        for at in unusual if len(unusual) <= 16 else ():
+            for number in simpler_numbers(numbers[at]):
+                yield with_leaf(example, name, _setting(slice(at, at + 1), number))
