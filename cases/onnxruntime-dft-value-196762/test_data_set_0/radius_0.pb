@@ -1,0 +1,1 @@
+By0J0XUUUU•+=¿uà£Hz+=XUUUUU+=XUUUUU+=XUUUUU+=¿uà£Hz+=

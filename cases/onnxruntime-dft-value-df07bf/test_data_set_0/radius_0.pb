@@ -1,1 +1,0 @@
-Bv1J0XUUUU•+=¿uà£Hz+=XUUUUU+=XUUUUU+=XUUUUU+=¿uà£Hz+=
