@@ -34,6 +34,7 @@ Cell: TypeAlias = tuple[str, int, str, str]
 _BATCH = 32
 _ANNOUNCED = 8
 """How many examples a target that batches hears of at once. A finding ends the shard, and wastes the rest."""
+_KEEPING_PACE = 3
 _GRACE_SECONDS = 2.0
 _REFUSALS_BEFORE_SKIPPING = 5
 _RECHECK_INTERVAL = 16
@@ -254,9 +255,10 @@ class _Explorer:
 
     def _is_over_share(self, name: str) -> bool:
         """A slow target sits examples out, so that it takes no more than an even share of the time."""
-        spent = self.shard.spent.get(name, 0.0) + self.result.spent[name]
-        total = sum(self.shard.spent.values()) + sum(self.result.spent.values())
-        return len(self.targets) > 1 and spent > 1.0 + total / len(self.targets)
+        spent = {each: self.shard.spent.get(each, 0.0) + self.result.spent[each] for each in ("", *self.targets)}
+        # One that keeps pace with generation is not slow, however little the others need.
+        share = max(sum(spent.values()) / len(self.targets), _KEEPING_PACE * spent[""])
+        return spent[name] > 1.0 + share
 
     def _was_refused(self, name: str, cells: list[Cell]) -> bool:
         for cell in cells:
