@@ -10,8 +10,9 @@ from .limits import declared_limits, require_passable
 
 _DECLARED_LIMITS = (
     r"This is a binding limitation",
-    r"must be Int64",
+    r"must be Int64|must have dtype",
     r"requires matching rank-3 NCL or rank-4 NCHW",
+    r"(GroupQuery|MultiHead)Attention: expected \d+\.\.=\d+ inputs",
     r"inference mode produces exactly",
 )
 

@@ -13,13 +13,23 @@ _DECLARED_LIMITS = (
     r"Unimplemented\(|Unknown DatumType|can not be typed|U\d+ is not a number",
     # It needs many operands to be constants, and each output's rank to be fixed.
     r"(?i:(expect(s|ed)?|needs?|must be|typable only if)\b.{0,40}\bconst(ants?)?\b)|Params are not const",
-    r"Expected dim and value to be determined|output can not have variable rank",
+    r"Expected dim and value to be determined|output can not have variable rank|shape input is variable",
     r"requires unpacked query, key and value",
 )
 
 
 def version() -> str:
     return tract.version()
+
+
+def _to_numpy(tensor: Any) -> Any:
+    try:
+        return tensor.to_numpy()
+    except tract.TractError as error:
+        # Its type for lengths stands for int64, but the binding cannot read it.
+        if "TDim" not in str(error):
+            raise
+        return tensor.convert_to(tract.DatumType.I64).to_numpy()
 
 
 def load(model: bytes) -> Callable[[dict[str, Any]], list[Any]]:
@@ -36,6 +46,6 @@ def load(model: bytes) -> Callable[[dict[str, Any]], list[Any]]:
 
     def run(feeds: dict[str, Any]) -> list[Any]:
         with declared_limits(*_DECLARED_LIMITS):
-            return [output.to_numpy() for output in runnable.run([feeds[name] for name in names])]
+            return [_to_numpy(output) for output in runnable.run([feeds[name] for name in names])]
 
     return run

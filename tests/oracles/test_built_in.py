@@ -57,8 +57,7 @@ def test_runs_a_model_and_tells_what_it_lacks_from_an_error(name, judge, subtrac
     scalars = example(
         "(int64 x, float[2, 3] z) => (int64 y, int64[2] s) { y = Add(x, x)  s = Shape(z) }", x=3, z=np.ones((2, 3))
     )
-    # tract's binding cannot return a shape.
-    assert judge.verdict(name, scalars).verdict == ("unsupported" if name == "tract" else "pass")
+    assert judge.verdict(name, scalars).verdict == "pass"
     worker, feeds = judge.worker(name), [{"x": np.ones(1, np.float32)}]
     assert worker.run(with_unknown_operator(), feeds, 600).failure == "unsupported"
     clash = model("(float[2] x) => (float[2] y) <float[3] c = {1, 2, 3}> { y = Add(x, c) }").SerializeToString()
