@@ -128,7 +128,7 @@ class Campaign:
 
     def _shard(self, recipes: list[Recipe]) -> Shard:
         spent = {name: results.seconds for name, results in self.report.targets.items()}
-        left = max(self._seconds_left(), 1.0)
+        left = max(self._seconds_left(), 1.0 if self.report.examples else _LAST_CALL_SECONDS)
         return Shard(
             self.report.run,
             self.plan,

@@ -16,6 +16,7 @@ from ..engine.registry import resolve
 from ..engine.tensor import Tensor
 from ..generators.scope import Scope
 from ..generators.seeded import Recipe, generate, shrink
+from ..generators.strategies import families
 from ..oracles.targets import TargetError
 from .case import Case
 from .compare import Judgement, Verdict
@@ -118,7 +119,12 @@ def release(run: str) -> None:
 
 
 def probe(run: str, plan: Plan) -> dict[str, Probed]:
-    return probe_on(_bench(run, plan).judge, plan)
+    judge = _bench(run, plan).judge
+    judge.launch(plan.target_names)
+    # While the targets start, rather than out of the first shard's time.
+    for family in families().values():
+        family.focuses(Scope())
+    return probe_on(judge, plan)
 
 
 def probe_on(judge: Judge, plan: Plan) -> dict[str, Probed]:
