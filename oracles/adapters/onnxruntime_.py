@@ -33,6 +33,7 @@ _DECLARED_LIMITS = re.compile(
             r"2-bit MatMulNBits block_size must not exceed",
             r"Packed Q?KV .*not implemented for CPU",
             r"The implementation does not support past_key provided and present_key being null",
+            r"present_key and present_value must both be provided or both omitted",
             r"Batchwise recurrent operations .* are not supported",
             r"(RNN|GRU|LSTM) operator does not support double yet",
             r"Updating cos_cache and sin_cache in RotaryEmbedding is not currently supported",

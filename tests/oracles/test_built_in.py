@@ -78,6 +78,16 @@ def test_tract_declares_its_rotary_limits(name, judge):
     assert judge.verdict(name, rotary(is_packed_batching=1)).verdict == "unsupported"
 
 
+@pytest.mark.parametrize(("key", "verdict"), [("key", "pass"), ("", "unsupported")])
+def test_onnxruntime_declares_that_its_present_outputs_go_together(key, verdict, judge):
+    text = "(float[1, 1, 24] x, int32[1] last, int32 total) => (float[1, 1, 24] y) { y = Identity(x) }"
+    base = example(text, x=np.ones((1, 1, 24)), last=[0], total=1)
+    inputs, heads = ("x", "", "", "", "", "last", "total"), {"num_heads": 1, "kv_num_heads": 1}
+    node = Node("com.microsoft::GroupQueryAttention", inputs, ("y", key, "value"), heads)
+    attention = complete(replace(base.model, graph=replace(base.model.graph, nodes=(node,))), base.steps)
+    assert judge.verdict("onnxruntime", attention).verdict == verdict
+
+
 def test_shape_inference_is_not_told_the_answer():
     text = "(float[n, 2] x, int64[k] s) => (float[3, 2] y, float[3, 2] z) { y = Reshape(x, s)  z = Neg(x) }"
     run = onnx_shape.load(model(text).SerializeToString())
