@@ -14,6 +14,7 @@ from .retyping import dtypes_in, retyped
 from .search import Failure, Test
 from .sizes import larger
 from .structure import mirrored
+from .subgraphs import guarded_loops
 from .versions import other_opsets
 
 
@@ -77,7 +78,9 @@ def generalize(failure: Failure, test: Test, passes: Callable[[Example], bool], 
         if found.traits != own.traits and test(example):
             note(found)
     unless = []
-    for example, found in _valid(larger(failure.example), failure.example, deadline):
+    for example, found in _valid(
+        chain(larger(failure.example), guarded_loops(failure.example)), failure.example, deadline
+    ):
         added = found.traits - own.traits
         if added and added not in unless and not any(added <= each for each in triggers) and not test(example):
             unless.append(added)

@@ -26,6 +26,7 @@ Test: TypeAlias = Callable[[Example], Judgement | None]
 ISOLATING: tuple[Pass, ...] = (structure.fewer_steps, structure.fewer_nodes)
 SHRINKING: tuple[Pass, ...] = (
     *ISOLATING,
+    subgraphs.counting_loops,
     structure.plainer_operators,
     subgraphs.plainer_bodies,
     structure.plainer_operands,

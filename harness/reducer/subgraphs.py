@@ -5,10 +5,12 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
+from ...engine.dtypes import BOOL, INT64
 from ...engine.example import Example
 from ...engine.graph import Graph, Node, TensorType
+from ...engine.tensor import Tensor
 from ..compare import Judgement
-from .drafts import Edits, with_node, with_outputs
+from .drafts import Draft, Edits, fed, with_node, with_outputs
 
 
 def body_size(example: Example) -> int:
@@ -17,6 +19,41 @@ def body_size(example: Example) -> int:
     types = [each for graph in bodies for each in (*graph.inputs.values(), *graph.outputs.values())]
     nodes = sum(1 if node.op == "Identity" else 2 for graph in bodies for node in graph.nodes)
     return nodes + sum(1 + (each != TensorType()) for each in types)
+
+
+def counting_loops(example: Example, _: Judgement) -> Edits:
+    """A Loop that stops as before, but only gives its iteration numbers: all of them, or the last.
+
+    A wrong number of passes shows through whatever the body computes, and would give a case for each such body.
+    """
+    for node in example.model.graph.nodes:
+        if node.op != "Loop":
+            continue
+        body, result = node.attributes["body"], next(filter(None, node.outputs))
+        controls, condition = list(body.inputs.items())[:2], next(iter(body.outputs.items()))
+        start, before, after = (f"{result}_{role}" for role in ("start", "before", "after"))
+        nodes = (*body.nodes, Node("Identity", (controls[0][0],), (after,)))
+        for carried in ({}, {before: TensorType()}):
+            counting = Graph(
+                nodes, dict(controls) | carried, dict([condition, (after, TensorType())]), body.initializers
+            )
+            inputs = (*node.inputs[:2], *[start] * len(carried))
+            draft = with_node(example, node, Node("Loop", inputs, (result,), {"body": _pruned(counting)}))
+            yield with_outputs(_fed_with(draft, start, Tensor(1, INT64)), [result])
+
+
+def guarded_loops(example: Example) -> Edits:
+    """The other way: a Loop is given the condition that it lacks, which puts it in another mode."""
+    for node in example.model.graph.nodes:
+        if node.op == "Loop" and not any(node.inputs[1:2]):
+            name = f"{next(filter(None, node.outputs))}_cond"
+            guarded = replace(node, inputs=(node.inputs[0], name, *node.inputs[2:]))
+            draft = _fed_with(with_node(example, node, guarded), name, Tensor(True, BOOL))
+            yield with_outputs(draft, example.model.graph.outputs)
+
+
+def _fed_with(draft: Draft, name: str, value: Tensor) -> Draft:
+    return fed(draft, [name], [{name: value}] * len(draft.steps))
 
 
 def plainer_bodies(example: Example, _: Judgement) -> Edits:
@@ -43,9 +80,15 @@ def _plainer(node: Node, body: Graph) -> Iterator[Graph]:
     )
     yield replace(body, inputs=inputs, outputs=outputs)
     for inner in body.nodes:
+        if inner.op == "Identity" and inner.outputs[0] not in body.outputs:
+            yield replace(body, nodes=_rewired(body.nodes, dict(zip(inner.outputs, inner.inputs))))
         for source in dict.fromkeys([*body.inputs, *inner.inputs]):
             copy = Node("Identity", (source,), inner.outputs[:1])
             yield replace(body, nodes=tuple(copy if each is inner else each for each in body.nodes))
+
+
+def _rewired(nodes: tuple[Node, ...], sources: dict[str, str]) -> tuple[Node, ...]:
+    return tuple(replace(each, inputs=tuple(sources.get(name, name) for name in each.inputs)) for each in nodes)
 
 
 def _pruned(body: Graph) -> Graph:
@@ -72,7 +115,7 @@ def _narrower(node: Node, source: int | None, result: int | None) -> Node:
         if isinstance(value, Graph):
             inputs = dict(cut(value.inputs.items(), "input"))
             spare = dict.fromkeys(value.inputs.keys() - inputs.keys(), next(reversed(inputs), ""))
-            nodes = tuple(replace(each, inputs=tuple(spare.get(n, n) for n in each.inputs)) for each in value.nodes)
+            nodes = _rewired(value.nodes, spare)
             return _pruned(Graph(nodes, inputs, dict(cut(value.outputs.items(), "output")), value.initializers))
         if name == "num_scan_inputs":
             return len(cut(range(value), "input"))

@@ -1,0 +1,61 @@
+"""A wrong number of passes gives one case for each verdict, whatever the Loop's body computes."""
+
+import math
+
+import numpy as np
+import onnx
+import pytest
+
+from opdiff.engine.example import complete
+from opdiff.engine.proto import from_proto
+from opdiff.harness.compare import compare, overall
+from opdiff.harness.reducer.generalize import generalize
+from opdiff.harness.reducer.search import Failure, reduce
+from opdiff.harness.traits import profile
+
+
+def loop(step, cond='""', size=2):
+    model = onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["": 25]>
+        g (int64 n, float[{size}] x, bool go) => (float[?] y) {{
+        y = Loop(n, {cond}, x) <body = b (int64 i, bool c, float[?] v) => (bool d, float[?] w) <int64 one = {{1}}> {{
+            limit = Identity(one) d = Less(i, limit) w = {step} }}> }}""")
+    return complete(from_proto(model), [{"n": np.array(5), "x": np.full(size, 3, np.float32), "go": np.array(True)}])
+
+
+def obeys_the_body(example):
+    """The judgement, if it is a finding, on a runtime that takes a missing cond input for a true one."""
+    proto = onnx.ModelProto.FromString(example.serialized)
+    proto.graph.initializer.append(onnx.numpy_helper.from_array(np.array(True), "true"))
+    for node in proto.graph.node:
+        if node.op_type == "Loop" and not node.input[1]:
+            node.input[1] = "true"
+    actual = complete(from_proto(proto), example.steps).expected()
+    judgement = overall(
+        [compare(example.values[0][name], each) for name, each in zip(example.model.graph.outputs, actual)]
+    )
+    return judgement if judgement.verdict.is_finding else None
+
+
+def reduced(example):
+    return reduce(Failure(example, obeys_the_body(example)), obeys_the_body, math.inf)
+
+
+def signature_of(failure):
+    return generalize(failure, obeys_the_body, lambda example: not obeys_the_body(example), math.inf)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"), [("Add(v, x)", "Mul(v, x)"), ("Concat<axis=0>(v, x)", "Concat<axis=0>(v, v)")]
+)
+def test_other_bodies_reduce_to_the_same_case(first, second):
+    case, other = reduced(loop(first)), reduced(loop(second, size=3))
+    [body] = case.example.model.graph.nodes[0].subgraphs
+    assert [node.op for node in body.nodes] == ["Less", "Identity"]
+    assert signature_of(case).met_by(other.symptom, other.profile)
+
+
+def test_a_case_without_cond_excuses_no_loop_that_has_one():
+    example = loop("Add(v, x)")
+    signature = signature_of(Failure(example, obeys_the_body(example)))
+    assert signature.triggered_by(profile(example))
+    assert not signature.triggered_by(profile(loop("Add(v, x)", cond="go")))
