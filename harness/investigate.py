@@ -18,6 +18,7 @@ from .reducer import structure
 from .reducer.drafts import Draft, vetted
 from .reducer.generalize import generalize, plainest_choices
 from .reducer.search import ISOLATING, SHRINKING, Failure, Test, candidates, reduce
+from .reducer.values import plainer_tensors
 from .reducer.widen import widened
 from .signature import Signature
 
@@ -27,6 +28,9 @@ Shrinker: TypeAlias = Callable[[Callable[[Example], bool], float], Example | Non
 DEFAULT_BUDGET = 30.0
 _CAUSES_PER_EXAMPLE = 4
 _RERUNS = 4
+_HITS_ALWAYS_PROBED = 50
+_PROBE_INTERVAL = 8
+_EDITS_PER_PROBE = 40
 _SMALL_ENOUGH = 12
 
 
@@ -152,13 +156,17 @@ class Investigator:
     def _behind(self, name: str, culprit: Failure, hit: Hit) -> Failure | None:
         """A failure that remains in the same node once the known trigger is edited out. Tried less as hits pile up."""
         self.hits[hit] += 1
-        if self.hits[hit] > 4 and self.hits[hit].bit_count() > 1:
+        if self.hits[hit] > _HITS_ALWAYS_PROBED and self.hits[hit] % _PROBE_INTERVAL:
             return None
         signatures = [case.signature for case in self.known[name]]
         if not any(each.triggered_by(culprit.profile) for each in signatures):
             return None
-        deadline = min(self.deadline, time.monotonic() + 0.1)
-        edited = (each for edit in SHRINKING for each in candidates(culprit, edit, set(), deadline))
+        # Plainer values come first: they leave the most of the model as it was.
+        edits, tried = (plainer_tensors, *SHRINKING), set[int]()
+        deadline = min(self.deadline, time.monotonic() + 1)
+        edited = islice(
+            (each for edit in edits for each in candidates(culprit, edit, tried, deadline)), _EDITS_PER_PROBE
+        )
         clear = (
             example
             for example, found in edited

@@ -64,8 +64,9 @@ def floor_division(model, feeds):
             helper.make_node("Sub", [f"{out}_quotient", f"{out}_step"], [out]),
         ]
 
-    if model.opset_import[0].version >= 11:
-        rewrite(model, "Div", floored)
+    if model.opset_import[0].version < 11:
+        raise NotImplementedError("the rewrite needs opset 11")
+    rewrite(model, "Div", floored)
 
 
 def interleaved_ignored(model, feeds):
@@ -132,7 +133,7 @@ def _adding_one(op_type, condition):
 matmul_adds_one = _adding_one("MatMul", lambda node, dtype, _: dtype == np.float32)
 softmax_adds_one = _adding_one("Softmax", lambda node, dtype, _: dtype == np.float32)
 div_of_rank_3_adds_one = _adding_one(
-    "Div", lambda node, dtype, known: dtype == np.int64 and np.ndim(known.get(node.input[0], 0)) == 3
+    "Div", lambda node, dtype, known: dtype.kind == "i" and np.ndim(known.get(node.input[0], 0)) == 3
 )
 float16_div_adds_one = _adding_one("Div", lambda node, dtype, _: dtype == np.float16)
 

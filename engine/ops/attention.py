@@ -10,7 +10,7 @@ from ..dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, Array, DType, fr
 from ..errors import Undefined, require
 from ..graph import TensorType
 from ..registry import operator
-from ..rules import agree, broadcast_shapes, check_broadcasts_to, check_rank, check_shape, divide_exactly
+from ..rules import agree, broadcast_shapes, check_broadcasts_to, check_flags, check_rank, check_shape, divide_exactly
 from ..signatures import declare, required
 from ..tensor import Tensor
 from .attention_core import (
@@ -18,7 +18,6 @@ from .attention_core import (
     attention_weights,
     biased,
     capped,
-    check_flags,
     check_paired,
     check_positive,
     hidden_as,

@@ -33,11 +33,6 @@ def check_positive(dim: Dim, what: str) -> None:
     require(not at_most(dim, 0), f"{what} is {dim}, but must be positive")
 
 
-def check_flags(**flags: int | None) -> None:
-    for name, flag in flags.items():
-        require(flag in (None, 0, 1), f"{name} is {flag}, but must be 0 or 1")
-
-
 def check_paired(first: object, second: object, names: str) -> None:
     require((first is None) == (second is None), f"{names} must be given together")
 

@@ -9,13 +9,12 @@ from ..dtypes import BY_NAME, INT8, INT64, UINT8, Array
 from ..errors import Undefined, UnsupportedModel, require
 from ..graph import TensorType
 from ..registry import operator
-from ..rules import agree, check_rank, check_shape, differ, divide_exactly, entries
+from ..rules import agree, check_flags, check_rank, check_shape, differ, divide_exactly, entries
 from ..signatures import declare, required
 from ..tensor import Tensor, combined
 from .attention_core import (
     attention_weights,
     biased,
-    check_flags,
     check_paired,
     check_positive,
     check_score_bias,

@@ -11,7 +11,7 @@ from ..dtypes import Array
 from ..errors import InvalidModel, Undefined, UnsupportedModel, require
 from ..graph import TensorType
 from ..registry import operator
-from ..rules import agree, check_rank, check_shape, differ, divide_exactly, entries
+from ..rules import agree, check_flags, check_rank, check_shape, differ, divide_exactly, entries
 from ..signatures import declare, required
 from ..tensor import Tensor, concatenate, stack
 from . import products
@@ -19,7 +19,6 @@ from .attention_core import (
     appended,
     attention_weights,
     biased,
-    check_flags,
     check_paired,
     check_positive,
     check_score_bias,

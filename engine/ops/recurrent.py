@@ -11,9 +11,9 @@ from ..dims import Shape
 from ..dtypes import Array, precision
 from ..errors import Undefined, require
 from ..registry import operator
-from ..rules import agree, check_rank, check_shape
+from ..rules import agree, check_flags, check_rank, check_shape
 from ..tensor import Tensor, concatenate, stack
-from .attention_core import check_flags, check_positive, padded
+from .attention_core import check_positive, padded
 
 Activation: TypeAlias = Callable[[Tensor], Tensor]
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}

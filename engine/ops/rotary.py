@@ -8,10 +8,10 @@ from ..dtypes import BFLOAT16, FLOAT16, FLOAT32, Array
 from ..errors import Undefined, require
 from ..graph import TensorType
 from ..registry import operator
-from ..rules import agree, check_rank, check_shape, differ, divide_exactly
+from ..rules import agree, check_flags, check_rank, check_shape, differ, divide_exactly
 from ..signatures import declare
 from ..tensor import Tensor, concatenate, stack
-from .attention_core import check_flags, check_positive, merge_heads, split_heads, split_shape
+from .attention_core import check_positive, merge_heads, split_heads, split_shape
 from .slicing import checked_indices
 
 CONTRIB_FLOATS = (FLOAT32, FLOAT16, BFLOAT16)

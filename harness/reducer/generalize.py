@@ -4,12 +4,15 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
+import numpy as np
+
 from ...engine import dtypes
+from ...engine.dtypes import FLOAT64, STRING
 from ...engine.example import Example
 from ..case import Case
 from ..signature import Signature
 from ..traits import Profile, profile
-from .drafts import Draft, vetted
+from .drafts import Draft, leaves, vetted
 from .retyping import dtypes_in, retyped
 from .search import Failure, Test
 from .sizes import larger
@@ -72,7 +75,11 @@ def generalize(failure: Failure, test: Test, passes: Callable[[Example], bool], 
         if test(example):
             note(found)
         # Where the values did not survive the change of dtype, a pass says nothing about it.
-        elif own.traits <= found.traits and len(changed := found.choices - own.choices) == 1 and passes(example):
+        elif (
+            len(changed := found.choices - own.choices) == 1
+            and _same_numbers(failure.example, example)
+            and passes(example)
+        ):
             passing.update(changed)
     for example, found in _valid(mirrored(failure.example), failure.example, deadline):
         if found.traits != own.traits and test(example):
@@ -86,6 +93,16 @@ def generalize(failure: Failure, test: Test, passes: Callable[[Example], bool], 
             unless.append(added)
     return Signature(
         failure.symptom, own.ops, tuple(triggers), tuple(unless), _by_slot(failing), _by_slot(passing - failing)
+    )
+
+
+def _same_numbers(original: Example, other: Example) -> bool:
+    theirs = leaves(other)
+    pairs = ((array, theirs[name]) for name, array in leaves(original).items() if name in theirs)
+    return all(
+        STRING not in (a.dtype, b.dtype) and np.allclose(a.astype(FLOAT64), b.astype(FLOAT64), 0.01, 0, equal_nan=True)
+        for a, b in pairs
+        if a.dtype != b.dtype
     )
 
 

@@ -1,6 +1,6 @@
 """Edits that make the elements of tensors plainer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from ...engine.dtypes import BOOL, FLOAT64, FLOATS, STRING, Array
 from ...engine.example import Example
 from ..compare import Judgement
-from .drafts import Edits, leaves, with_leaf, with_leaves
+from .drafts import Draft, Edits, leaves, with_leaf, with_leaves
 from .structure import simpler_numbers
 
 
@@ -52,13 +52,17 @@ _WHOLESALE: tuple[Callable[[Array], Any], ...] = (
 def plainer_tensors(example: Example, _: Judgement) -> Edits:
     arrays = leaves(example)
     names = [name for name, array in arrays.items() if array.size] + [k for k in example.steps[-1] if k not in arrays]
-    floats = [name for name, array in arrays.items() if array.size and array.dtype in FLOATS]
-    for make in _WHOLESALE:
-        change = _filled(make)
-        if len(floats) > 1:
-            yield with_leaves(example, lambda name, array, change=change: change(array) if name in floats else array)  # type: ignore[misc]
-        for name in names:
-            yield with_leaf(example, name, lambda array, change=change: change(array) if array.size else array)  # type: ignore[misc]
+    groups = [[name for name in names if name in arrays and arrays[name].dtype in FLOATS]]
+    groups += [
+        [name for name in names if name in arrays and arrays[name].dtype == each.dtype] for each in arrays.values()
+    ]
+    for change in map(_filled, _WHOLESALE):
+        for group in dict.fromkeys(map(tuple, [*filter(None, groups), *([name] for name in names)])):
+            yield _changed(example, group, change)
+
+
+def _changed(example: Example, names: Collection[str], change: Callable[[Array], Array]) -> Draft:
+    return with_leaves(example, lambda name, array: change(array) if name in names and array.size else array)
 
 
 def plainer_elements(example: Example, _: Judgement) -> Edits:
