@@ -6,6 +6,13 @@ from torch import Tensor
 
 from ..lowering import lowering
 
+
+@lowering("Softplus")
+def softplus(x: Tensor) -> Tensor:
+    # By default torch returns x itself from 20 on, which is too soon for float64.
+    return F.softplus(x, threshold=40)
+
+
 lowering("Relu")(lambda x: F.relu(x))
 lowering("LeakyRelu")(lambda x, *, alpha: F.leaky_relu(x, alpha))
 lowering("PRelu")(lambda x, slope: torch.where(x < 0, x * slope, x))
@@ -16,8 +23,6 @@ lowering("Celu")(lambda x, *, alpha: F.celu(x, alpha))
 lowering("HardSigmoid")(lambda x, *, alpha, beta: F.hardtanh(alpha * x + beta, 0.0, 1.0))
 lowering("HardSwish")(lambda x: F.hardswish(x))
 lowering("Sigmoid")(lambda x: x.sigmoid())
-# By default torch returns x itself from 20 on, which is too soon for float64.
-lowering("Softplus")(lambda x: F.softplus(x, threshold=40))
 lowering("Softsign")(lambda x: F.softsign(x))
 lowering("Mish")(lambda x: F.mish(x))
 lowering("Gelu")(lambda x, *, approximate: F.gelu(x, approximate=approximate))

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ..lowering import lowering
+from .activations import softplus
 
 lowering("MatMul")(lambda a, b: a @ b)
 lowering("com.microsoft::FusedMatMulBias")(lambda a, b, bias: a @ b + bias)
@@ -35,8 +36,10 @@ def fused_gemm(a: Tensor, b: Tensor, c: Tensor | None = None, **attributes: Any)
     y = gemm(a, b, c, **{name: attributes[name] for name in ("alpha", "beta", "transA", "transB")})
     alpha, beta, gamma = (attributes[f"activation_{name}"] for name in ("alpha", "beta", "gamma"))
     match attributes["activation"]:
-        case "Relu" | "Tanh" | "Sigmoid" | "Softplus" | "Softsign" as name:
+        case "Relu" | "Tanh" | "Sigmoid" | "Softsign" as name:
             return getattr(F, name.lower())(y)
+        case "Softplus":
+            return softplus(y)
         case "LeakyRelu":
             return F.leaky_relu(y, alpha)
         case "Elu":

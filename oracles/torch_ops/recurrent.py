@@ -10,14 +10,17 @@ from torch.nn import functional as F
 
 from ...engine.ops.attention_core import padded
 from ..lowering import lowering
+from .activations import softplus
 
 Activation: TypeAlias = Callable[[Tensor], Tensor]
 _USUAL = {"RNN": ["tanh"], "GRU": ["sigmoid", "tanh"], "LSTM": ["sigmoid", "tanh", "tanh"]}
 
 
 def _activation(name: str, alphas: list[float], betas: list[float]) -> Activation:
-    if name in ("relu", "tanh", "sigmoid", "softsign", "softplus"):
+    if name in ("relu", "tanh", "sigmoid", "softsign"):
         return getattr(F, name)
+    if name == "softplus":
+        return softplus
     alpha = alphas.pop(0) if alphas else {"leakyrelu": 0.01, "hardsigmoid": 0.2}.get(name, 1.0)
     beta = betas.pop(0) if betas and name in ("affine", "scaledtanh", "hardsigmoid") else 0.5
     functions: dict[str, Activation] = {

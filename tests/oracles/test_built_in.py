@@ -88,6 +88,16 @@ def test_onnxruntime_declares_that_its_present_outputs_go_together(key, verdict,
     assert judge.verdict("onnxruntime", attention).verdict == verdict
 
 
+def test_torch_keeps_the_tail_of_softplus_wherever_it_is_an_activation(judge):
+    text = """(double[1, 1, 1] x, double[1, 1, 1] w) => (double[1, 1, 1, 1] y)
+        { y = RNN<hidden_size = 1, activations = ["Softplus"]>(x, w, w) }"""
+    recurrent = example(text, x=[[[22]]], w=[[[1]]])
+    base = example("(double[1, 1] x, double[1, 1] w) => (double[1, 1] y) { y = Gemm(x, w) }", x=[[22]], w=[[1]])
+    node = Node("com.microsoft::FusedGemm", ("x", "w"), ("y",), {"activation": "Softplus"})
+    fused = complete(replace(base.model, graph=replace(base.model.graph, nodes=(node,))), base.steps)
+    assert [judge.verdict("torch", each).verdict for each in (recurrent, fused)] == ["pass", "pass"]
+
+
 def test_shape_inference_is_not_told_the_answer():
     text = "(float[n, 2] x, int64[k] s) => (float[3, 2] y, float[3, 2] z) { y = Reshape(x, s)  z = Neg(x) }"
     run = onnx_shape.load(model(text).SerializeToString())
