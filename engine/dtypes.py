@@ -34,9 +34,9 @@ _CODES = {dtype: code for code, dtype in _BY_CODE.items()}
 # The spelling of the operator schemas: "float", "double", "float8e4m3fn".
 SCHEMA_NAMES = {dtype: TensorProto.DataType.Name(code).lower() for dtype, code in _CODES.items()}
 
-_PLAINEST = (FLOAT32, INT64, INT32, FLOAT16, FLOAT64, BOOL, INT8, UINT8, INT16, UINT16, UINT32, UINT64, BFLOAT16)
+COMMON = (FLOAT32, INT64, INT32, FLOAT16, FLOAT64, BOOL, INT8, UINT8, INT16, UINT16, UINT32, UINT64, BFLOAT16)
 # Plainest first: the order in which draws shrink and reducers retype.
-ALL: tuple[DType, ...] = _PLAINEST + tuple(dtype for dtype in _CODES if dtype not in _PLAINEST)
+ALL: tuple[DType, ...] = COMMON + tuple(dtype for dtype in _CODES if dtype not in COMMON)
 NAMES = {dtype: "string" if dtype == STRING else dtype.name for dtype in ALL}
 BY_NAME = {name: dtype for dtype, name in NAMES.items()}
 FLOATS = frozenset(dtype for dtype in ALL if "float" in dtype.name)

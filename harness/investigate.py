@@ -10,8 +10,7 @@ from typing import TypeAlias
 from ..engine.example import Example
 from ..engine.functions import LOCAL_DOMAIN, inlined
 from ..engine.tensor import Tensor
-from .case import Case
-from .compare import Judgement, Verdict
+from .case import NEW, Case
 from .finding import Finding, case_files, describe
 from .judge import Judge
 from .reducer import structure
@@ -21,13 +20,13 @@ from .reducer.search import ISOLATING, SHRINKING, Failure, Test, candidates, red
 from .reducer.values import plainer_tensors
 from .reducer.widen import widened
 from .signature import Signature
+from .trial import RERUNS, Trial
 
 Shrinker: TypeAlias = Callable[[Callable[[Example], bool], float], Example | None]
 """Shrinks the draw that gave an example, given a test and a monotonic deadline."""
 
 DEFAULT_BUDGET = 30.0
 _CAUSES_PER_EXAMPLE = 4
-_RERUNS = 4
 _HITS_ALWAYS_PROBED = 50
 _PROBE_INTERVAL = 8
 _EDITS_PER_PROBE = 40
@@ -63,6 +62,8 @@ class Investigator:
     deadline: float = float("inf")
     """The monotonic time at which all reducing stops."""
     hits: Counter[Hit] = field(default_factory=Counter)
+    hurried: bool = False
+    """Whether to pass over a failure whose operators and symptom already have a case that is not accepted."""
 
     def causes(self, name: str, failure: Failure, shrinker: Shrinker | None = None) -> Iterator[Cause]:
         """Each cause is taken out in turn and the rest is run again, because one bug may stand in front of another."""
@@ -75,10 +76,10 @@ class Investigator:
                 return
             culprit = self._isolate(name, current)
             if not self._is_baselines(name, culprit):
-                cause = self._explain(name, culprit, shrinker)
-                yield cause
+                if cause := self._explain(name, culprit, shrinker):
+                    yield cause
                 if isinstance(cause, Hit) and (other := self._behind(name, culprit, cause)):
-                    yield self._explain(name, other, None)
+                    yield from filter(None, [self._explain(name, other, None)])
             current = self._rest(name, current, culprit)
 
     def _against_engine(self, failure: Failure, shrinker: Shrinker | None) -> Iterator[Cause]:
@@ -97,32 +98,10 @@ class Investigator:
         cases = self.known.get(name, ())
         return next((case for case in cases if case.signature.met_by(failure.symptom, failure.profile)), None)
 
-    def _any_failure(self, name: str, hanging: bool) -> Test:
-        timeout = self.judge.brief_timeout(name) if hanging else None
-
-        def test(example: Example) -> Judgement | None:
-            judgement = self.judge.verdict(name, example, timeout, again=True)
-            return judgement if judgement.verdict.is_finding else None
-
-        return test
-
-    def _same_failure(self, name: str, original: Failure, tries: int = 1) -> Test:
-        fails = self._any_failure(name, original.judgement.verdict == Verdict.TIMEOUT)
-        baseline = self.judge.target(name).baseline_name
-        needs_rewrite = baseline and not self.judge.verdict(baseline, original.example).verdict.is_finding
-
-        def test(example: Example) -> Judgement | None:
-            judgement = next(filter(None, (fails(example) for _ in range(tries))), None)
-            if judgement is None or not _is_alike(original, Failure(example, judgement)):
-                return None
-            return None if needs_rewrite and self.judge.verdict(baseline, example).verdict.is_finding else judgement
-
-        return test
-
     def _isolate(self, name: str, failure: Failure) -> Failure:
         """The fewest nodes that fail in any way: downstream of a wrong shape, the symptom is often an error."""
         example = failure.example
-        test = self._any_failure(name, failure.judgement.verdict == Verdict.TIMEOUT)
+        test = Trial(self.judge, name, failure).fails
         if len(example.model.graph.nodes) > 1 and not example.undefined:
             for node in example.model.graph.nodes:
                 single = vetted(structure.alone(example, [node], example.values), example)
@@ -150,13 +129,13 @@ class Investigator:
         if not nodes or len(example.model.graph.nodes) == 1 or example.undefined:
             return None
         rest = vetted(structure.without(example, nodes), example)
-        judgement = rest and self._any_failure(name, failure.judgement.verdict == Verdict.TIMEOUT)(rest)
+        judgement = rest and Trial(self.judge, name, failure).fails(rest)
         return Failure(rest, judgement) if rest and judgement else None
 
     def _behind(self, name: str, culprit: Failure, hit: Hit) -> Failure | None:
         """A failure that remains in the same node once the known trigger is edited out. Tried less as hits pile up."""
         self.hits[hit] += 1
-        if self.hits[hit] > _HITS_ALWAYS_PROBED and self.hits[hit] % _PROBE_INTERVAL:
+        if (self.hurried or self.hits[hit] > _HITS_ALWAYS_PROBED) and self.hits[hit] % _PROBE_INTERVAL:
             return None
         signatures = [case.signature for case in self.known[name]]
         if not any(each.triggered_by(culprit.profile) for each in signatures):
@@ -172,18 +151,19 @@ class Investigator:
             for example, found in edited
             if found.ops == culprit.profile.ops and not any(each.triggered_by(found) for each in signatures)
         )
-        test = self._any_failure(name, culprit.judgement.verdict == Verdict.TIMEOUT)
+        test = Trial(self.judge, name, culprit).fails
         failures = (Failure(example, judgement) for example in islice(clear, 3) if (judgement := test(example)))
         return next((each for each in failures if not self._is_baselines(name, each)), None)
 
-    def _explain(self, name: str, culprit: Failure, shrinker: Shrinker | None) -> Cause:
+    def _explain(self, name: str, culprit: Failure, shrinker: Shrinker | None) -> Cause | None:
         if known := self.match(name, culprit):
             return Hit(known.name, name)
-        once = self._same_failure(name, culprit)
-        misses = next((count for count in range(_RERUNS) if once(culprit.example)), None)
-        if misses is None:
+        if self.hurried and self._has_new_lookalike(name, culprit):
+            return None
+        trial = Trial(self.judge, name, culprit)
+        if not trial.recurs():
             return self._flake(name, culprit)
-        test = self._same_failure(name, culprit, _RERUNS) if misses else once
+        test = trial.fails_alike
         deadline = min(self.deadline, time.monotonic() + self.budget)
 
         def is_known(failure: Failure) -> Case | None:
@@ -201,7 +181,7 @@ class Investigator:
             reduced = reduce(plainer, test, deadline, enough=is_known)
             if known := is_known(reduced):
                 return Hit(known.name, name)
-        return self._finding(name, culprit, reduced, test, minimal=time.monotonic() < deadline)
+        return self._finding(name, culprit, reduced, trial, minimal=time.monotonic() < deadline)
 
     def _redrawn(self, name: str, reduced: Failure, shrinker: Shrinker, test: Test, deadline: float) -> Failure:
         """Hypothesis knows which sizes go together, such as heads and hidden width, where blind edits do not."""
@@ -218,20 +198,19 @@ class Investigator:
         is_better = other.profile.ops == reduced.profile.ops and other.complexity < reduced.complexity
         return other if is_better and not self.match(name, other) else reduced
 
-    def _finding(self, name: str, culprit: Failure, reduced: Failure, test: Test, minimal: bool) -> Cause:
+    def _finding(self, name: str, culprit: Failure, reduced: Failure, trial: Trial, minimal: bool) -> Cause:
         """Only what fails in a fresh process, given its full time, is a finding."""
-        hanging = reduced.judgement.verdict == Verdict.TIMEOUT
-        reduced = _tidied(reduced, test)
+        hanging, reduced = trial.hanging, _tidied(reduced, trial.fails_alike)
         for failure in dict.fromkeys([reduced, culprit]):
             self.judge.forget(name)
             timeout = max(self.deadline - time.monotonic(), self.judge.brief_timeout(name)) if hanging else None
             timeout = timeout and min(timeout, self.judge.timeout * self.judge.target(name).patience)
             runs = [
-                self.judge.verdict(name, failure.example, timeout, again=True) for _ in range(1 if hanging else _RERUNS)
+                self.judge.verdict(name, failure.example, timeout, again=True) for _ in range(1 if hanging else RERUNS)
             ]
             if recurred := [each for each in runs if each.verdict == failure.judgement.verdict]:
                 confirmed = Failure(failure.example, recurred[-1])
-                signature = self._signature(name, confirmed, test)
+                signature = self._signature(confirmed, trial)
                 notes = {"flaky": len(recurred) < len(runs), "minimal": minimal and failure is reduced}
                 releases = [
                     each for each in self.targets if self.judge.target(each).product == self.judge.target(name).product
@@ -242,15 +221,15 @@ class Investigator:
                 return finding
         return self._flake(name, culprit)
 
-    def _signature(self, name: str, failure: Failure, test: Test) -> Signature:
-        def passes(example: Example) -> bool:
-            hanging = failure.judgement.verdict == Verdict.TIMEOUT
-            timeout = self.judge.brief_timeout(name) if hanging else None
-            return self.judge.verdict(name, example, timeout).verdict == Verdict.PASS
+    def _signature(self, failure: Failure, trial: Trial) -> Signature:
+        deadline = min(self.deadline + 1, time.monotonic() + self.budget / 2)
+        signature = generalize(failure, trial.fails_alike, trial.passes, deadline)
+        deadline = min(self.deadline + 1, time.monotonic() + self.budget / 6)
+        return widened(signature, failure, trial.fails_alike, trial.passes, deadline)
 
-        deadline = min(self.deadline + 1, time.monotonic() + self.budget)
-        signature = generalize(failure, test, passes, deadline)
-        return widened(signature, failure, test, passes, min(deadline, time.monotonic() + self.budget / 3))
+    def _has_new_lookalike(self, name: str, failure: Failure) -> bool:
+        cases = (case.signature for case in self.known.get(name, ()) if case.status == NEW)
+        return any(each.ops == failure.profile.ops and each.symptom.covers(failure.symptom) for each in cases)
 
     def _flake(self, name: str, failure: Failure) -> Flake:
         files = case_files(failure.example, self.judge.target(name), self.judge.timeout)
@@ -272,11 +251,6 @@ def _tidied(failure: Failure, test: Test) -> Failure:
     example = vetted(structure.renamed(failure.example), failure.example)
     judgement = example and test(example)
     return Failure(example, judgement) if example and judgement else failure
-
-
-def _is_alike(original: Failure, other: Failure) -> bool:
-    """A gross error must stay gross, lest the case be taken for a matter of accuracy."""
-    return original.symptom[:2] == other.symptom[:2] and (original.symptom.slight or not other.symptom.slight)
 
 
 def _elements(example: Example) -> int:

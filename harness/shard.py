@@ -100,6 +100,8 @@ class _Bench:
     judge: Judge
     hits: Counter[Hit] = field(default_factory=Counter)
     refusals: Counter[tuple[object, ...]] = field(default_factory=Counter)
+    opened: float = field(default_factory=time.monotonic)
+    investigating: float = 0.0
 
 
 _benches: dict[tuple[str, int], _Bench] = {}
@@ -249,7 +251,11 @@ class _Explorer:
             failure = self.investigator.node_by_node(name, example)
         if not failure:
             return judgement.verdict
+        # On a target with many bugs, reducing could take the whole run, and leave most operators unvisited.
+        start = time.monotonic()
+        self.investigator.hurried = self.adapts and self.bench.investigating > (start - self.bench.opened) / 2
         causes = list(self.investigator.causes(name, failure, partial(shrink, recipe, self.shard.scope)))
+        self.bench.investigating += time.monotonic() - start
         if name != "numpy":
             self.result.causes += causes
             return failure.judgement.verdict

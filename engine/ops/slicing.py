@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..dims import Dim, Shape, at_most, ceil_divide, fresh, is_positive, maximum, minimum, select
-from ..dtypes import ALL, INT64, Array
+from ..dtypes import COMMON, INT64, Array
 from ..errors import Undefined, require
 from ..graph import Node, TensorType
 from ..registry import operator
@@ -88,7 +88,7 @@ def gather(x: Tensor, indices: Tensor, *, axis: int, version: int) -> Tensor:
     return x[(slice(None),) * (axis % x.rank) + (chosen,)]
 
 
-declare("opdiff::Roll", "x:T", "y:T", {"T": ALL[:13]}, {"shifts": required(tuple), "dims": tuple})
+declare("opdiff::Roll", "x:T", "y:T", {"T": COMMON}, {"shifts": required(tuple), "dims": tuple})
 
 
 def roll_shape(x: TensorType, *, shifts: Sequence[int], dims: Sequence[int] | None) -> Shape:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ..dtypes import ALL, FLOAT64, DType
+from ..dtypes import COMMON, FLOAT64, DType
 from ..registry import F, Function, Table
 
 _UP_TO_FLOAT64 = """
@@ -21,7 +21,7 @@ _UP_TO_FLOAT32 = """
     Attention com.microsoft::MultiHeadAttention com.microsoft::GroupQueryAttention
     com.microsoft::Attention com.microsoft::FusedAttention
 """
-_DTYPES = frozenset(ALL[:13])
+_DTYPES = frozenset(COMMON)
 
 COVERED: dict[str, frozenset[DType]] = {
     **dict.fromkeys(_UP_TO_FLOAT64.split(), _DTYPES),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...engine.dtypes import FLOAT32, INTEGERS
+from ...engine.dtypes import FLOAT32, INTEGERS, limits
 from ...engine.example import Example
 from ..builder import Source
 from ..contents import contents
@@ -24,8 +24,11 @@ def _on_values(g: Builder, op: str, attributes: dict[str, int | None]) -> Exampl
     dtype = g.dtype_among([dtype for dtype in g.signature_of(op).dtypes["T"] if dtype in INTEGERS])
     shape = g.shape(0, 3)
     dividend = contents(g, dtype, shape, g.choice(("moderate", "any", "large")))
+    if g.chance(0.3):
+        # With every bit in use, a detour through any float loses some.
+        dividend = np.asarray(g.rng().integers(*limits(dtype), shape, dtype, endpoint=True))
     divisor = contents(g, dtype, g.broadcastable(shape), g.choice(("nonzero", "nonzero", "any", "large")))
-    source: Source | None = g.choice((None, None, "constant"))
+    source: Source | None = g.choice((None, "constant"))
     operands = g.given(dividend, source), g.given(without_traps(dividend, divisor), source)
     result = g.add(op, *operands, **attributes)
     if g.room and g.chance(0.25):

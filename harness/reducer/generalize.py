@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 
 from ...engine import dtypes
-from ...engine.dtypes import FLOAT64, STRING
+from ...engine.dtypes import FLOAT64, STRING, DType
 from ...engine.example import Example
 from ..case import Case
 from ..signature import Signature
@@ -27,10 +27,16 @@ def _valid(drafts: Iterable[Draft], origin: Example, deadline: float) -> Iterato
             yield example, profile(example)
 
 
+def _alternatives(dtype: DType) -> list[DType]:
+    offered = dtypes.COMMON if dtype in dtypes.COMMON else dtypes.ALL
+    return [other for other in offered if other != dtype and other.kind != "c"]
+
+
 def _other_choices(failure: Failure, deadline: float) -> Iterator[tuple[Example, Profile]]:
     """Other opsets, newest first, then other dtypes, plainest first."""
     example = failure.example
-    pairs = ((old, new) for old in dtypes_in(example) for new in dtypes.ALL if new != old and new.kind != "c")
+    # A failure in a type that was not tried is reduced when it comes, and then finds its way to the case.
+    pairs = ((old, new) for old in dtypes_in(example) for new in _alternatives(old))
     drafts = (draft for old, new in pairs for draft in retyped(example, old, new))
     seen = {failure.profile.choices}
     for other, found in _valid(chain(other_opsets(example), drafts), example, deadline):

@@ -1,0 +1,58 @@
+"""Asks one target, over and over, whether edited examples still fail the way that one did."""
+
+from ..engine.example import Example
+from ..oracles import wire
+from .compare import Judgement, Verdict
+from .judge import Judge
+from .reducer.search import Failure
+
+RERUNS = 4
+
+
+class Trial:
+    def __init__(self, judge: Judge, name: str, original: Failure) -> None:
+        self._judge, self._name, self._original = judge, name, original
+        self.hanging = original.judgement.verdict == Verdict.TIMEOUT
+        self._timeout = judge.brief_timeout(name) if self.hanging else None
+        self._tries = 1
+        self._baseline = ""
+        # The stages of a reduction propose many of the same examples, and some targets take a tenth of a second.
+        self._remembered: dict[int, Judgement] = {}
+
+    def _verdict(self, example: Example) -> Judgement:
+        key = hash((example.serialized, wire.pack(example.steps)))
+        if key not in self._remembered:
+            for _ in range(self._tries):
+                self._remembered[key] = self._judge.verdict(self._name, example, self._timeout, again=True)
+                if self._remembered[key].verdict.is_finding:
+                    break
+        return self._remembered[key]
+
+    def recurs(self) -> bool:
+        """Whether the original fails again. If it takes several runs, every later example gets as many."""
+        example, baseline = self._original.example, self._judge.target(self._name).baseline_name
+        if baseline and not self._judge.verdict(baseline, example).verdict.is_finding:
+            self._baseline = baseline
+        for self._tries in (1, RERUNS):
+            self._remembered.clear()
+            if self.fails_alike(example):
+                return True
+        return False
+
+    def passes(self, example: Example) -> bool:
+        return self._verdict(example).verdict == Verdict.PASS
+
+    def fails(self, example: Example) -> Judgement | None:
+        """In any way."""
+        judgement = self._verdict(example)
+        return judgement if judgement.verdict.is_finding else None
+
+    def fails_alike(self, example: Example) -> Judgement | None:
+        judgement = self.fails(example)
+        if judgement is None:
+            return None
+        # A gross error must stay gross, lest the case be taken for a matter of accuracy.
+        if not Failure(example, judgement).symptom.covers(self._original.symptom):
+            return None
+        # What needed the optimizer must go on needing it.
+        return None if self._baseline and self._judge.verdict(self._baseline, example).verdict.is_finding else judgement
