@@ -99,18 +99,18 @@ class Investigator:
         return next((case for case in cases if case.signature.met_by(failure.symptom, failure.profile)), None)
 
     def _isolate(self, name: str, failure: Failure) -> Failure:
-        """The fewest nodes that fail in any way: downstream of a wrong shape, the symptom is often an error."""
+        """A node that fails by itself in any way, or else the fewest nodes that explain the failure."""
         example = failure.example
-        test = Trial(self.judge, name, failure).fails
+        trial = Trial(self.judge, name, failure)
         if len(example.model.graph.nodes) > 1 and not example.undefined:
             for node in example.model.graph.nodes:
                 single = vetted(structure.alone(example, [node], example.values), example)
-                if single and (judgement := test(single)):
+                if single and (judgement := trial.fails(single)):
                     failure = Failure(single, judgement)
                     break
         deadline = min(self.deadline, time.monotonic() + self.budget)
         if len(failure.example.model.graph.nodes) > 1 or len(failure.example.steps) > 1:
-            failure = reduce(failure, test, deadline, ISOLATING)
+            failure = reduce(failure, Trial(self.judge, name, failure).explains, deadline, ISOLATING)
         if LOCAL_DOMAIN in failure.example.model.opsets and not self.judge.target(name).keeps_functions:
             flat = vetted(Draft(inlined(failure.example.model), failure.example.steps), failure.example)
             inner = flat and self._isolate(name, Failure(flat, failure.judgement))

@@ -47,6 +47,18 @@ class Trial:
         judgement = self._verdict(example)
         return judgement if judgement.verdict.is_finding else None
 
+    def explains(self, example: Example) -> Judgement | None:
+        """For a part of the original: it fails alike, or gives a wrong shape or index that would upset what follows."""
+        judgement = self.fails(example)
+        if judgement is None or Failure(example, judgement).symptom[:2] == self._original.symptom[:2]:
+            return judgement
+        result = example.values[judgement.step].get(judgement.output)
+        return (
+            judgement
+            if result and not (judgement.verdict == Verdict.VALUE and getattr(result, "is_float", True))
+            else None
+        )
+
     def fails_alike(self, example: Example) -> Judgement | None:
         judgement = self.fails(example)
         if judgement is None:
