@@ -10,6 +10,7 @@ from functools import partial
 
 os.environ.update(ORT_DISABLE_TELEMETRY="1", OMP_NUM_THREADS="1")
 
+import onnx
 import torch
 from nnsmith.backends.factory import BackendFactory
 from nnsmith.graph_gen import model_gen
@@ -20,7 +21,8 @@ WARM_UP, MODELS = 10, 200
 
 
 def main() -> None:
-    # NNSmith predates the exporter that torch now takes by default.
+    # NNSmith predates the exporter that torch now takes by default, and calls a function that onnx has dropped.
+    onnx._serialize = lambda model: model.SerializeToString()
     torch.onnx.export = partial(torch.onnx.export, dynamo=False)
     factory = BackendFactory.init("onnxruntime", target="cpu", optmax=False)
     model_type = Model.init("onnx", backend_target="cpu")

@@ -73,6 +73,7 @@ def main() -> None:
     parser.add_argument("--examples", type=int, default=4000)
     parser.add_argument("--nnsmith", metavar="PYTHON")
     arguments = parser.parse_args()
+    onnxruntime_.ort.set_default_logger_severity(4)
     with Judge() as judge:
         fuzz(judge, "node", 10**6, 640)
         seconds, nodes = fuzz(judge, "node", 0, arguments.examples)
