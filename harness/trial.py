@@ -1,6 +1,11 @@
 """Asks one target, over and over, whether edited examples still fail the way that one did."""
 
+import numpy as np
+
+from ..engine.errors import InvalidModel, UnsupportedModel
+from ..engine.evaluate import evaluate_node
 from ..engine.example import Example
+from ..engine.tensor import Tensor
 from ..oracles import wire
 from .compare import Judgement, Verdict
 from .judge import Judge
@@ -48,16 +53,34 @@ class Trial:
         return judgement if judgement.verdict.is_finding else None
 
     def explains(self, example: Example) -> Judgement | None:
-        """For a part of the original: it fails alike, or gives a wrong shape or index that would upset what follows."""
+        """For a part of the original: it fails alike, or gives a wrong result that accounts for the original's."""
         judgement = self.fails(example)
         if judgement is None or Failure(example, judgement).symptom[:2] == self._original.symptom[:2]:
             return judgement
-        result = example.values[judgement.step].get(judgement.output)
-        return (
-            judgement
-            if result and not (judgement.verdict == Verdict.VALUE and getattr(result, "is_float", True))
-            else None
+        if not judgement.output:
+            return None
+        return judgement if self._original.judgement.output or self._invalidates(example, judgement) else None
+
+    def _invalidates(self, part: Example, judgement: Judgement) -> bool:
+        """Whether the part's wrong result makes the rest of the original invalid, so that refusing that is right."""
+        whole = self._original.example
+        results = (
+            self._judge.answer(self._name, part).outputs[judgement.step :]
+            if self._judge.target(self._name).adapter
+            else []
         )
+        actual = dict(zip(part.model.graph.outputs, results[0])).get(judgement.output) if results else None
+        if not isinstance(actual, np.ndarray):
+            return True
+        scope = dict(whole.values[self._original.judgement.step])
+        try:
+            for node in whole.model.graph.nodes:
+                scope.update(zip(node.outputs, evaluate_node(node, whole.model, scope)))
+                if judgement.output in node.outputs:
+                    scope[judgement.output] = Tensor.of(actual)
+        except (InvalidModel, UnsupportedModel):
+            return True
+        return False
 
     def fails_alike(self, example: Example) -> Judgement | None:
         judgement = self.fails(example)
