@@ -17,7 +17,7 @@ nightly: .venv/installed
 	$(BIN)/opdiff fuzz --time $(TIME) --cases cases --out reports/nightly $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto $(ARGS)
+	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
 # mypy finds the four top-level folders as the package "opdiff" through a link.
 lint: .venv/installed-dev

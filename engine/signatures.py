@@ -225,7 +225,7 @@ def _from_schema(op: str, version: int) -> Signature:
         parameters(schema.outputs),
         {formal.type_str: frozenset(formal.types) for formal in [*schema.inputs, *schema.outputs]},
         {
-            name: Attribute(int(attribute.type), default(attribute.default_value), attribute.required)
+            name: Attribute(attribute.type.value, default(attribute.default_value), attribute.required)  # type: ignore[attr-defined]
             for name, attribute in sorted(schema.attributes.items())
         },
         schema.deprecated,

@@ -83,7 +83,6 @@ def has_kernels(case):
     return all((found := OPERATORS.find(op, model.opsets.get("", 1))) and found.kernel for op in model.ops)
 
 
-@pytest.mark.xdist_group("node-tests")
 @pytest.mark.parametrize("op", [op for op in standard_ops() if op in OPERATORS.ops()])
 def test_node_tests(op):
     failures = {}

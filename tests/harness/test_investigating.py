@@ -1,0 +1,55 @@
+"""From one failing graph to its causes, on a toy runtime with several bugs."""
+
+import pytest
+from in_process import example
+
+from opdiff.harness.finding import Finding
+from opdiff.harness.investigate import Flake, Investigator
+from opdiff.harness.judge import Judge
+from opdiff.harness.reducer.search import Failure
+
+RUNTIME = """
+import itertools, toy_runtime
+
+calls = itertools.count()
+
+def two_nodes(model, feeds):
+    return toy_runtime._run(model, feeds, toy_runtime.KERNELS | {"Neg": lambda x: x, "Floor": lambda x: x + 1})
+
+def chains(model, feeds):
+    ops = " ".join(node.op_type for node in model.graph.node)
+    if "Abs Neg Floor" in ops:
+        raise RuntimeError("cannot fuse")
+    return [each + ("Abs Neg" in ops) for each in toy_runtime.right(model, feeds)]
+
+def once(model, feeds):
+    return [each + (next(calls) == 0) for each in toy_runtime.right(model, feeds)]
+"""
+CHAIN = "(float[2] x) => (float[2] y) { a = Abs(x)\n n = Neg(a)\n f = Floor(n)\n y = Ceil(f) }"
+
+
+@pytest.fixture
+def causes(project, monkeypatch):
+    (project.folder / "runtime.py").write_text(RUNTIME)
+    monkeypatch.chdir(project.folder)
+    failing = example(CHAIN, x=[1, 2])
+    with Judge() as judge:
+        yield lambda name: list(
+            Investigator(judge, [name], {}, budget=600).causes(name, Failure(failing, judge.verdict(name, failing)))
+        )
+
+
+def summary(found):
+    return [(each.case.ops, each.case.verdict) for each in found if isinstance(each, Finding)]
+
+
+def test_each_bug_of_a_graph_becomes_a_case(causes):
+    assert summary(causes("runtime:two_nodes")) == [(["Neg"], "value"), (["Floor"], "value")]
+
+
+def test_a_wrong_value_in_a_part_does_not_stand_in_for_a_refusal_of_the_whole(causes):
+    assert (["Abs", "Neg", "Floor"], "error") in summary(causes("runtime:chains"))
+
+
+def test_a_failure_that_never_recurs_is_no_case(causes):
+    assert [type(each) for each in causes("runtime:once")] == [Flake]
