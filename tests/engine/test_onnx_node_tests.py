@@ -1,5 +1,6 @@
 """The onnx package's own node tests, against the kernels and the shape rules."""
 
+import re
 import warnings
 from functools import cache
 from pathlib import Path
@@ -10,7 +11,7 @@ import pytest
 from onnx.backend.test.case.node import collect_testcases
 
 from opdiff.engine import run
-from opdiff.engine.dtypes import FLOATS, precision
+from opdiff.engine.dtypes import FLOATS, limits, precision
 from opdiff.engine.graph import TensorType
 from opdiff.engine.infer import infer
 from opdiff.engine.proto import from_proto
@@ -75,7 +76,13 @@ def check_shapes(case):
 def check_values(case):
     for inputs, outputs in case.data_sets:
         feeds = {value.name: plain(feed) for value, feed in zip(case.model.graph.input, inputs)}
-        assert_same(run(case.model, feeds), plain(list(outputs)), case)
+        actual, expected = run(case.model, feeds), plain(list(outputs))
+        if re.fullmatch(r"test_cast(like)?_FLOAT(16)?_to_U?INT[24](_expanded)?", case.name):
+            # Out of range, the cast is undefined, and what is stored depends on the release of ml_dtypes.
+            low, high = limits(expected[0].dtype)
+            defined = (low <= (source := next(iter(feeds.values())))) & (source <= high)
+            actual, expected = [actual[0][defined]], [expected[0][defined]]
+        assert_same(actual, expected, case)
 
 
 def has_kernels(case):

@@ -20,6 +20,8 @@ CHECKER_FAULTS = {
     "Pad": "ParseData type mismatch",
     # It takes a `sizes` whose length is symbolic for an empty one.
     "Resize": "elements of input 'sizes' (0)",
+    # Before opset 11 it takes `axes` to be sorted.
+    "Squeeze": "differ in rank",
 }
 
 
