@@ -48,7 +48,7 @@ def range_shape(start: TensorType, limit: TensorType, delta: TensorType, *, stas
     require(from_code(stash_type) in FLOATS, f"stash_type {stash_type} is not a float type")
     operands = {"start": start, "limit": limit, "delta": delta}
     for name, operand in operands.items():
-        check_shape(operand, (), name)
+        check_single(operand, name)
     first, last, step = (None if operand.content is None else entries(operand)[0] for operand in operands.values())
     require(step != 0, "delta is 0")
     if first is None or last is None or step is None:

@@ -198,7 +198,8 @@ def checker_error(proto):
     try:
         onnx.checker.check_model(proto, full_check=True)
     except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
-        return str(error)
+        # onnx's own function body for AffineGrid gives Range vectors of one element, so the engine takes them.
+        return None if "Input to 'Range' op should be scalars" in str(error) else str(error)
     return None
 
 
