@@ -1,37 +1,101 @@
 """How many real bugs a run rediscovers when it is given nothing but the target.
 
-    python benchmarks/known_bugs.py FOLDER OLD_PYTHON [--time 10m] [--jobs N] [--target T]...
+    python benchmarks/known_bugs.py FOLDER OLD_PYTHON [--time 10m] [--target T]... [--keep DIR] [flags of opdiff fuzz]
 
-FOLDER holds reproducers in the backend-test layout, each with an about.json that names its `target`, `ops` and
-`symptom`. OLD_PYTHON has older releases of the targets. A bug is hunted on whichever of the two environments its
-reproducer fails on, the old one first. A case is a candidate if it has no operator that the reproducer lacks, if its
-signature holds for the reproducer, and if it passes wherever the reproducer does.
+FOLDER holds reproducers in the backend-test layout, each with an about.json that names its `target`. OLD_PYTHON has
+older releases of the targets. A bug is hunted on whichever of the two environments its reproducer fails on, the old one
+first. The reproducer is reduced like any failure. A case counts if its signature or the reproducer's holds for the
+other, and if it does not fail on a release that the reproducer passes on. A run ends once all its bugs are found.
 """
 
 import argparse
 import json
 import subprocess
 import sys
+import time
 from collections import defaultdict
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from opdiff.harness.bench import probe_on
+from opdiff.harness.finding import Finding
+from opdiff.harness.investigate import Investigator
 from opdiff.harness.judge import Judge
+from opdiff.harness.plan import Plan
+from opdiff.harness.reducer.search import Failure
 from opdiff.harness.replay import Saved, open_saved
 from opdiff.harness.store import Store
 from opdiff.harness.traits import profile
+
+POLL_SECONDS = 5
 
 
 def fails(judge: Judge, target: str, saved: Saved) -> bool:
     return judge.verdict(target, saved.example).verdict.is_finding
 
 
-def resembles(case: Saved, bug: Saved) -> bool:
-    """The reproducer is not reduced, so it may hold more operators than the case."""
-    assert case.case
-    signature, found = case.case.signature, profile(bug.example)
-    return signature.ops <= found.ops and signature.triggered_by(replace(found, ops=signature.ops))
+@dataclass(eq=False)
+class Bug:
+    reproducer: Saved
+    fixed: list[str]
+    """The releases on which it passes."""
+    reduced: list[Finding] = field(default_factory=list)
+
+    def reduce(self, judge: Judge, target: str) -> None:
+        failure = Failure(self.reproducer.example, judge.verdict(target, self.reproducer.example))
+        causes = Investigator(judge, [target], {}).causes(target, failure)
+        self.reduced = [cause for cause in causes if isinstance(cause, Finding)]
+
+    def is_cause_of(self, judge: Judge, saved: Saved) -> bool:
+        assert saved.case
+        theirs = saved.case.signature
+        alike = any(
+            theirs.met_by(own.case.signature.symptom, own.profile)
+            or own.case.signature.met_by(theirs.symptom, profile(saved.example))
+            for own in self.reduced
+        )
+        return alike and not any(fails(judge, each, saved) for each in self.fixed)
+
+
+def hunts(judge: Judge, folder: Path, old_python: str, only: Sequence[str]) -> dict[str, list[Bug]]:
+    """By the release that fails, or under "" if none does."""
+    table = defaultdict(list)
+
+    @cache
+    def installed(name: str) -> list[str]:
+        return [
+            each for each, probed in probe_on(judge, Plan([f"{name}@{old_python}", name])).items() if not probed.error
+        ]
+
+    for path in sorted(folder.glob("*/about.json")):
+        name = json.loads(path.read_text())["target"]
+        if name in (only or [name]):
+            releases, reproducer = installed(name), open_saved(path.parent)
+            failing = [each for each in releases if fails(judge, each, reproducer)]
+            table[failing[0] if failing else ""].append(Bug(reproducer, [r for r in releases if r not in failing]))
+    return table
+
+
+def findings(flags: Sequence[str], work: Path) -> Iterator[Saved]:
+    """The cases of a run as they appear. Closing the iterator ends the run."""
+    folders = ["--cases", str(work / "cases"), "--out", str(work / "out")]
+    command = [sys.executable, "-P", "-m", "opdiff.harness", "fuzz", *flags, *folders]
+    seen, running = set(), True
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as run:
+        try:
+            while running:
+                with suppress(subprocess.TimeoutExpired):
+                    running = run.wait(POLL_SECONDS) is None
+                for case in Store(work / "cases").cases():
+                    if case.name not in seen:
+                        seen.add(case.name)
+                        yield open_saved(work / "cases" / case.name)
+        finally:
+            run.terminate()
 
 
 def main() -> None:
@@ -42,26 +106,25 @@ def main() -> None:
     parser.add_argument("--target", action="append", help="only the bugs of these targets")
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the cases and reports")
     arguments, flags = parser.parse_known_args()
-    hunts, found = defaultdict(list), 0
+    found = 0
     with Judge() as judge, TemporaryDirectory() as temporary:
-        for path in sorted(arguments.folder.glob("*/about.json")):
-            name, bug = json.loads(path.read_text())["target"], open_saved(path.parent)
-            if name in (arguments.target or [name]):
-                releases = [f"{name}@{arguments.old_python}", name]
-                failing = [each for each in releases if fails(judge, each, bug)]
-                hunts[failing[0] if failing else ""].append((bug, [each for each in releases if each not in failing]))
-        for number, (target, bugs) in enumerate(hunts.items()):
-            work = (arguments.keep or Path(temporary)) / str(number)
-            folders = ["--cases", str(work / "cases"), "--out", str(work / "out")]
-            if target:
-                command = ["-P", "-m", "opdiff.harness", "fuzz", "--target", target, "--time", arguments.time]
-                subprocess.run([sys.executable, *command, *folders, *flags], capture_output=True, check=False)
-            cases = [open_saved(work / "cases" / case.name) for case in Store(work / "cases").cases()]
-            for bug, fixed in bugs:
-                same = [c for c in cases if resembles(c, bug) and not any(fails(judge, each, c) for each in fixed)]
-                found += bool(same)
-                print(f"{bug.folder.name}: {same[0].folder.name if same else 'MISSED' if target else 'DOES NOT FAIL'}")
-    print(f"rediscovered {found} of {sum(map(len, hunts.values()))}")
+        table = hunts(judge, arguments.folder, arguments.old_python, arguments.target)
+        for target, bugs in table.items():
+            work = (arguments.keep or Path(temporary)) / (target.split("@")[0] + "-old" * ("@" in target))
+            for bug in bugs if target else ():
+                bug.reduce(judge, target)
+            missing, start = list(bugs), time.monotonic()
+            for saved in findings(["--target", target, "--time", arguments.time, *flags], work) if target else ():
+                for bug in [each for each in missing if each.is_cause_of(judge, saved)]:
+                    missing.remove(bug)
+                    seconds = time.monotonic() - start
+                    print(f"{bug.reproducer.folder.name}: {saved.folder.name} after {seconds:.0f} s", flush=True)
+                if not missing:
+                    break
+            for bug in missing:
+                print(f"{bug.reproducer.folder.name}: {'MISSED' if target else 'DOES NOT FAIL'}", flush=True)
+            found += len(bugs) - len(missing)
+    print(f"rediscovered {found} of {sum(map(len, table.values()))}")
 
 
 if __name__ == "__main__":

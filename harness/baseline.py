@@ -10,10 +10,10 @@ from ..engine.graph import bare
 from ..oracles.targets import WITNESSES, parse, product_of
 from . import layout
 from .case import NEW, Case
+from .causes import Cause, Flake, Hit
 from .compare import Judgement
 from .events import Failed, Fixed, Flaked, Listener, Superseded
 from .finding import Finding
-from .investigate import Cause, Flake, Hit
 from .store import Store, ensure_writable, write_folder
 
 Replay = tuple[Case, str, Example]
@@ -79,7 +79,7 @@ class Baseline:
             self._report(case, cause.target)
         elif isinstance(cause, Finding):
             self._save(cause)
-        else:
+        elif isinstance(cause, Flake):
             self._keep_flake(cause)
 
     def _save(self, finding: Finding) -> None:

@@ -13,13 +13,16 @@ from ..engine.signatures import LATEST_OPSET
 from ..generators.scope import Scope
 from ..generators.seeded import Recipe
 from ..oracles.targets import parse
+from .backlog import Backlog
 from .baseline import Baseline
+from .bench import Probed, probe, recheck
 from .events import Finished, Listener, Noted, Progressed, Started, broadcast
+from .explorer import explore
 from .jobs import jobs
 from .plan import Plan
 from .report import Report
 from .schedule import Schedule, focuses, named_ops
-from .shard import Explored, Probed, Shard, explore, probe, recheck
+from .shard import Explored, Shard
 
 _SHARD_SECONDS = 1.5
 _LAST_CALL_SECONDS = 3.5
@@ -60,6 +63,7 @@ class Campaign:
         self._queue = [Recipe(*recipe) for recipe in report.resume["pending"]]
         self._running: dict[Future[Explored], list[Recipe]] = {}
         self._shard_size = 32
+        self._backlog = Backlog()
 
     def run(self, out: Path, listeners: Sequence[Listener]) -> None:
         self._emit = broadcast(self.report.apply, *listeners)
@@ -80,6 +84,8 @@ class Campaign:
                     self._running.clear()
         except _Stopped:
             pass
+        if left := self._backlog.summary():
+            self._emit(Noted(left))
         self._emit(Finished(interrupted=self.stop.is_set()))
 
     def _results(self, futures: list[Future[Any]]) -> list[Any]:
@@ -110,8 +116,9 @@ class Campaign:
         # However long the start took, a run gets to judge something.
         opening = not self.report.examples
         while not self.stop.is_set():
-            while len(self._running) < width and (opening or self._seconds_left() > 0) and (recipes := self._take()):
-                self._running[executor.submit(explore, self._shard(recipes))] = recipes
+            is_open = opening or self._seconds_left() > 0
+            while is_open and len(self._running) < width and (shard := self._shard(width)):
+                self._running[executor.submit(explore, shard)] = shard.recipes
             if not self._running or (self._seconds_left() < -_LAST_CALL_SECONDS and self.report.examples):
                 return
             opening = False
@@ -126,7 +133,14 @@ class Campaign:
         self._next += count
         return recipes + self._schedule.recipes(self._next - count, count)
 
-    def _shard(self, recipes: list[Recipe]) -> Shard:
+    def _shard(self, width: int) -> Shard | None:
+        """The best lead if reducing is due more time, and otherwise new examples."""
+        progress = min(self.report.seconds / self.plan.seconds, 1.0) if self.plan.seconds else 0.0
+        may_reduce = self.plan.seconds is None or self._backlog.may_reduce(progress)
+        lead = self._backlog.take() if may_reduce else None
+        recipes = [] if lead else self._take()
+        if not (lead or recipes):
+            return None
         spent = {name: results.seconds for name, results in self.report.targets.items()}
         left = max(self._seconds_left(), 1.0 if self.report.examples else _LAST_CALL_SECONDS)
         return Shard(
@@ -139,16 +153,22 @@ class Campaign:
             min(2 * _SHARD_SECONDS, left),
             left,
             spent | {"": self.report.generation_seconds},
+            postpones=not may_reduce,
+            allowance=self._backlog.allowance(left * width, progress),
+            lead=lead,
         )
 
     def _absorb(self, explored: Explored, future: Future[Explored]) -> None:
         for cause in explored.causes:
             self._baseline.record(cause)
+        for hit in self._backlog.update(explored, self._baseline.known):
+            self._baseline.record(hit)
         del self._running[future]
         self._queue += explored.unfinished + list(filter(None, map(self._schedule.replacement, explored.barren)))
         self._schedule.learn(explored.arms)
-        pace = explored.families.total() / max(sum(explored.spent.values()), 1e-3)
-        self._shard_size = max(8, min(round(pace * _SHARD_SECONDS), 2 * self._shard_size, 512))
+        if explored.arms:
+            pace = explored.families.total() / max(sum(explored.spent.values()), 1e-3)
+            self._shard_size = max(8, min(round(pace * _SHARD_SECONDS), 2 * self._shard_size, 512))
         pending = self._queue + [recipe for recipes in self._running.values() for recipe in recipes]
         self.report.resume = {"next": self._next, "pending": pending}
         self._emit(Progressed(explored))

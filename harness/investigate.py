@@ -1,29 +1,28 @@
 """From a failing example to its causes: each is a known case, a new finding, or a failure that would not recur."""
 
+import math
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
-from typing import TypeAlias
 
 from ..engine.example import Example
 from ..engine.functions import LOCAL_DOMAIN, inlined
 from ..engine.tensor import Tensor
-from .case import NEW, Case
+from ..generators.seeded import shrink
+from .case import Case
+from .causes import Cause, Flake, Hit, Lead, Origin
 from .finding import Finding, case_files, describe
 from .judge import Judge
 from .reducer import structure
 from .reducer.drafts import Draft, vetted
-from .reducer.generalize import generalize, plainest_choices
+from .reducer.generalize import plainest_choices
 from .reducer.search import ISOLATING, SHRINKING, Failure, Test, candidates, reduce
 from .reducer.values import plainer_tensors
-from .reducer.widen import widened
-from .signature import Signature
+from .signing import Signer
 from .trial import RERUNS, Trial
-
-Shrinker: TypeAlias = Callable[[Callable[[Example], bool], float], Example | None]
-"""Shrinks the draw that gave an example, given a test and a monotonic deadline."""
 
 DEFAULT_BUDGET = 30.0
 _CAUSES_PER_EXAMPLE = 4
@@ -31,24 +30,7 @@ _HITS_ALWAYS_PROBED = 50
 _PROBE_INTERVAL = 8
 _EDITS_PER_PROBE = 40
 _SMALL_ENOUGH = 12
-
-
-@dataclass(frozen=True)
-class Hit:
-    case: str
-    target: str
-
-
-@dataclass(frozen=True)
-class Flake:
-    target: str
-    verdict: str
-    detail: str
-    ops: list[str]
-    files: dict[str, bytes]
-
-
-Cause: TypeAlias = Hit | Finding | Flake
+_OVERRUN = 4
 
 
 @dataclass
@@ -59,35 +41,48 @@ class Investigator:
     """By target: the cases that still fail on it. New findings join them."""
     budget: float = DEFAULT_BUDGET
     """Seconds for reducing one finding."""
-    deadline: float = float("inf")
+    deadline: float = math.inf
     """The monotonic time at which all reducing stops."""
     hits: Counter[Hit] = field(default_factory=Counter)
-    hurried: bool = False
-    """Whether to pass over a failure whose operators and symptom already have a case that is not accepted."""
+    allowance: float = math.inf
+    """Seconds that one finding deserves while others wait. Reducing may overrun it, but generalizing may not."""
+    reducing: float = 0.0
+    """Seconds spent so far on failures that no case explained at first sight."""
 
-    def causes(self, name: str, failure: Failure, shrinker: Shrinker | None = None) -> Iterator[Cause]:
-        """Each cause is taken out in turn and the rest is run again, because one bug may stand in front of another."""
+    def causes(
+        self, name: str, failure: Failure, origin: Origin | None = None, *, postpone: bool = False
+    ) -> Iterator[Cause]:
+        """With `postpone`, whatever would take long to explain comes back as a lead."""
         if name == "numpy":
-            yield from self._against_engine(failure, shrinker)
-            return
+            return self._against_engine(failure, origin)
+        if postpone and self.judge.is_slow(name) and len(failure.example.model.graph.nodes) > 1:
+            return iter([Lead(name, failure, origin, isolated=False)])
+        return self._one_by_one(name, failure, origin, postpone)
+
+    def follow(self, lead: Lead) -> Iterator[Cause]:
+        if lead.isolated:
+            return iter([self._explain(lead.target, lead.failure, lead.origin)])
+        return self._one_by_one(lead.target, lead.failure, lead.origin, postpone=True)
+
+    def _one_by_one(self, name: str, failure: Failure, origin: Origin | None, postpone: bool) -> Iterator[Cause]:
+        """Each cause is taken out in turn and the rest is run again, because one bug may stand in front of another."""
         current: Failure | None = failure
         for _ in range(_CAUSES_PER_EXAMPLE):
             if current is None or time.monotonic() > self.deadline:
                 return
             culprit = self._isolate(name, current)
             if not self._is_baselines(name, culprit):
-                if cause := self._explain(name, culprit, shrinker):
-                    yield cause
-                if isinstance(cause, Hit) and (other := self._behind(name, culprit, cause)):
-                    yield from filter(None, [self._explain(name, other, None)])
+                cause = self._explain(name, culprit, origin, postpone)
+                yield cause
+                if isinstance(cause, Hit) and (other := self._behind(name, culprit, cause, seldom=postpone)):
+                    yield self._explain(name, other, None, postpone)
             current = self._rest(name, current, culprit)
 
-    def _against_engine(self, failure: Failure, shrinker: Shrinker | None) -> Iterator[Cause]:
+    def _against_engine(self, failure: Failure, origin: Origin | None) -> Iterator[Cause]:
         """The first of the agreeing oracles stands for both; `describe` settles the blame on the reduced model."""
         for oracle in self.judge.dissenters(failure.example)[:1]:
-            for cause in self.causes(
-                oracle, Failure(failure.example, self.judge.verdict(oracle, failure.example)), shrinker
-            ):
+            theirs = Failure(failure.example, self.judge.verdict(oracle, failure.example))
+            for cause in self.causes(oracle, theirs, origin):
                 case = cause.case if isinstance(cause, Finding) else None
                 if isinstance(cause, Hit):
                     case = next(each for each in self.known[oracle] if each.name == cause.case)
@@ -132,12 +127,12 @@ class Investigator:
         judgement = rest and Trial(self.judge, name, failure).fails(rest)
         return Failure(rest, judgement) if rest and judgement else None
 
-    def _behind(self, name: str, culprit: Failure, hit: Hit) -> Failure | None:
+    def _behind(self, name: str, culprit: Failure, hit: Hit, seldom: bool) -> Failure | None:
         """A failure that remains in the same node once the known trigger is edited out. Tried less as hits pile up."""
         self.hits[hit] += 1
-        if (self.hurried or self.hits[hit] > _HITS_ALWAYS_PROBED) and self.hits[hit] % _PROBE_INTERVAL:
+        if (seldom or self.hits[hit] > _HITS_ALWAYS_PROBED) and self.hits[hit] % _PROBE_INTERVAL:
             return None
-        signatures = [case.signature for case in self.known[name]]
+        signatures = [form for case in self.known[name] for form in case.signature.forms]
         if not any(each.triggered_by(culprit.profile) for each in signatures):
             return None
         # Plainer values come first: they leave the most of the model as it was.
@@ -155,16 +150,22 @@ class Investigator:
         failures = (Failure(example, judgement) for example in islice(clear, 3) if (judgement := test(example)))
         return next((each for each in failures if not self._is_baselines(name, each)), None)
 
-    def _explain(self, name: str, culprit: Failure, shrinker: Shrinker | None) -> Cause | None:
+    def _explain(self, name: str, culprit: Failure, origin: Origin | None, postpone: bool = False) -> Cause:
         if known := self.match(name, culprit):
             return Hit(known.name, name)
-        if self.hurried and self._has_new_lookalike(name, culprit):
-            return None
+        if postpone:
+            return Lead(name, culprit, origin)
+        start = time.monotonic()
+        cause = self._reduce(name, culprit, origin, start)
+        self.reducing += time.monotonic() - start
+        return cause
+
+    def _reduce(self, name: str, culprit: Failure, origin: Origin | None, start: float) -> Cause:
         trial = Trial(self.judge, name, culprit)
         if not trial.recurs():
             return self._flake(name, culprit)
         test = trial.fails_alike
-        deadline = min(self.deadline, time.monotonic() + self.budget)
+        deadline = min(self.deadline, time.monotonic() + min(self.budget, _OVERRUN * self.allowance))
 
         def is_known(failure: Failure) -> Case | None:
             return self.match(name, failure)
@@ -172,8 +173,8 @@ class Investigator:
         reduced = reduce(culprit, test, deadline, enough=is_known)
         if known := is_known(reduced):
             return Hit(known.name, name)
-        if shrinker and _elements(reduced.example) > _SMALL_ENOUGH:
-            reduced = self._redrawn(name, reduced, shrinker, test, deadline)
+        if origin and _elements(reduced.example) > _SMALL_ENOUGH:
+            reduced = self._redrawn(name, reduced, origin, test, min(deadline, start + self.allowance))
         plainer = plainest_choices(reduced, test, deadline, is_known)
         if known := is_known(plainer):
             return Hit(known.name, name)
@@ -181,9 +182,9 @@ class Investigator:
             reduced = reduce(plainer, test, deadline, enough=is_known)
             if known := is_known(reduced):
                 return Hit(known.name, name)
-        return self._finding(name, culprit, reduced, trial, minimal=time.monotonic() < deadline)
+        return self._finding(name, culprit, reduced, trial, time.monotonic() < deadline, start + self.allowance)
 
-    def _redrawn(self, name: str, reduced: Failure, shrinker: Shrinker, test: Test, deadline: float) -> Failure:
+    def _redrawn(self, name: str, reduced: Failure, origin: Origin, test: Test, deadline: float) -> Failure:
         """Hypothesis knows which sizes go together, such as heads and hidden width, where blind edits do not."""
 
         def fails(example: Example) -> bool:
@@ -191,26 +192,25 @@ class Investigator:
             return judgement is not None and not self.match(name, Failure(example, judgement))
 
         now = time.monotonic()
-        drawn = shrinker(fails, now + (deadline - now) / 3)
+        drawn = shrink(*origin, fails, now + (deadline - now) / 3)
         if drawn is None or (judgement := test(drawn)) is None:
             return reduced
         other = reduce(Failure(drawn, judgement), test, deadline)
         is_better = other.profile.ops == reduced.profile.ops and other.complexity < reduced.complexity
         return other if is_better and not self.match(name, other) else reduced
 
-    def _finding(self, name: str, culprit: Failure, reduced: Failure, trial: Trial, minimal: bool) -> Cause:
+    def _finding(self, name: str, culprit: Failure, reduced: Failure, trial: Trial, minimal: bool, due: float) -> Cause:
         """Only what fails in a fresh process, given its full time, is a finding."""
         hanging, reduced = trial.hanging, _tidied(reduced, trial.fails_alike)
         for failure in dict.fromkeys([reduced, culprit]):
             self.judge.forget(name)
             timeout = max(self.deadline - time.monotonic(), self.judge.brief_timeout(name)) if hanging else None
             timeout = timeout and min(timeout, self.judge.timeout * self.judge.target(name).patience)
-            runs = [
-                self.judge.verdict(name, failure.example, timeout, again=True) for _ in range(1 if hanging else RERUNS)
-            ]
+            count = 1 if hanging or (time.monotonic() > due and trial.is_steady) else RERUNS
+            runs = [self.judge.verdict(name, failure.example, timeout, again=True) for _ in range(count)]
             if recurred := [each for each in runs if each.verdict == failure.judgement.verdict]:
                 confirmed = Failure(failure.example, recurred[-1])
-                signature = self._signature(confirmed, trial)
+                signature = self._signer(name, due).sign(confirmed, trial)
                 notes = {"flaky": len(recurred) < len(runs), "minimal": minimal and failure is reduced}
                 releases = [
                     each for each in self.targets if self.judge.target(each).product == self.judge.target(name).product
@@ -221,15 +221,10 @@ class Investigator:
                 return finding
         return self._flake(name, culprit)
 
-    def _signature(self, failure: Failure, trial: Trial) -> Signature:
-        deadline = min(self.deadline + 1, time.monotonic() + self.budget / 2)
-        signature = generalize(failure, trial.fails_alike, trial.passes, deadline)
-        deadline = min(self.deadline + 1, time.monotonic() + self.budget / 6)
-        return widened(signature, failure, trial.fails_alike, trial.passes, deadline)
-
-    def _has_new_lookalike(self, name: str, failure: Failure) -> bool:
-        cases = (case.signature for case in self.known.get(name, ()) if case.status == NEW)
-        return any(each.ops == failure.profile.ops and each.symptom.covers(failure.symptom) for each in cases)
+    def _signer(self, name: str, due: float) -> Signer:
+        # Each form that is found now saves a finding later, so looking for them is worth time of its own.
+        deadline = min(self.deadline + 1, time.monotonic() + min(self.budget, self.allowance))
+        return Signer(self.judge, name, self.budget, min(due, deadline), deadline, partial(self.match, name))
 
     def _flake(self, name: str, failure: Failure) -> Flake:
         files = case_files(failure.example, self.judge.target(name), self.judge.timeout)

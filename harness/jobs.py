@@ -9,9 +9,9 @@ from concurrent.futures import CancelledError, Executor, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager, suppress
 
+from .bench import release
 from .errors import BadInput
 from .plan import Plan
-from .shard import release
 
 _CONNECT_SECONDS = 10
 

@@ -1,10 +1,13 @@
 """Runs examples on targets and gives the verdicts."""
 
 import time
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from itertools import combinations
+from statistics import mean, median
 from types import TracebackType
 from typing import Self
 
@@ -23,6 +26,8 @@ from .compare import PASSED, Judgement, Verdict, compare, overall
 
 DEFAULT_TIMEOUT = 10.0
 DEFAULT_MEMORY = 4 * 2**30
+_SLOW_SECONDS = 0.015
+_TIMINGS_KEPT = 15
 _WRONG_RESULTS = (Verdict.VALUE, Verdict.SHAPE, Verdict.DTYPE)
 
 
@@ -33,7 +38,7 @@ class Judge:
         self.timeout, self._memory = timeout, memory
         self._targets: dict[str, Target] = {}
         self._workers: dict[str, Worker] = {}
-        self._usual_seconds: dict[str, float] = {}
+        self._seconds: defaultdict[str, deque[float]] = defaultdict(partial(deque, maxlen=_TIMINGS_KEPT))
         # The engine's verdict and the blame rest on answers that were often just given.
         self._latest: Example | None = None
         self._latest_answers: dict[str, Answer] = {}
@@ -67,9 +72,16 @@ class Judge:
     def version(self, name: str) -> str:
         return self.worker(name).version if self.target(name).adapter else version("opdiff")
 
+    def usual_seconds(self, name: str) -> float:
+        """How long the target has lately taken for a model."""
+        return median(self._seconds[name] or [0.0])
+
+    def is_slow(self, name: str) -> bool:
+        return self.usual_seconds(name) > _SLOW_SECONDS
+
     def brief_timeout(self, name: str) -> float:
         """Enough to tell a hang from this target's usual pace, when many have to be told."""
-        return min(self.timeout * self.target(name).patience, max(0.3, 30 * self._usual_seconds.get(name, 0.1)))
+        return min(self.timeout * self.target(name).patience, max(0.3, 30 * mean(self._seconds[name] or [0.1])))
 
     def forget(self, name: str) -> None:
         """Makes the target's next answer come from a fresh process."""
@@ -77,11 +89,14 @@ class Judge:
         if name in self._workers:
             self._workers[name].recycle()
 
-    def answer(self, name: str, example: Example, timeout: float | None = None, *, again: bool = False) -> Answer:
+    def answer(
+        self, name: str, example: Example, timeout: float | None = None, *, again: bool = False, reuse: bool = False
+    ) -> Answer:
+        """With `reuse`, a slow target keeps the model loaded, in case only the inputs differ next time."""
         if example is not self._latest:
             self._latest, self._latest_answers = example, {}
         if again or name not in self._latest_answers:
-            self._latest_answers[name] = self._ask(name, example, timeout)
+            self._latest_answers[name] = self._ask(name, example, timeout, reuse and self.is_slow(name))
         return self._latest_answers[name]
 
     def prepare(self, name: str, examples: Iterable[Example]) -> None:
@@ -90,7 +105,7 @@ class Judge:
         upcoming = [(_bytes_for(target, example), feeds) for example in examples for feeds in example.steps]
         self.worker(name).prepare(upcoming, self.timeout * target.patience)
 
-    def _ask(self, name: str, example: Example, timeout: float | None) -> Answer:
+    def _ask(self, name: str, example: Example, timeout: float | None, reuse: bool = False) -> Answer:
         target, worker, model = self.target(name), self.worker(name), example.model
         if worker.max_opset and model.opsets.get("", 0) > worker.max_opset:
             return Answer(failure="unsupported", message=f"its newest opset is {worker.max_opset}")
@@ -99,20 +114,21 @@ class Judge:
             return Answer(failure="unsupported", message=f"the model is in the dialect of {model.dialect}")
         serialized = _bytes_for(target, example)
         start = time.monotonic()
-        answer = worker.run(serialized, example.steps, timeout or self.timeout * target.patience)
-        if not answer.failure:
-            seconds = time.monotonic() - start
-            self._usual_seconds[name] = 0.9 * self._usual_seconds.get(name, seconds) + 0.1 * seconds
+        answer = worker.run(serialized, example.steps, timeout or self.timeout * target.patience, reuse)
+        if not answer.failure and not reuse:
+            self._seconds[name].append(time.monotonic() - start)
         return answer
 
-    def verdict(self, name: str, example: Example, timeout: float | None = None, *, again: bool = False) -> Judgement:
+    def verdict(
+        self, name: str, example: Example, timeout: float | None = None, *, again: bool = False, reuse: bool = False
+    ) -> Judgement:
         """End to end, on the model as it stands."""
         target = self.target(name)
         if not target.adapter:
             if example.undefined:
                 return Judgement(Verdict.INCONCLUSIVE, "the specification leaves the behaviour undefined")
             return judge_inference(example) if target.infers else self._engine_verdict(example)
-        judgement = _judge_answer(example, self.answer(name, example, timeout, again=again), target)
+        judgement = _judge_answer(example, self.answer(name, example, timeout, again=again, reuse=reuse), target)
         if judgement.verdict.is_finding and target.only_rewrites:
             untouched = self.verdict(target.baseline_name, example)
             if untouched.verdict != Verdict.PASS:

@@ -58,9 +58,23 @@ class Signature:
     """For each type parameter and operator version, the values with which the case failed."""
     spared: Mapping[str, frozenset[str]]
     """And those with which it passed."""
+    also: tuple["Signature", ...] = ()
+    """The other forms in which the cause was seen when the case was made: related operators, and other error texts."""
+
+    @property
+    def forms(self) -> tuple["Signature", ...]:
+        return self, *self.also
+
+    @property
+    def other_ops(self) -> list[str]:
+        return sorted({bare(op) for form in self.also for op in form.ops - self.ops})
+
+    @property
+    def other_messages(self) -> list[str]:
+        return [form.symptom.message for form in self.also if form.ops == self.ops]
 
     def met_by(self, seen: Symptom, found: Profile) -> bool:
-        return self.symptom.covers(seen) and self.triggered_by(found)
+        return any(form.symptom.covers(seen) and form.triggered_by(found) for form in self.forms)
 
     def triggered_by(self, found: Profile) -> bool:
         return (
@@ -76,7 +90,7 @@ class Signature:
         return not chosen or bool(chosen & self.choices[slot])
 
     def spares(self, found: Profile) -> bool:
-        return any(value in self.spared.get(slot, ()) for slot, value in found.choices)
+        return any(value in form.spared.get(slot, ()) for form in self.forms for slot, value in found.choices)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -86,7 +100,7 @@ class Signature:
             "unless": [sorted(exception) for exception in self.unless],
             "choices": {slot: sorted(values) for slot, values in sorted(self.choices.items())},
             "spared": {slot: sorted(values) for slot, values in sorted(self.spared.items())},
-        }
+        } | ({"also": [form.to_json() for form in self.also]} if self.also else {})
 
     @staticmethod
     def from_json(data: Mapping[str, Any]) -> "Signature":
@@ -97,4 +111,5 @@ class Signature:
             tuple(map(frozenset, data["unless"])),
             {slot: frozenset(values) for slot, values in data["choices"].items()},
             {slot: frozenset(values) for slot, values in data["spared"].items()},
+            tuple(map(Signature.from_json, data.get("also", ()))),
         )

@@ -9,16 +9,18 @@ from ..generators.scope import Scope
 from ..generators.seeded import Recipe
 from ..generators.strategies import families
 from .baseline import Baseline
+from .bench import Probed, probe, recheck, release
 from .campaign import usable, within_reach
 from .case import Case
+from .causes import Cause, Hit
 from .compare import Judgement
 from .events import Event, Progressed, Started
-from .investigate import Cause, Hit
+from .explorer import explore
 from .plan import Plan
 from .replay import open_saved
 from .report import Report
 from .schedule import named_ops
-from .shard import Probed, Shard, explore, probe, recheck, release
+from .shard import Shard
 
 _DRAWS_PER_EXAMPLE = 3
 

@@ -9,6 +9,7 @@ import onnx
 
 from ..engine.dtypes import FLOAT32, FLOATS, NAMES
 from ..engine.tensor import Plain
+from .signature import Signature
 
 _LONGEST_LINE = 400
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -40,6 +41,15 @@ def value_text(plain: Plain) -> str:
     shown = plain.astype(FLOAT32) if plain.dtype in FLOATS and plain.dtype.kind != "f" else plain
     elements = np.array2string(shown, separator=", ", threshold=64, floatmode="unique", max_line_width=10**6)
     return f"{NAMES.get(plain.dtype, plain.dtype)}{list(plain.shape)} {' '.join(elements.split())}"
+
+
+def other_forms(signature: Signature) -> list[str]:
+    """What else a case stands for."""
+    ops, count = ", ".join(signature.other_ops), len(signature.other_messages)
+    lines = [f"The case also stands for {ops}, which failed in the same way."] if ops else []
+    if count:
+        lines.append(f"Such inputs also gave {count} other error text{'s' * (count > 1)}, which case.json lists.")
+    return list(map(one_line, lines))
 
 
 def replay_command(case: Path, target: str = "") -> str:

@@ -47,6 +47,10 @@ def is_form(trait: str) -> bool:
     return bool(_FORM.search(trait))
 
 
+def is_about_contents(trait: str) -> bool:
+    return trait.endswith((" negative", " zero", " extreme", " not finite", " fractional", " tiny", *_MAGNITUDE_RUNGS))
+
+
 def is_size(trait: str) -> bool:
     """Whether cutting a tensor down may bring the trait about."""
     return ": an axis of " in trait or " unlike " in trait
@@ -213,7 +217,7 @@ def _value_traits(tensor: Tensor, is_data: bool) -> Iterator[str]:
     finite = size[np.isfinite(size)]
     if (values < 0).any():
         yield "negative"
-    if is_data and not size.all():
+    if is_data and (size == 0).any():
         yield "zero"
     largest = finite.max(initial=0)
     yield from (name for name, rung in _MAGNITUDE_RUNGS.items() if largest >= rung)

@@ -12,35 +12,54 @@ from .judge import Judge
 from .reducer.search import Failure
 
 RERUNS = 4
+_EDITED_TIMEOUT_SHARE = 0.2
 
 
 class Trial:
     def __init__(self, judge: Judge, name: str, original: Failure) -> None:
         self._judge, self._name, self._original = judge, name, original
         self.hanging = original.judgement.verdict == Verdict.TIMEOUT
-        self._timeout = judge.brief_timeout(name) if self.hanging else None
+        brief, full = judge.brief_timeout(name), judge.timeout * judge.target(name).patience
+        self._timeout = brief if self.hanging else max(brief, _EDITED_TIMEOUT_SHARE * full)
         self._tries = 1
         self._baseline = ""
         # The stages of a reduction propose many of the same examples, and some targets take a tenth of a second.
         self._remembered: dict[int, Judgement] = {}
 
+    @property
+    def is_steady(self) -> bool:
+        return self._tries == 1
+
     def _verdict(self, example: Example) -> Judgement:
         key = hash((example.serialized, wire.pack(example.steps)))
         if key not in self._remembered:
             for _ in range(self._tries):
-                self._remembered[key] = self._judge.verdict(self._name, example, self._timeout, again=True)
+                self._remembered[key] = self._judge.verdict(
+                    self._name, example, self._timeout, again=True, reuse=self.is_steady
+                )
                 if self._remembered[key].verdict.is_finding:
                     break
         return self._remembered[key]
 
+    @property
+    def needs_optimizer(self) -> bool:
+        return bool(self._baseline)
+
+    def ask_baseline(self) -> None:
+        baseline = self._judge.target(self._name).baseline_name
+        if baseline and not self._judge.verdict(baseline, self._original.example).verdict.is_finding:
+            self._baseline = baseline
+
+    def is_own(self, example: Example) -> bool:
+        """What needed the optimizer must go on needing it."""
+        return not self._baseline or not self._judge.verdict(self._baseline, example).verdict.is_finding
+
     def recurs(self) -> bool:
         """Whether the original fails again. If it takes several runs, every later example gets as many."""
-        example, baseline = self._original.example, self._judge.target(self._name).baseline_name
-        if baseline and not self._judge.verdict(baseline, example).verdict.is_finding:
-            self._baseline = baseline
+        self.ask_baseline()
         for self._tries in (1, RERUNS):
             self._remembered.clear()
-            if self.fails_alike(example):
+            if self.fails_alike(self._original.example):
                 return True
         return False
 
@@ -50,7 +69,9 @@ class Trial:
     def fails(self, example: Example) -> Judgement | None:
         """In any way."""
         judgement = self._verdict(example)
-        return judgement if judgement.verdict.is_finding else None
+        # An edit that takes far longer than the original was cut short, and says nothing.
+        is_cut_short = judgement.verdict == Verdict.TIMEOUT and not self.hanging
+        return judgement if judgement.verdict.is_finding and not is_cut_short else None
 
     def explains(self, example: Example) -> Judgement | None:
         """For a part of the original: it fails alike, or gives a wrong result that accounts for the original's."""
@@ -89,5 +110,4 @@ class Trial:
         # A gross error must stay gross, lest the case be taken for a matter of accuracy.
         if not Failure(example, judgement).symptom.covers(self._original.symptom):
             return None
-        # What needed the optimizer must go on needing it.
-        return None if self._baseline and self._judge.verdict(self._baseline, example).verdict.is_finding else judgement
+        return judgement if self.is_own(example) else None

@@ -100,7 +100,7 @@ class Worker:
         connection = Connection(ours.detach())
         try:
             with theirs:
-                socket.send_fds(self._control, [b"."], [theirs.fileno()])
+                socket.send_fds(self._control, [b"." if self.version else b"?"], [theirs.fileno()])
             self._child = psutil.Process(self._read_number())
             if not connection.poll(_START_SECONDS):
                 raise TimeoutError
@@ -115,7 +115,7 @@ class Worker:
         self._readable = select.poll()
         self._readable.register(connection.fileno(), select.POLLIN)
         self._readable.register(self._control.fileno(), select.POLLIN)
-        self.version, self.max_opset = hello["version"], hello["max_opset"]
+        self.version, self.max_opset = hello.get("version", self.version), hello.get("max_opset", self.max_opset)
 
     def _read_number(self) -> int:
         text = self._control.recv(12, socket.MSG_WAITALL)
@@ -123,8 +123,10 @@ class Worker:
             raise EOFError
         return int(text)
 
-    def run(self, model: bytes, steps: Sequence[Feeds], timeout: float) -> Answer:
-        return self._request(wire.pack({"model": model, "steps": [list(feeds.items()) for feeds in steps]}), timeout)
+    def run(self, model: bytes, steps: Sequence[Feeds], timeout: float, reuse: bool = False) -> Answer:
+        """Consecutive runs of one model with `reuse` load it once."""
+        request = {"model": model, "steps": [list(feeds.items()) for feeds in steps], "reuse": reuse}
+        return self._request(wire.pack(request), timeout)
 
     def prepare(self, upcoming: Sequence[tuple[bytes, Feeds]], timeout: float) -> None:
         """Should it fail, the model that is to blame fails again when it is run."""

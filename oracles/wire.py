@@ -2,9 +2,14 @@
 
 import json
 import struct
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+
+# It teaches NumPy the names of further types. Imported here, it is not imported again after each crash.
+with suppress(ImportError):
+    import ml_dtypes  # noqa: F401
 
 _LENGTH = struct.Struct("<Q")
 
@@ -43,13 +48,9 @@ def _dtype_name(dtype: Any) -> str:
 
 
 def _dtype(name: str) -> Any:
-    if hasattr(np, name) or name == "bool":
-        return np.dtype(name)
     try:
-        import ml_dtypes
-
-        return np.dtype(getattr(ml_dtypes, name))
-    except (ImportError, AttributeError):
+        return np.dtype(name)
+    except TypeError:
         raise NotImplementedError(f"this interpreter has no {name} arrays") from None
 
 

@@ -29,7 +29,7 @@ def _plain(value: Any) -> Any:
     return [_plain(item) for item in value] if isinstance(value, (list, tuple)) else np.asarray(value)
 
 
-def _answer(adapter: Any, options: dict[str, Any], data: bytes) -> bytes:
+def _answer(adapter: Any, options: dict[str, Any], data: bytes, loaded: dict[bytes, Any]) -> bytes:
     wire = sys.modules["opdiff.oracles.wire"]
     outputs: list[Any] = []
     try:
@@ -37,7 +37,11 @@ def _answer(adapter: Any, options: dict[str, Any], data: bytes) -> bytes:
         if "upcoming" in request:
             adapter.prepare([(model, dict(feeds)) for model, feeds in request["upcoming"]], **options)
             return wire.pack({})
-        run = adapter.load(request["model"], **options)
+        run = loaded.get(request["model"]) if request["reuse"] else None
+        loaded.clear()
+        run = run or adapter.load(request["model"], **options)
+        if request["reuse"]:
+            loaded[request["model"]] = run
         for feeds in request["steps"]:
             result = run(dict(feeds))
             if not isinstance(result, (list, tuple)):
@@ -50,17 +54,20 @@ def _answer(adapter: Any, options: dict[str, Any], data: bytes) -> bytes:
         return wire.pack({"failure": failure, "message": _describe(error), "step": len(outputs)})
 
 
-def _serve(connection: Connection, adapter: Any, options: dict[str, Any]) -> None:
+def _serve(connection: Connection, adapter: Any, options: dict[str, Any], introduce: bool) -> None:
+    hello: dict[str, Any] = {}
     try:
         if hasattr(adapter, "start"):
             adapter.start(**options)
-        limit = adapter.max_opset() if hasattr(adapter, "max_opset") else None
-        hello = {"version": str(adapter.version()), "max_opset": limit}
+        if introduce:
+            limit = adapter.max_opset() if hasattr(adapter, "max_opset") else None
+            hello = {"version": str(adapter.version()), "max_opset": limit}
     except BaseException as error:
         hello = {"broken": _describe(error), "missing": isinstance(error, ModuleNotFoundError)}
     connection.send_bytes(json.dumps(hello).encode())
+    loaded: dict[bytes, Any] = {}
     while True:
-        connection.send_bytes(_answer(adapter, options, connection.recv_bytes()))
+        connection.send_bytes(_answer(adapter, options, connection.recv_bytes(), loaded))
 
 
 def _die_with_parent(lifeline: int) -> None:
@@ -94,12 +101,13 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     control = socket.socket(fileno=control_fd)
     adapter = _import_adapter(name)
-    while fds := socket.recv_fds(control, 1, 1)[1]:
+    while (request := socket.recv_fds(control, 1, 1))[1]:
+        word, fds = request[:2]
         child = os.fork()
         if not child:
             try:
                 control.close()
-                _serve(Connection(fds[0]), adapter, options)
+                _serve(Connection(fds[0]), adapter, options, introduce=word == b"?")
             finally:
                 os._exit(0)
         os.close(fds[0])

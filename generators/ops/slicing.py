@@ -9,11 +9,14 @@ from ..builder import Ref
 from ..nodes import Builder, generator
 
 
+def _open_bound(g: Builder, dtype: DType) -> int:
+    """One of the numbers that exporters write for a bound that is left out."""
+    low, high = limits(dtype)
+    return g.choice((high, low, high, low + 1, high - 1, 2**31 - 1, -(2**31)))
+
+
 def _bound(g: Builder, length: int, dtype: DType) -> int:
-    if g.chance(0.25):
-        low, high = limits(dtype)
-        return g.choice((high, low, low + 1, high - 1, 2**31 - 1, -(2**31)))
-    return g.signed(length + 2)
+    return _open_bound(g, dtype) if g.chance(0.25) else g.signed(length + 2)
 
 
 @generator("Slice")
@@ -32,7 +35,7 @@ def slice_(g: Builder) -> None:
             first, last = sorted((g.integer(0, length - 1), g.integer(0, length - 1)))
             start, end = (first, last + 1) if steps[-1] > 0 else (last, first - 1 - length)
             starts.append(g.spelled(start, length))
-            ends.append(end)
+            ends.append(_open_bound(g, dtype) if g.chance(0.2) else end)
         else:
             starts.append(_bound(g, length, dtype))
             ends.append(_bound(g, length, dtype))

@@ -10,14 +10,16 @@ from ...engine.graph import Model, Node, bare
 from ...engine.tensor import Feeds, Plain
 from ...oracles.targets import WITNESSES
 from ..baseline import Baseline
+from ..bench import probe_on, recheck_on
 from ..campaign import usable
+from ..causes import Hit
 from ..events import Finished, Listener, Noted, Progressed, Started
 from ..finding import Finding
-from ..investigate import Flake, Investigator
+from ..investigate import Investigator
 from ..judge import Judge
 from ..plan import Plan
 from ..reducer.search import Failure
-from ..shard import Explored, cell_of, probe_on, recheck_on
+from ..shard import Explored, cell_of
 from .pieces import Trace, trace
 
 # Long enough to hold what optimizers fuse, from an activation to a whole attention block.
@@ -95,7 +97,7 @@ class Inspection:
         known = {each: list(cases) for each, cases in self._baseline.known.items()}
         for cause in Investigator(self._judge, self._targets, known, self._plan.reduce_seconds).causes(name, failure):
             self._baseline.record(cause)
-            case = None if isinstance(cause, Flake) else cause.case.name if isinstance(cause, Finding) else cause.case
+            case = cause.case if isinstance(cause, Hit) else cause.case.name if isinstance(cause, Finding) else None
             if case and (name, case) not in self._named:
                 self._named.add((name, case))
                 place = f"at {nodes[0]}" if len(nodes) == 1 else f"between {nodes[0]} and {nodes[-1]}"

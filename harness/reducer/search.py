@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice, takewhile
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -41,6 +42,8 @@ SHRINKING: tuple[Pass, ...] = (
     structure.simpler_attributes,
     values.plainer_elements,
 )
+_REPEATING = (structure.plainer_operators, structure.plainer_operands, structure.fewer_options)
+"""The passes whose edits mean the same whatever the sizes and values are."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,18 +109,61 @@ def _fingerprint(draft: Draft) -> int:
     return hash(wire.pack([nodes, list(map(str, graph.inputs.values())), list(graph.outputs), small, draft.steps]))
 
 
+def _simpler(failure: Failure, draft: Draft, tried: set[int]) -> tuple[Example, Profile] | None:
+    if (fingerprint := _fingerprint(draft)) in tried:
+        return None
+    tried.add(fingerprint)
+    if example := vetted(draft, failure.example):
+        found = profile(example)
+        if _outline(example) < _outline(failure.example) or complexity(example, found) < failure.complexity:
+            return example, found
+    return None
+
+
 def candidates(failure: Failure, edit: Pass, tried: set[int], deadline: float) -> Iterator[tuple[Example, Profile]]:
     """The valid and simpler examples that a pass proposes, each only once."""
-    for draft in edit(failure.example, failure.judgement):
-        if time.monotonic() > deadline:
-            return
-        if (fingerprint := _fingerprint(draft)) in tried:
-            continue
-        tried.add(fingerprint)
-        if example := vetted(draft, failure.example):
-            found = profile(example)
-            if _outline(example) < _outline(failure.example) or complexity(example, found) < failure.complexity:
-                yield example, found
+    drafts = takewhile(lambda _: time.monotonic() <= deadline, edit(failure.example, failure.judgement))
+    return filter(None, (_simpler(failure, draft, tried) for draft in drafts))
+
+
+class _Search:
+    """An edit that cured the failure once will most likely cure it again, so it is put off until the last round."""
+
+    def __init__(self, failure: Failure, test: Test, deadline: float, enough: Callable[[Failure], object]) -> None:
+        self.failure, self._test, self._deadline, self._enough = failure, test, deadline, enough
+        self.is_over = False
+        self._tried: set[int] = set()
+        self._cures: set[object] = set()
+
+    def round(self, passes: Sequence[Pass], thorough: bool) -> bool:
+        """Whether anything was gained."""
+        before = self.failure
+        for edit in passes:
+            position: int | None = 0
+            while position is not None and not self.is_over:
+                position = self._step(edit, position, thorough and self.failure is before)
+        return self.failure is not before
+
+    def _step(self, edit: Pass, first: int, thorough: bool) -> int | None:
+        """Takes the first edit from position `first` on that keeps the failure, and returns its position."""
+        own = self.failure
+        for position, draft in islice(enumerate(edit(own.example, own.judgement)), first, None):
+            self.is_over = time.monotonic() > self._deadline
+            if self.is_over:
+                break
+            if not (simpler := _simpler(own, draft, self._tried)):
+                continue
+            example, found = simpler
+            loss = (edit, found.ops, own.profile.traits - found.traits if found.ops == own.profile.ops else None)
+            if loss in self._cures and not thorough:
+                self._tried.remove(_fingerprint(draft))
+            elif judgement := self._test(example):
+                self.failure = Failure(example, judgement)
+                self.is_over = bool(self._enough(self.failure))
+                return position
+            elif edit in _REPEATING and loss[2] != frozenset():
+                self._cures.add(loss)
+        return None
 
 
 def reduce(
@@ -128,16 +174,7 @@ def reduce(
     enough: Callable[[Failure], object] = lambda _: False,
 ) -> Failure:
     """Stops at a fixed point, at the monotonic `deadline`, or once `enough` holds."""
-    tried: set[int] = set()
-    idle = 0
-    position = 0
-    while idle < len(passes) and time.monotonic() < deadline:
-        for example, _ in candidates(failure, passes[position], tried, deadline):
-            if judgement := test(example):
-                failure, idle = Failure(example, judgement), 0
-                if enough(failure):
-                    return failure
-                break
-        else:
-            idle, position = idle + 1, (position + 1) % len(passes)
-    return failure
+    search = _Search(failure, test, deadline, enough)
+    while not search.is_over and (search.round(passes, thorough=False) or search.round(passes, thorough=True)):
+        pass
+    return search.failure

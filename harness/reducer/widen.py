@@ -9,14 +9,15 @@ need it, also goes if anything that lacks it fails, or hardly anything that lack
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
+from itertools import product
 
 from ...engine.example import Example
 from ...generators.nodes import GENERATORS
 from ...generators.scope import Scope
 from ...generators.seeded import Recipe, generate
 from ..signature import Signature
-from ..traits import is_form, profile
+from ..traits import Profile, is_form, profile
 from .drafts import vetted, with_node
 from .search import SHRINKING, Failure, Test, candidates
 
@@ -36,7 +37,7 @@ def widened(
     # A long error text tells its cause from others better than sizes can.
     distinct = len(signature.symptom.message.split()) >= _WORDS_OF_A_DISTINCT_ERROR
     needed = frozenset() if distinct else _needed_form(failure, passes, deadline)
-    samples = _samples(failure, replace(signature, triggers=(frozenset(),)), deadline)
+    samples = samples_of(failure, replace(signature, triggers=(frozenset(),)), deadline)
 
     @cache
     def fails(example: Example) -> bool | None:
@@ -113,20 +114,24 @@ def _needed_form(failure: Failure, passes: Callable[[Example], bool], deadline: 
     return frozenset(needed)
 
 
-def _samples(failure: Failure, reach: Signature, deadline: float) -> dict[Example, frozenset[str]]:
-    """Nodes of the operator within the signature's dtypes and versions, with their traits."""
+@lru_cache(maxsize=32)
+def _drawn(family: str, op: str, first: int) -> list[tuple[Example, Profile]]:
+    recipes = [Recipe(family, op, 0, number) for number in range(first, first + _BATCH)]
+    return [(each, profile(each)) for each in generate(recipes, Scope(max_nodes=1)) if isinstance(each, Example)]
+
+
+def samples_of(failure: Failure, reach: Signature, deadline: float) -> dict[Example, frozenset[str]]:
+    """Fresh nodes of the operator that have the signature's trigger, dtypes and versions, with their traits."""
     [op, *others] = reach.ops
     if others or op not in GENERATORS.ops() or failure.example.undefined:
         return {}
-    samples = {}
+    samples, own = {}, failure.profile.traits
     halfway = (time.monotonic() + deadline) / 2
-    for first in range(0, _SAMPLES, _BATCH):
-        recipes = [Recipe("node", op, 0, number) for number in range(first, first + _BATCH)]
-        for example in generate(recipes, Scope(max_nodes=1)) if time.monotonic() < halfway else ():
-            if isinstance(example, Example) and example.model.dialect == failure.example.model.dialect:
-                found = profile(example)
-                # Without elements there is nothing to get wrong, so these would count against any wider trigger.
-                is_idle = f"{op}: an empty output" in found.traits - failure.profile.traits
-                if reach.triggered_by(found) and not is_idle:
-                    samples[example] = found.traits
+    families = ("empty", "node") if f"{op}: an empty input" in own else ("node",)
+    for first, family in product(range(0, _SAMPLES, _BATCH), families):
+        for example, found in _drawn(family, op, first) if time.monotonic() < halfway else ():
+            # Without elements there is nothing to get wrong, so these would count against any wider trigger.
+            is_idle = f"{op}: an empty output" in found.traits - own and not failure.symptom.message
+            if example.model.dialect == failure.example.model.dialect and reach.triggered_by(found) and not is_idle:
+                samples[example] = found.traits
     return samples

@@ -11,7 +11,7 @@ from .. import layout
 from ..case import Case, read_case
 from ..errors import BadInput
 from ..report import Entry
-from ..text import model_text, one_line, replay_command, value_text
+from ..text import model_text, one_line, other_forms, replay_command, value_text
 
 _SYMPTOMS = {
     "value": "wrong values",
@@ -78,7 +78,7 @@ class Card:
             "The specification leaves this input undefined: only a crash or a hang counts.": case and case.undefined,
             "Its folder is missing or damaged, so the model cannot be shown.": not self.example,
         }
-        return [text for text, applies in applying.items() if applies]
+        return [text for text, applies in applying.items() if applies] + (other_forms(case.signature) if case else [])
 
     @property
     def model(self) -> str:

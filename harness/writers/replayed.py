@@ -8,7 +8,7 @@ from ..compare import Judgement, Verdict
 from ..finding import witnesses_for
 from ..judge import Judge
 from ..replay import Saved
-from ..text import model_text, one_line, value_text
+from ..text import model_text, one_line, other_forms, value_text
 from .terminal import say
 
 
@@ -20,6 +20,8 @@ def show(screen: Console, judge: Judge, saved: Saved, judgements: dict[str, Judg
         say(screen, one_line(f"{', '.join(labels)}: {case.verdict} on {case.target} {case.version}"))
         if case.reason:
             say(screen, one_line(f"reason: {case.reason}"))
+        for line in other_forms(case.signature):
+            say(screen, line)
     say(screen, f"\n{model_text(example.proto, brief=True)}")
     for step, feeds in enumerate(example.steps):
         if len(example.steps) > 1:

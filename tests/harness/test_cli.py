@@ -14,9 +14,11 @@ from toy_project import BUGGY, OPDIFF, RIGHT, fuzz
 from opdiff.generators.scope import Scope
 from opdiff.generators.seeded import Recipe
 from opdiff.harness import layout
+from opdiff.harness.bench import release
 from opdiff.harness.case import Case
+from opdiff.harness.explorer import explore
 from opdiff.harness.plan import Plan
-from opdiff.harness.shard import Shard, explore, release
+from opdiff.harness.shard import Shard
 from opdiff.harness.signature import Signature, Symptom
 from opdiff.harness.store import Store, write_folder
 

@@ -3,8 +3,9 @@
 import pytest
 from in_process import example
 
+from opdiff.harness.causes import Flake
 from opdiff.harness.finding import Finding
-from opdiff.harness.investigate import Flake, Investigator
+from opdiff.harness.investigate import Investigator
 from opdiff.harness.judge import Judge
 from opdiff.harness.reducer.search import Failure
 

@@ -1,0 +1,120 @@
+"""Edits that put a related operator in a node's place. Runtimes often serve such operators with the same code."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...engine.dtypes import COMMON, INT64, Array
+from ...engine.example import Example
+from ...engine.graph import Node, domain_of
+from ...engine.registry import resolve
+from ...engine.signatures import Parameter, Signature, signature
+from ...engine.tensor import Tensor
+from ...generators.contents import fitted
+from ...generators.nodes import opset_spans
+from .drafts import Draft, fed, with_leaves, with_node, with_outputs
+
+_CLOSE = (
+    "ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd ReduceSumSquare ReduceL1 ReduceL2 ReduceLogSum "
+    "ReduceLogSumExp",
+    "ArgMax ArgMin",
+    "CumSum CumProd",
+    "Min Max Sum Mean",
+    "Softmax LogSoftmax Hardmax",
+    "MaxPool AveragePool LpPool GlobalMaxPool GlobalAveragePool GlobalLpPool",
+    "LayerNormalization RMSNormalization SimplifiedLayerNormalization",
+    "RNN GRU LSTM",
+    "Conv ConvInteger QLinearConv",
+    "MatMul MatMulInteger QLinearMatMul",
+    "ScatterElements Scatter",
+    "DepthToSpace SpaceToDepth",
+    "HannWindow HammingWindow BlackmanWindow",
+    "Sinh Cosh",
+)
+_DISTANT = (
+    "Add Sub Mul Div Pow Mod",
+    "Equal Less Greater LessOrEqual GreaterOrEqual",
+    "And Or Xor",
+    "BitwiseAnd BitwiseOr BitwiseXor",
+    "Reshape Transpose Squeeze Unsqueeze Flatten Expand",
+    "Neg Abs Relu Sign Floor Ceil Round Reciprocal Sqrt Exp Log Erf Sigmoid Softplus Softsign HardSigmoid HardSwish "
+    "Mish Gelu Swish Elu Selu Celu LeakyRelu ThresholdedRelu Shrink Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh "
+    "Acosh Atanh",
+)
+_GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
+_ACTIVATIONS = {"RNN": 1, "GRU": 2, "LSTM": 3}
+
+
+def relatives(op: str) -> Iterator[tuple[list[str], bool]]:
+    """For each group that has the operator: the others, and whether they differ from it in one step at most."""
+    for group in (*_CLOSE, *_DISTANT):
+        if op in group.split():
+            yield [each for each in group.split() if each != op], group in _CLOSE
+
+
+def swapped(example: Example, node: Node, op: str) -> Draft | None:
+    """With the operands and attributes that both operators have, and plain ones for those that only `op` needs."""
+    model, values = example.model, example.values[0]
+    spans = opset_spans(op)
+    opset = max(spans[0][0], min(model.opsets[""], spans[-1][1]))
+    old, new = resolve(node, model)[1], signature(op, 1 if domain_of(op) else opset, model.dialect)
+    operands = [values.get(name) for name in node.inputs if name]
+    if new is None or not operands or not all(isinstance(each, Tensor) for each in operands):
+        return None
+    data = values[node.inputs[0]].plain()  # type: ignore[union-attr]
+    inputs, added = _matched(node, old, new), {}
+    for at, parameter in enumerate(new.inputs):
+        if not inputs[at] and not parameter.optional:
+            inputs[at] = f"{node.outputs[0]}_{parameter.name}"
+            added[inputs[at]] = _plainest(parameter, new, data)
+    attributes = {name: value for name, value in node.attributes.items() if name in new.attributes}
+    attributes |= _derived(node, op, new, data)
+    while not inputs[-1] and node.inputs[-1]:
+        inputs.pop()
+    other = Node(op, tuple(inputs), node.outputs[: len(new.outputs)], attributes)
+    draft = with_node(example, node, other)
+    draft = fed(draft, added, [{name: Tensor.of(array) for name, array in added.items()}] * len(draft.steps))
+    roles = {name: new.input(at) for at, name in enumerate(inputs) if name not in added}
+
+    def adapted(name: str, array: Array) -> Array:
+        if name in roles and op in _GATES and roles[name].name in ("W", "R", "B"):
+            array = np.repeat(array[:, :: _GATES[node.op]], _GATES[op], axis=1)
+        allowed = new.dtypes[roles[name].type] if name in roles else [array.dtype]
+        return array if array.dtype in allowed else fitted(array, _plainest_dtype(roles[name], new))
+
+    draft = with_outputs(with_leaves(draft, adapted), model.graph.outputs)
+    return Draft(replace(draft.model, opsets={**model.opsets, "": opset}), draft.steps)
+
+
+def _matched(node: Node, old: Signature, new: Signature) -> list[str]:
+    """The first operand stays first. The others go by name, if any name is shared, and otherwise by place."""
+    names = [parameter.name.lower() for parameter in new.inputs]
+    given = {old.input(at).name.lower(): name for at, name in enumerate(node.inputs)}
+    if new.inputs[-1].variadic:
+        return list(node.inputs)
+    if given.keys() & names:
+        return [node.inputs[0], *(given.get(name, "") for name in names[1:])]
+    return [*node.inputs, *[""] * len(names)][: len(names)]
+
+
+def _plainest_dtype(parameter: Parameter, declared: Signature) -> Any:
+    allowed = declared.dtypes[parameter.type]
+    return next((dtype for dtype in COMMON if dtype in allowed), next(iter(allowed)))
+
+
+def _plainest(parameter: Parameter, declared: Signature, data: Array) -> Array:
+    if parameter.name in ("shape", "axes"):
+        return np.array(data.shape if parameter.name == "shape" else [0], INT64)
+    is_like_data = parameter.type == declared.inputs[0].type and data.dtype in declared.dtypes[parameter.type]
+    return np.ones((), data.dtype if is_like_data else _plainest_dtype(parameter, declared))
+
+
+def _derived(node: Node, op: str, declared: Signature, data: Array) -> dict[str, Any]:
+    if op.endswith("Pool") and "kernel_shape" in declared.attributes and "kernel_shape" not in node.attributes:
+        return {"kernel_shape": tuple(max(dim, 1) for dim in data.shape[2:])}
+    if op in _GATES and "activations" in node.attributes:
+        directions = 1 + (node.attributes.get("direction") == "bidirectional")
+        return {"activations": tuple(np.resize(node.attributes["activations"], directions * _ACTIVATIONS[op]).tolist())}
+    return {}

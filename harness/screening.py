@@ -1,0 +1,52 @@
+"""Where running an example costs far more than drawing one, several are drawn and the most telling one is run."""
+
+from collections import Counter
+from collections.abc import Hashable
+from itertools import product
+
+from ..engine.example import Example
+from ..generators.seeded import Recipe
+from .compare import Verdict
+from .traits import profile
+
+_SECONDS_PER_DRAW = 0.008
+"""Of the target's time. A draw takes about a quarter of that."""
+_MOST_DRAWS = 12
+_RIVAL_STRIDE = 2**40
+
+
+def draws_worth(seconds_per_example: float) -> int:
+    return max(1, min(int(seconds_per_example / _SECONDS_PER_DRAW), _MOST_DRAWS))
+
+
+def rivals(recipe: Recipe, count: int) -> list[Recipe]:
+    """The recipe, and others for the same family and operator that no schedule hands out."""
+    return [recipe._replace(number=recipe.number + at * _RIVAL_STRIDE) for at in range(count)]
+
+
+def _features(example: Example) -> set[Hashable]:
+    found = profile(example)
+    dtypes = {value for _, value in found.choices if not value.isdigit()}
+    general = {trait for trait in found.traits if ": " not in trait}
+    contents = {trait.rsplit(" ", 1)[-1] for trait in found.traits if trait.endswith(("finite", "2^24", "2^53"))}
+    pairs = [*product(found.ops, general), *product(dtypes, contents), *product(found.ops, dtypes, contents)]
+    return {*found.ops, *found.traits, *found.choices, *dtypes, *pairs}
+
+
+class Screen:
+    """What one target has been given, and what of that it got right."""
+
+    def __init__(self) -> None:
+        self._tries: Counter[Hashable] = Counter()
+        self._passes: Counter[Hashable] = Counter()
+
+    def learn(self, example: Example, verdict: Verdict) -> None:
+        features = _features(example)
+        self._tries.update(features)
+        self._passes.update(features if verdict == Verdict.PASS else ())
+
+    def worth(self, example: Example) -> float:
+        """What is new in it, times the chance that nothing in it has been refused, or has failed, before."""
+        features = _features(example)
+        news = sum(1 / (1 + self._tries[each]) ** 2 for each in features) ** 0.5
+        return float(news * min((self._passes[each] + 1) / (self._tries[each] + 1) for each in features))

@@ -1,0 +1,147 @@
+"""Works out the signature of a reduced failure: how far it reaches, and in which other forms its cause shows."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from ..engine.example import Example
+from ..engine.graph import Node
+from .compare import Verdict
+from .judge import Judge
+from .reducer.drafts import vetted
+from .reducer.generalize import generalize
+from .reducer.kin import relatives, swapped
+from .reducer.search import SHRINKING, Failure, candidates, reduce
+from .reducer.widen import samples_of, widened
+from .signature import Signature
+from .traits import is_about_contents, is_form
+from .trial import Trial
+
+_MOST_NODES_SWAPPED = 3
+_UNRELATED_IN_A_ROW = 5
+_CONTROLS = 3
+_SHARED_WORDS = 0.6
+_REWORDINGS = 8
+
+
+@dataclass
+class Signer:
+    judge: Judge
+    name: str
+    """The target's."""
+    budget: float
+    due: float
+    """The monotonic time after which signatures stay as narrow as they are."""
+    deadline: float
+    """And that after which no other form is looked for."""
+    is_known: Callable[[Failure], object]
+
+    def sign(self, failure: Failure, trial: Trial) -> Signature:
+        signature = self._own(failure, trial)
+        if trial.hanging or failure.example.undefined:
+            return signature
+        for other in self._in_relatives(failure, trial, signature):
+            signature = self._including(signature, self._reduced(other))
+        for other in islice(self._reworded(failure, trial, signature), _REWORDINGS):
+            if not signature.met_by(other.symptom, other.profile):
+                other = self._reduced(other)
+                if _essence(other) == _essence(failure):
+                    signature = self._including(signature, other)
+        return signature
+
+    def _until(self, share: float) -> float:
+        return min(self.due, time.monotonic() + self.budget * share)
+
+    def _own(self, failure: Failure, trial: Trial) -> Signature:
+        signature = generalize(failure, trial.fails_alike, trial.passes, self._until(1 / 2))
+        signature = widened(signature, failure, trial.fails_alike, trial.passes, self._until(1 / 6))
+        return _as_rewrite(signature, failure) if trial.needs_optimizer and len(signature.ops) > 1 else signature
+
+    def _trial(self, failure: Failure) -> Trial:
+        trial = Trial(self.judge, self.name, failure)
+        trial.ask_baseline()
+        return trial
+
+    def _reduced(self, failure: Failure) -> Failure:
+        return reduce(failure, self._trial(failure).fails_alike, self._until(1 / 6))
+
+    def _including(self, signature: Signature, other: Failure) -> Signature:
+        if self.is_known(other) or signature.met_by(other.symptom, other.profile):
+            return signature
+        return replace(signature, also=(*signature.also, self._own(other, self._trial(other))))
+
+    def _in_relatives(self, failure: Failure, trial: Trial, signature: Signature) -> Iterator[Failure]:
+        """The same model with a related operator, where that fails as this does and for the same reason."""
+        nodes = failure.example.model.graph.nodes
+        # Two operators that have little in common may well both be wrong on negative or on large numbers.
+        is_telling = failure.symptom.slight or not all(map(is_about_contents, signature.triggers[0]))
+        for node in nodes if len(nodes) <= _MOST_NODES_SWAPPED else ():
+            for ops, is_close in relatives(node.op):
+                unrelated = 0
+                for op in ops if failure.symptom.message or is_close or is_telling else ():
+                    if time.monotonic() > self.deadline or (unrelated >= _UNRELATED_IN_A_ROW and not is_close):
+                        break
+                    other = self._relative(failure, trial, node, op)
+                    unrelated = 0 if other else unrelated + 1
+                    yield from filter(None, [other])
+
+    def _relative(self, failure: Failure, trial: Trial, node: Node, op: str) -> Failure | None:
+        example = _swapped(failure.example, node, op)
+        judgement = example and trial.fails(example)
+        if not example or not judgement or not trial.is_own(example):
+            return None
+        other = Failure(example, judgement)
+        if (other.symptom.verdict, other.symptom.slight) != (failure.symptom.verdict, failure.symptom.slight):
+            return None
+        if failure.symptom.message:
+            ours, theirs = (set(each.symptom.message.split()) for each in (failure, other))
+            return other if len(ours & theirs) >= _SHARED_WORDS * len(ours | theirs) else None
+        # An operator that fails without the trigger too has a bug of its own.
+        controls = (_swapped(each, twin, op) for each, twin in self._cured(failure, trial, node))
+        verdicts = [trial.fails(each) for each in islice(filter(None, controls), _CONTROLS)]
+        return other if verdicts and not any(verdicts) else None
+
+    def _cured(self, failure: Failure, trial: Trial, node: Node) -> Iterator[tuple[Example, Node]]:
+        """Neighbours of the failure that pass, each with its counterpart of the node."""
+        tried = set[int]()
+        for edit in SHRINKING:
+            for example, found in islice(candidates(failure, edit, tried, self.deadline), 2):
+                if found.ops == failure.profile.ops and trial.passes(example):
+                    yield example, next(each for each in example.model.graph.nodes if each.op == node.op)
+
+    def _reworded(self, failure: Failure, trial: Trial, signature: Signature) -> Iterator[Failure]:
+        """Inputs that have the trigger, and that the target refuses in other words."""
+        seen = {failure.symptom}
+        is_refusal = failure.judgement.verdict == Verdict.ERROR and _essence(failure)
+        for example in samples_of(failure, signature, self._until(1 / 6)) if is_refusal else ():
+            if time.monotonic() < self.due and (judgement := trial.fails(example)) and trial.is_own(example):
+                other = Failure(example, judgement)
+                if judgement.verdict == Verdict.ERROR and other.symptom not in seen:
+                    seen.add(other.symptom)
+                    yield other
+
+
+def _swapped(example: Example, node: Node, op: str) -> Example | None:
+    draft = swapped(example, node, op)
+    return draft and vetted(draft, example)
+
+
+def _essence(failure: Failure) -> frozenset[str]:
+    """What it needs besides sizes. Symbolic dims only move a refusal from loading to running."""
+    return frozenset(trait for trait in failure.profile.traits if not is_form(trait) and trait != "symbolic dims")
+
+
+def _as_rewrite(signature: Signature, failure: Failure) -> Signature:
+    """An optimizer never sees the inputs' values, so these only make a bad rewrite of several nodes show."""
+    if signature.symptom.message:
+        return replace(signature, triggers=(frozenset(),), unless=())
+    # Constants and attributes, as the beginnings of their traits.
+    visible = tuple(t.rpartition(" ")[0] + " " for t in failure.profile.traits if t.endswith((" constant", " set")))
+
+    def only_shows_it(trait: str) -> bool:
+        is_scale = trait.endswith((" fractional", " from 16", ": an axis of 2+")) or " unlike " in trait
+        return is_scale or (is_about_contents(trait) and not trait.startswith(visible))
+
+    kept = (frozenset(trait for trait in trigger if not only_shows_it(trait)) for trigger in signature.triggers)
+    return replace(signature, triggers=tuple(dict.fromkeys(kept)))
