@@ -26,9 +26,14 @@ class Builder(GraphBuilder):
     op: str
     signature: Signature
     _bound: dict[str, DType]
+    _chained = False
 
-    def grow(self, op: str) -> list[Ref]:
-        """Draws a node of this operator, or raises one of `REFUSALS` and leaves the graph as it was."""
+    def grow(self, op: str, *, chained: bool = False) -> list[Ref]:
+        """Draws a node of this operator, or raises one of `REFUSALS` and leaves the graph as it was.
+
+        With `chained`, it gives up as soon as no earlier result will do as the node's main operand.
+        """
+        self._chained = chained
         self.op, self.signature, self._bound = op, self.signature_of(op), {}
         generate = GENERATORS.find(op, self.signature.version, self.dialect)
         if generate is None or self.signature.deprecated or op in self.scope.excluded:
@@ -98,10 +103,13 @@ class Builder(GraphBuilder):
             return shaped and ref.dtype in allowed and ref.name in results and (fits is None or fits(ref.shape))
 
         results = {name for node in self.nodes if node.op != "Constant" for name in node.outputs}
+        chained, self._chained = self._chained, False
         if results and (earlier := self.existing(usable, need)):
             chosen = self.choice(earlier) if self.chance(0.4) else earlier[0]
             self._bound[parameter] = chosen.dtype
             return chosen
+        if chained and results:
+            raise DoesNotFit("no earlier result fits")
         dims = shape() if shape else self.shape(least_rank, most_rank, zero=zero)
         return self.fresh(self.dtype(parameter, among), dims, need)
 

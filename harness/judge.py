@@ -177,7 +177,7 @@ class Judge:
                 if _strays(node, example, values, scope, observed):
                     yield node, step, scope
                 for output in filter(None, node.outputs):
-                    if _same_kind(values[output], observed.get(output)):
+                    if _differs_in_values(values[output], observed.get(output)):
                         scope[output] = from_plain(observed[output], declared_type([values[output]]))
 
 
@@ -185,10 +185,15 @@ def _bytes_for(target: Target, example: Example) -> bytes:
     return example.proto.SerializeToString() if target.keeps_functions else example.serialized
 
 
-def _same_kind(expected: Value, actual: Plain) -> bool:
-    """Whether a result has the right dtype and shape, and so can stand in for the engine's."""
-    is_pair = isinstance(expected, Tensor) and isinstance(actual, np.ndarray)
-    return is_pair and (expected.dtype, expected.shape) == (actual.dtype, actual.shape)  # type: ignore[union-attr]
+def _differs_in_values(expected: Value, actual: Plain) -> bool:
+    """Whether a result can stand in for the engine's, and is not the very same."""
+    if not isinstance(expected, Tensor) or not isinstance(actual, np.ndarray):
+        return False
+    if (expected.dtype, expected.shape) != (actual.dtype, actual.shape):
+        return False
+    # Of a float zero, only the target knows the sign.
+    is_settled = expected.radius is None and (not expected.is_float or expected.value.all())
+    return not (is_settled and (expected.value == actual).all())
 
 
 def _strays(

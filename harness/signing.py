@@ -14,13 +14,14 @@ from .reducer.generalize import generalize
 from .reducer.kin import relatives, swapped
 from .reducer.search import SHRINKING, Failure, candidates, reduce
 from .reducer.widen import samples_of, widened
-from .signature import Signature
+from .signature import Signature, Symptom
 from .traits import is_about_contents, is_form
 from .trial import Trial
 
 _MOST_NODES_SWAPPED = 3
-_UNRELATED_IN_A_ROW = 5
-_CONTROLS = 3
+_MISSES_IN_A_ROW = 5
+_WIDESPREAD = 3
+_CONTROLS = 2
 _SHARED_WORDS = 0.6
 _REWORDINGS = 8
 
@@ -74,33 +75,41 @@ class Signer:
     def _in_relatives(self, failure: Failure, trial: Trial, signature: Signature) -> Iterator[Failure]:
         """The same model with a related operator, where that fails as this does and for the same reason."""
         nodes = failure.example.model.graph.nodes
-        # Two operators that have little in common may well both be wrong on negative or on large numbers.
-        is_telling = failure.symptom.slight or not all(map(is_about_contents, signature.triggers[0]))
+        is_telling = not all(map(is_about_contents, signature.triggers[0]))
+        is_narrowing = failure.symptom.slight and all(
+            chosen == {"float64"} for slot, chosen in signature.choices.items() if not slot.endswith(" version")
+        )
         for node in nodes if len(nodes) <= _MOST_NODES_SWAPPED else ():
             for ops, is_close in relatives(node.op):
-                unrelated = 0
-                for op in ops if failure.symptom.message or is_close or is_telling else ():
-                    if time.monotonic() > self.deadline or (unrelated >= _UNRELATED_IN_A_ROW and not is_close):
-                        break
-                    other = self._relative(failure, trial, node, op)
-                    unrelated = 0 if other else unrelated + 1
-                    yield from filter(None, [other])
+                found = dict(self._failing_alike(failure, trial, node, ops, len(ops) if is_close else _MISSES_IN_A_ROW))
+                # Two operators that have little in common may both be wrong on negative numbers. Hardly four.
+                is_widespread = len(found) >= _WIDESPREAD
+                for op, other in found.items():
+                    is_evident = failure.symptom.message or (is_widespread and is_narrowing)
+                    is_likely = is_close or is_telling or is_widespread
+                    if is_evident or (is_likely and self._needs_trigger(failure, trial, node, op)):
+                        yield other
 
-    def _relative(self, failure: Failure, trial: Trial, node: Node, op: str) -> Failure | None:
-        example = _swapped(failure.example, node, op)
-        judgement = example and trial.fails(example)
-        if not example or not judgement or not trial.is_own(example):
-            return None
-        other = Failure(example, judgement)
-        if (other.symptom.verdict, other.symptom.slight) != (failure.symptom.verdict, failure.symptom.slight):
-            return None
-        if failure.symptom.message:
-            ours, theirs = (set(each.symptom.message.split()) for each in (failure, other))
-            return other if len(ours & theirs) >= _SHARED_WORDS * len(ours | theirs) else None
-        # An operator that fails without the trigger too has a bug of its own.
+    def _failing_alike(
+        self, failure: Failure, trial: Trial, node: Node, ops: list[str], patience: int
+    ) -> Iterator[tuple[str, Failure]]:
+        misses = 0
+        for op in ops:
+            if time.monotonic() > self.deadline or misses >= patience:
+                return
+            if example := _swapped(failure.example, node, op):
+                judgement = trial.fails(example)
+                other = judgement and Failure(example, judgement)
+                misses += 1
+                if other and _is_like(failure.symptom, other.symptom) and trial.is_own(example):
+                    misses = 0
+                    yield op, other
+
+    def _needs_trigger(self, failure: Failure, trial: Trial, node: Node, op: str) -> bool:
+        """An operator that fails without the trigger too has a bug of its own."""
         controls = (_swapped(each, twin, op) for each, twin in self._cured(failure, trial, node))
         verdicts = [trial.fails(each) for each in islice(filter(None, controls), _CONTROLS)]
-        return other if verdicts and not any(verdicts) else None
+        return bool(verdicts) and not any(verdicts)
 
     def _cured(self, failure: Failure, trial: Trial, node: Node) -> Iterator[tuple[Example, Node]]:
         """Neighbours of the failure that pass, each with its counterpart of the node."""
@@ -125,6 +134,13 @@ class Signer:
 def _swapped(example: Example, node: Node, op: str) -> Example | None:
     draft = swapped(example, node, op)
     return draft and vetted(draft, example)
+
+
+def _is_like(one: Symptom, other: Symptom) -> bool:
+    """An error's text may name the operator's own class or function."""
+    ours, theirs = set(one.message.split()), set(other.message.split())
+    reads_alike = len(ours & theirs) >= _SHARED_WORDS * len(ours | theirs)
+    return (one.verdict, one.slight) == (other.verdict, other.slight) and reads_alike
 
 
 def _essence(failure: Failure) -> frozenset[str]:

@@ -16,7 +16,7 @@ import numpy as np
 
 from ..engine.dtypes import FLOAT64, FLOATS, NAMES, Array, precision
 from ..engine.example import Example
-from ..engine.graph import Graph, Node, element_type
+from ..engine.graph import Graph, Node, StoredTensor, element_type
 from ..engine.registry import resolve
 from ..engine.rules import broadcast
 from ..engine.signatures import Parameter, Signature, signature
@@ -152,7 +152,10 @@ def _node_traits(node: Node, declared: Signature, graph: Graph) -> Iterator[str]
 def _attribute_traits(name: str, value: Any, default: Any) -> Iterator[str]:
     yield "set"
     items = value if isinstance(value, tuple) else (value,)
-    if value == default if not isinstance(value, np.ndarray) else False:
+    if isinstance(value, np.ndarray | StoredTensor):
+        yield from _value_traits(Tensor.of(value), is_data=True)
+        return
+    if value == default:
         return
     if default is not None:
         yield "not default"

@@ -36,7 +36,8 @@ def grow_connected(g: Builder, count: int) -> None:
         earlier = {name for node in g.nodes for name in node.outputs if name}
         with suppress(*REFUSALS), g.attempt():
             before = len(g.nodes)
-            results = g.grow(op)
+            # A node may also connect through a lesser operand, but seldom does.
+            results = g.grow(op, chained=g.chance(0.8))
             if earlier and not any(earlier.intersection(node.reads) for node in g.nodes[before:]):
                 raise DoesNotFit("not connected")
             if not g.empty and any(0 in getattr(ref.value, "shape", ()) for ref in results) and g.chance(0.9):

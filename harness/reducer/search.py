@@ -97,7 +97,7 @@ def complexity(example: Example, found: Profile) -> tuple[float, ...]:
         sum(not is_size(trait) for trait in found.traits),
         sum(array.size for array in arrays),
         len(graph.outputs) + len(arrays) + sum(sum(array.shape) + array.ndim for array in arrays),
-        sum(map(np.size, numbers)),
+        sum(np.size(each) + np.ndim(each) for each in numbers),
         round(sum(map(_oddness, [*arrays, *numbers])), 6),
     )
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...engine.example import Example
-from ...engine.graph import Graph, Node, TensorType
+from ...engine.graph import Graph, Node, StoredTensor, TensorType
 from ...engine.tensor import Tensor, Value
 from ..compare import Judgement
 from .drafts import Draft, Edits, fed, with_graph, with_leaves, with_node, with_outputs
@@ -87,6 +87,9 @@ def plainer_operators(example: Example, _: Judgement) -> Edits:
     """A failure that survives when a node becomes Identity is not about that operator."""
     for node in example.model.graph.nodes:
         result = next(filter(None, node.outputs))
+        if node.op == "Constant" and len(example.model.graph.nodes) == 1:
+            draft = with_node(example, node, Node("Identity", (f"{result}_value",), (result,)))
+            yield _frozen(draft, [f"{result}_value"], {f"{result}_value": example.values[0][result]})
         if node.op != "Identity" and not example.undefined:
             for name in filter(None, dict.fromkeys(node.inputs)):
                 yield with_node(example, node, Node("Identity", (name,), (result,)))
@@ -166,6 +169,10 @@ def _simpler_attribute(value: Any) -> list[Any]:
         return list(map(int, simpler_numbers(value)))
     if isinstance(value, float):
         return [float(np.float32(number)) for number in simpler_numbers(value)]
+    if isinstance(value, np.ndarray | StoredTensor):
+        flat = np.asarray(value).ravel()
+        halves = [flat[: flat.size // 2], flat[flat.size // 2 :]] if flat.size > 1 else []
+        return [*halves, flat, *([np.ones(np.shape(value), flat.dtype)] if flat.dtype != object else [])]
     if isinstance(value, tuple):
         return [(*value[:at], new, *value[at + 1 :]) for at, old in enumerate(value) for new in _simpler_attribute(old)]
     return []
