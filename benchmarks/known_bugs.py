@@ -32,6 +32,7 @@ from opdiff.harness.store import Store
 from opdiff.harness.traits import profile
 
 POLL_SECONDS = 5
+SECONDS_PER_REPRODUCER = 5
 
 
 def fails(judge: Judge, target: str, saved: Saved) -> bool:
@@ -43,17 +44,18 @@ class Bug:
     reproducer: Saved
     fixed: list[str]
     """The releases on which it passes."""
-    reduced: list[Finding] = field(default_factory=list)
+    failure: Failure = field(init=False)
+    reduced: list[Finding] = field(init=False)
 
     def reduce(self, judge: Judge, target: str) -> None:
-        failure = Failure(self.reproducer.example, judge.verdict(target, self.reproducer.example))
-        causes = Investigator(judge, [target], {}).causes(target, failure)
+        self.failure = Failure(self.reproducer.example, judge.verdict(target, self.reproducer.example))
+        causes = Investigator(judge, [target], {}, allowance=SECONDS_PER_REPRODUCER).causes(target, self.failure)
         self.reduced = [cause for cause in causes if isinstance(cause, Finding)]
 
     def is_cause_of(self, judge: Judge, saved: Saved) -> bool:
         assert saved.case
         theirs = saved.case.signature
-        alike = any(
+        alike = theirs.met_by(self.failure.symptom, self.failure.profile) or any(
             theirs.met_by(own.case.signature.symptom, own.profile)
             or own.case.signature.met_by(theirs.symptom, profile(saved.example))
             for own in self.reduced

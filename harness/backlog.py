@@ -19,8 +19,9 @@ _FIRST_SHARE, _LAST_SHARE = 0.4, 0.7
 _LEADS_PER_KIND = 8
 _MOST_LEADS = 1500
 _LEAST_ALLOWANCE = 0.75
-_KINDS_TO_COME = 4
-"""For each that waits at the start of a run."""
+_PRIOR_EXAMPLES = 30
+_EXAMPLES_PER_OPERATOR = 3
+"""For about so long, new kinds of failure keep coming at the rate of the first ones."""
 _OPS_NAMED = 12
 
 
@@ -48,7 +49,10 @@ def _handicap(lead: Lead) -> float:
 
 
 class Backlog:
-    def __init__(self) -> None:
+    def __init__(self, operators: int) -> None:
+        """`operators` is how many the run draws from."""
+        self._operators, self._examples = operators, 0
+        self._kinds: set[Hashable] = set()
         self._waiting: defaultdict[Hashable, list[Lead]] = defaultdict(list)
         self._standing: dict[Lead, tuple[float, dict[Hashable, float]]] = {}
         self._followed: Counter[Hashable] = Counter()
@@ -59,9 +63,11 @@ class Backlog:
         return self._reducing <= self._seconds * (_FIRST_SHARE + (_LAST_SHARE - _FIRST_SHARE) * progress)
 
     def allowance(self, seconds_left: float, progress: float) -> float:
-        """One finding's part of the time, if each kind of failure that has not had a turn is to get one."""
-        kinds = sum(not self._followed[kind] and leads[0].isolated for kind, leads in self._waiting.items())
-        return max(seconds_left * _LAST_SHARE / (1 + kinds * (1 + _KINDS_TO_COME * (1 - progress))), _LEAST_ALLOWANCE)
+        """One finding's part of the time, if each kind of failure that waits, or is yet to come, is to get a turn."""
+        waiting = sum(not self._followed[kind] and leads[0].isolated for kind, leads in self._waiting.items())
+        rate = (len(self._kinds) + 1) / (self._examples + _PRIOR_EXAMPLES)
+        coming = rate * _EXAMPLES_PER_OPERATOR * self._operators * (1 - progress)
+        return max(seconds_left * _LAST_SHARE / (1 + 2 * waiting + coming), _LEAST_ALLOWANCE)
 
     def _rank(self, lead: Lead) -> float:
         handicap, likenesses = self._standing[lead]
@@ -84,6 +90,7 @@ class Backlog:
         self._standing[lead] = _handicap(lead), _likenesses(lead)
         alike = self._waiting[_kind(lead)]
         alike.append(lead)
+        self._kinds.add(_kind(lead))
         if len(alike) > _LEADS_PER_KIND:
             self._remove(max(alike, key=self._rank))
         elif len(self._standing) > _MOST_LEADS:
@@ -93,6 +100,7 @@ class Backlog:
         """Takes in a shard's leads, and gives up those that its findings explain."""
         self._seconds += explored.seconds
         self._reducing += explored.reducing
+        self._examples += explored.families.total()
         for cause in explored.causes:
             if isinstance(cause, Lead):
                 self._add(cause)

@@ -58,12 +58,11 @@ class Campaign:
         for name in plan.target_names:
             parse(name)
         self._scope = Scope(plan.max_nodes, excluded=named_ops(plan.exclude))
-        focuses(plan, self._scope)
+        self._backlog = Backlog(len({op for ops in focuses(plan, self._scope).values() for op in ops}))
         self._next: int = report.resume["next"]
         self._queue = [Recipe(*recipe) for recipe in report.resume["pending"]]
         self._running: dict[Future[Explored], list[Recipe]] = {}
         self._shard_size = 32
-        self._backlog = Backlog()
 
     def run(self, out: Path, listeners: Sequence[Listener]) -> None:
         self._emit = broadcast(self.report.apply, *listeners)

@@ -154,7 +154,9 @@ class _Explorer:
         if not failure:
             return judgement.verdict
         origin = Origin(recipe, self.shard.scope)
-        causes = list(self.investigator.causes(name, failure, origin, postpone=self.shard.postpones))
+        # A slow target's time is too short to spend on whichever failure comes first.
+        postpone = self.shard.postpones or (self.adapts and self.judge.is_slow(name))
+        causes = list(self.investigator.causes(name, failure, origin, postpone=postpone))
         if name != "numpy":
             self.result.causes += causes
             return failure.judgement.verdict

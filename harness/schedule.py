@@ -18,6 +18,8 @@ _FINDING_WORTH = 20
 _MEMORY = 0.97
 """What is left of an arm's past after each further example of it."""
 _RETRIES = 30
+_CHEAP_SECONDS = 0.05
+"""Families whose examples cost more than this share time, rather than turns."""
 
 
 def named_ops(names: list[str]) -> frozenset[str]:
@@ -61,6 +63,14 @@ class _Record:
     hits: float = 0.0
     news: float = 0.0
 
+    def add(self, result: ArmResult, news: int) -> None:
+        fading = _MEMORY**result.examples
+        self.examples = self.examples * fading + result.examples
+        self.judged = self.judged * fading + result.judged
+        self.seconds = self.seconds * fading + result.seconds
+        self.hits = self.hits * fading + result.hits
+        self.news = self.news * fading + news
+
     def promise(self) -> float:
         """Relative to an ordinary arm: up for news, and down for refusals, known causes and cost."""
         examples = self.examples + 1
@@ -80,6 +90,7 @@ class Schedule:
         turns = [(turn / share, name, turn) for name, share in self._shares.items() for turn in range(share)]
         self._round = [(name, turn) for _, name, turn in sorted(turns)]
         self._records = {(name, op): _Record() for name, ops in self._focuses.items() for op in ops}
+        self._by_family = {name: _Record() for name in self._focuses}
         self._reached: set[Cell] = set()
         self._random = random.Random(plan.seed)
 
@@ -98,20 +109,29 @@ class Schedule:
         numbers = range(first, first + count)
         if self._plan.examples is not None:
             return [Recipe(*self._fixed(number), self._plan.seed, number) for number in numbers]
+        thrift = self._thrift()
         weights = [
-            record.promise() * self._shares[name] / len(self._focuses[name])
+            record.promise() * thrift[name] * self._shares[name] / len(self._focuses[name])
             for (name, _), record in self._records.items()
         ]
         promising = self._random.choices(list(self._records), weights, k=count)
         arms = [
-            arm if number % 2 or self._is_barren(number) else self._fixed(number // 2)
+            arm if number % 2 or self._is_barren(number, thrift) else self._fixed(number // 2)
             for number, arm in zip(numbers, promising)
         ]
         return [Recipe(*arm, self._plan.seed, number) for arm, number in zip(arms, numbers)]
 
-    def _is_barren(self, number: int) -> bool:
-        """Whether to pass over a fixed turn, because its arm has given little but refusals and known causes."""
-        return self._random.random() > 2 * self._records[self._fixed(number // 2)].promise()
+    def _thrift(self) -> dict[str, float]:
+        """By family, from 0 to 1. A target that compiles takes ten times as long for a graph as for a node."""
+        costs = {
+            name: max(each.seconds / max(each.examples, 1), _CHEAP_SECONDS) for name, each in self._by_family.items()
+        }
+        return {name: min(costs.values()) / cost for name, cost in costs.items()}
+
+    def _is_barren(self, number: int, thrift: Mapping[str, float]) -> bool:
+        """Whether to pass over a fixed turn, because its arm is dear or gives little but refusals and known causes."""
+        arm = self._fixed(number // 2)
+        return self._random.random() > min(2 * self._records[arm].promise(), 1) * thrift[arm[0]]
 
     def replacement(self, barren: Recipe) -> Recipe | None:
         """Another recipe in place of one that gave no example, so that --examples is met."""
@@ -126,9 +146,5 @@ class Schedule:
             if record := self._records.get(arm):
                 news = len(result.cells - self._reached) + _FINDING_WORTH * result.findings
                 self._reached |= result.cells
-                fading = _MEMORY**result.examples
-                record.examples = record.examples * fading + result.examples
-                record.judged = record.judged * fading + result.judged
-                record.seconds = record.seconds * fading + result.seconds
-                record.hits = record.hits * fading + result.hits
-                record.news = record.news * fading + news
+                record.add(result, news)
+                self._by_family[arm[0]].add(result, news)

@@ -1,9 +1,11 @@
 """Works out the signature of a reduced failure: how far it reaches, and in which other forms its cause shows."""
 
+import re
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from functools import partial
+from itertools import filterfalse, islice
 
 from ..engine.example import Example
 from ..engine.graph import Node
@@ -57,7 +59,10 @@ class Signer:
     def _own(self, failure: Failure, trial: Trial) -> Signature:
         signature = generalize(failure, trial.fails_alike, trial.passes, self._until(1 / 2))
         signature = widened(signature, failure, trial.fails_alike, trial.passes, self._until(1 / 6))
-        return _as_rewrite(signature, failure) if trial.needs_optimizer and len(signature.ops) > 1 else signature
+        if len(signature.ops) > 1 and trial.needs_optimizer:
+            return _as_rewrite(signature, failure)
+        # What one node hands the next follows from the model, so no edit could have shown it to be needless.
+        return _without(signature, partial(_is_handed_on, failure)) if signature.symptom.message else signature
 
     def _trial(self, failure: Failure) -> Trial:
         trial = Trial(self.judge, self.name, failure)
@@ -123,7 +128,8 @@ class Signer:
         """Inputs that have the trigger, and that the target refuses in other words."""
         seen = {failure.symptom}
         is_refusal = failure.judgement.verdict == Verdict.ERROR and _essence(failure)
-        for example in samples_of(failure, signature, self._until(1 / 6)) if is_refusal else ():
+        reach = replace(signature, unless=())
+        for example in samples_of(failure, reach, self._until(1 / 6)) if is_refusal else ():
             if time.monotonic() < self.due and (judgement := trial.fails(example)) and trial.is_own(example):
                 other = Failure(example, judgement)
                 if judgement.verdict == Verdict.ERROR and other.symptom not in seen:
@@ -159,5 +165,14 @@ def _as_rewrite(signature: Signature, failure: Failure) -> Signature:
         is_scale = trait.endswith((" fractional", " from 16", ": an axis of 2+")) or " unlike " in trait
         return is_scale or (is_about_contents(trait) and not trait.startswith(visible))
 
-    kept = (frozenset(trait for trait in trigger if not only_shows_it(trait)) for trigger in signature.triggers)
+    return _without(signature, only_shows_it)
+
+
+def _is_handed_on(failure: Failure, trait: str) -> bool:
+    links = (re.fullmatch(r"(.* )from [A-Za-z].*", each) for each in failure.profile.traits)
+    return is_about_contents(trait) and trait.startswith(tuple(link[1] for link in links if link))
+
+
+def _without(signature: Signature, is_needless: Callable[[str], bool]) -> Signature:
+    kept = (frozenset(filterfalse(is_needless, trigger)) for trigger in signature.triggers)
     return replace(signature, triggers=tuple(dict.fromkeys(kept)))

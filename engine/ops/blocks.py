@@ -173,7 +173,7 @@ def pad(
 ) -> Tensor:
     filler = _blank(x.dtype) if constant_value is None else constant_value.reshape()
     if value is not None:
-        filler = Tensor.of(np.asarray(value).astype(x.dtype))
+        filler = bounds.scalar(value, x.dtype)
     chosen, amounts = range(x.rank) if axes is None else ints(axes), ints(pads)
     for axis, before, after in zip(chosen, amounts, amounts[len(chosen) :]):
         x = _pad_axis(x, axis % x.rank, before, after, mode, filler)

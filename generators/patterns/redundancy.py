@@ -14,8 +14,11 @@ from .idiom import Idiom, Operand, template
 
 
 def _any_dtype(p: Idiom) -> DType:
-    usual = (FLOAT32, FLOAT16, FLOAT64, INT32, INT64, BOOL)
-    return p.g.choice(usual if p.g.chance(0.7) else dtypes.ALL[: dtypes.ALL.index(dtypes.BFLOAT16) + 1])
+    """Whether a cast may go depends on the kinds of its types before their widths, so a kind is drawn first."""
+    floats = (FLOAT32, FLOAT32, FLOAT16, FLOAT16, FLOAT64, dtypes.BFLOAT16)
+    signed = (INT32, INT32, INT64, INT64, dtypes.INT8, dtypes.INT16)
+    unsigned = (dtypes.UINT8, dtypes.UINT8, dtypes.UINT16, dtypes.UINT32, dtypes.UINT64)
+    return p.g.choice(p.g.choice((floats, floats, signed, signed, (BOOL,), (BOOL,), unsigned)))
 
 
 @template("Cast Cast|CastLike Cast", weight=6)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...engine.dtypes import COMMON, INT64, Array
+from ...engine.dtypes import COMMON, INT64, Array, to_code
 from ...engine.example import Example
 from ...engine.graph import Node, domain_of
 from ...engine.registry import resolve
@@ -32,6 +32,7 @@ _CLOSE = (
     "DepthToSpace SpaceToDepth",
     "HannWindow HammingWindow BlackmanWindow",
     "Sinh Cosh",
+    "Cast CastLike",
 )
 _DISTANT = (
     "Add Sub Mul Div Pow Mod",
@@ -63,14 +64,14 @@ def swapped(example: Example, node: Node, op: str) -> Draft | None:
     operands = [values.get(name) for name in node.inputs if name]
     if new is None or not operands or not all(isinstance(each, Tensor) for each in operands):
         return None
-    data = values[node.inputs[0]].plain()  # type: ignore[union-attr]
+    data, result = (values[next(filter(None, names))].plain() for names in (node.inputs, node.outputs))  # type: ignore[union-attr]
     inputs, added = _matched(node, old, new), {}
     for at, parameter in enumerate(new.inputs):
         if not inputs[at] and not parameter.optional:
             inputs[at] = f"{node.outputs[0]}_{parameter.name}"
-            added[inputs[at]] = _plainest(parameter, new, data)
+            added[inputs[at]] = result if parameter.name == "target_type" else _plainest(parameter, new, data)
     attributes = {name: value for name, value in node.attributes.items() if name in new.attributes}
-    attributes |= _derived(node, op, new, data)
+    attributes |= _derived(node, op, new, data, result)
     while not inputs[-1] and node.inputs[-1]:
         inputs.pop()
     other = Node(op, tuple(inputs), node.outputs[: len(new.outputs)], attributes)
@@ -111,7 +112,9 @@ def _plainest(parameter: Parameter, declared: Signature, data: Array) -> Array:
     return np.ones((), data.dtype if is_like_data else _plainest_dtype(parameter, declared))
 
 
-def _derived(node: Node, op: str, declared: Signature, data: Array) -> dict[str, Any]:
+def _derived(node: Node, op: str, declared: Signature, data: Array, result: Array) -> dict[str, Any]:
+    if op == "Cast":
+        return {"to": to_code(result.dtype)}
     if op.endswith("Pool") and "kernel_shape" in declared.attributes and "kernel_shape" not in node.attributes:
         return {"kernel_shape": tuple(max(dim, 1) for dim in data.shape[2:])}
     if op in _GATES and "activations" in node.attributes:

@@ -31,6 +31,13 @@ def test_pad(mode, pads, expected):
     assert fixed(computed("Pad", ROW, pads, mode=mode)) == expected
 
 
+def test_a_float16_pad_value_may_stay_unrounded_until_the_next_node():
+    value = float(np.float32(0.3))
+    padded = computed("Pad", np.ones(1, np.float16), pads=(0, 1), value=value, opset=9)
+    assert padded.value[1] == value
+    assert padded.radii.tolist() == [0, abs(value - float(np.float16(value)))]
+
+
 def test_scatter_reductions_count_the_data_once():
     operands = np.array([1, -4, 9]), [1, -2, 0], np.array([2, -3, 5])
     results = {

@@ -1,12 +1,9 @@
 """opdiff shapes, from the command line's own entry point."""
 
-import sys
-
 import numpy as np
 import onnx
 import pytest
-
-from opdiff.harness.cli import main
+from in_process import opdiff
 
 TEXT = """<ir_version: 10, opset_import: ["": 18, "my": 1]> g (float[n, 6] x) => (float[4] y) {
     y = Reshape(x, s) i = NonZero(y) u = my.Mystery(x) }"""
@@ -20,14 +17,12 @@ def model():
 
 
 @pytest.fixture
-def shapes(tmp_path, monkeypatch, capsys):
+def shapes(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def call(*arguments):
-        monkeypatch.setattr(sys, "argv", ["opdiff", "shapes", *arguments])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        return stopped.value.code, *capsys.readouterr()
+        result = opdiff("shapes", *arguments)
+        return result.returncode, result.stdout, result.stderr
 
     return call
 

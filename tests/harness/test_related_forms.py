@@ -1,0 +1,120 @@
+"""One case stands for the forms in which its cause was seen, and for no others."""
+
+import json
+
+import numpy as np
+import pytest
+from in_process import example
+
+from opdiff.harness.causes import Hit
+from opdiff.harness.finding import Finding
+from opdiff.harness.investigate import Investigator
+from opdiff.harness.judge import Judge
+from opdiff.harness.reducer.drafts import vetted
+from opdiff.harness.reducer.kin import swapped
+from opdiff.harness.reducer.search import Failure
+from opdiff.harness.signature import Signature
+from opdiff.harness.text import other_forms
+
+RUNTIME = """
+import opdiff.engine
+
+def spoiling(is_wrong):
+    def run(model, feeds):
+        outputs, node = opdiff.engine.run(model, feeds), model.graph.node[-1]
+        attributes = {each.name: each.i for each in node.attribute}
+        x = next(iter(feeds.values()), None)
+        return [each + 1 for each in outputs] if x is not None and is_wrong(node.op_type, attributes, x) else outputs
+    return run
+
+def shared(ops):
+    return spoiling(lambda op, attributes, x: op in ops and attributes.get("keepdims") == 0)
+
+sum_and_max = shared(["ReduceSum", "ReduceMax"])
+sum_max_and_min = shared(["ReduceSum", "ReduceMax", "ReduceMin"])
+max_always = spoiling(lambda op, named, x: op == "ReduceMax" or (op == "ReduceSum" and named.get("keepdims") == 0))
+two_on_negatives = spoiling(lambda op, attributes, x: op in ("Abs", "Floor") and (x < 0).any())
+all_on_negatives = spoiling(lambda op, attributes, x: op != "Identity" and (x < 0).any())
+
+def refuses_empty(model, feeds):
+    for x in feeds.values() if model.graph.node[0].op_type == "Flatten" else ():
+        if 0 in x.shape:
+            raise RuntimeError("no rows" if x.shape[0] == 0 else "no columns")
+    return opdiff.engine.run(model, feeds)
+"""
+
+
+def reduction(op):
+    return example(f"(float[2] x) => (float y) {{ y = {op} <keepdims = 0> (x) }}", x=[1, 2])
+
+
+def unary(op):
+    return example(f"(float[1] x) => (float[1] y) {{ y = {op}(x) }}", x=[-2])
+
+
+@pytest.fixture
+def explain(project, monkeypatch):
+    """The cause of a failure, given the cases of the earlier calls."""
+    (project.folder / "runtime.py").write_text(RUNTIME)
+    monkeypatch.chdir(project.folder)
+    cases = []
+    with Judge() as judge:
+
+        def call(function, failing):
+            name = f"runtime:{function}"
+            investigator = Investigator(judge, [name], {name: cases}, budget=600)
+            [cause] = investigator.causes(name, Failure(failing, judge.verdict(name, failing)))
+            return cause
+
+        yield call
+
+
+def test_a_bug_that_operators_share_is_one_case(explain):
+    case = explain("sum_and_max", reduction("ReduceSum")).case
+    assert other_forms(case.signature) == ["The case also stands for ReduceMax, which failed in the same way."]
+    assert explain("sum_and_max", reduction("ReduceMax")) == Hit(case.name, "runtime:sum_and_max")
+    assert Signature.from_json(json.loads(case.to_json())["signature"]) == case.signature
+
+
+def test_a_related_operator_that_breaks_later_is_a_new_finding(explain):
+    explain("sum_and_max", reduction("ReduceSum"))
+    assert explain("sum_max_and_min", reduction("ReduceMin")).case.ops == ["ReduceMin"]
+
+
+def test_a_related_operator_that_is_always_wrong_has_a_bug_of_its_own(explain):
+    assert explain("max_always", reduction("ReduceSum")).case.signature.also == ()
+    assert isinstance(explain("max_always", reduction("ReduceMax")), Finding)
+
+
+def test_distant_operators_share_a_case_only_if_many_fail(explain):
+    assert explain("two_on_negatives", unary("Abs")).case.signature.also == ()
+    assert {"Floor", "Exp", "Tanh"} <= set(explain("all_on_negatives", unary("Neg")).case.signature.other_ops)
+
+
+def test_one_trigger_with_two_error_texts_is_one_case(explain):
+    def flatten(*shape):
+        return example(f"(float{list(shape)} x) => (float[n, m] y) {{ y = Flatten(x) }}", x=np.zeros(shape))
+
+    signature = explain("refuses_empty", flatten(0, 1)).case.signature
+    assert signature.other_messages == ["RuntimeError no columns"]
+    assert isinstance(explain("refuses_empty", flatten(1, 0)), Hit)
+
+
+@pytest.mark.parametrize(
+    ("node", "operands", "op"),
+    [
+        ("GlobalMaxPool(x)", {"x": (1, 1, 3)}, "AveragePool"),
+        ("MaxPool <kernel_shape = [2]> (x)", {"x": (1, 1, 3)}, "GlobalLpPool"),
+        ('GRU <activations = ["Relu", "Tanh"]> (x, w, r)', {"x": (1, 1, 1), "w": (1, 3, 1), "r": (1, 3, 1)}, "LSTM"),
+        ("MatMul(x, w)", {"x": (1, 2), "w": (2, 1)}, "QLinearMatMul"),
+        ("LayerNormalization(x, s, b)", {"x": (2,), "s": (2,), "b": (2,)}, "RMSNormalization"),
+        ("Transpose(x)", {"x": (1, 2)}, "Reshape"),
+    ],
+)
+def test_a_related_operator_takes_over_the_operands(node, operands, op):
+    inputs = ", ".join(f"float{list(shape)} {name}" for name, shape in operands.items())
+    feeds = {name: np.ones(shape) for name, shape in operands.items()}
+    original = example(f"({inputs}) => (float y) {{ y = {node} }}", **feeds)
+    other = vetted(swapped(original, original.model.graph.nodes[0], op), original)
+    assert other.model.ops == [op]
+    assert other.steps[0]["x"].shape == operands["x"]
