@@ -19,6 +19,7 @@ from .judge import Judge
 from .reducer import structure
 from .reducer.drafts import Draft, vetted
 from .reducer.generalize import plainest_choices
+from .reducer.kin import plainest_neighbours
 from .reducer.search import ISOLATING, SHRINKING, Failure, Test, candidates, reduce
 from .reducer.values import plainer_tensors
 from .signing import Signer
@@ -175,7 +176,7 @@ class Investigator:
             return Hit(known.name, name)
         if origin and _elements(reduced.example) > _SMALL_ENOUGH:
             reduced = self._redrawn(name, reduced, origin, test, min(deadline, start + self.allowance))
-        plainer = plainest_choices(reduced, test, deadline, is_known)
+        plainer = plainest_choices(plainest_neighbours(reduced, test, deadline), test, deadline, is_known)
         if known := is_known(plainer):
             return Hit(known.name, name)
         if plainer is not reduced:

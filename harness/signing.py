@@ -11,16 +11,14 @@ from ..engine.example import Example
 from ..engine.graph import Node
 from .compare import Verdict
 from .judge import Judge
-from .reducer.drafts import vetted
 from .reducer.generalize import generalize
-from .reducer.kin import relatives, swapped
+from .reducer.kin import MOST_NODES_SWAPPED, relatives, swapped
 from .reducer.search import SHRINKING, Failure, candidates, reduce
 from .reducer.widen import samples_of, widened
 from .signature import Signature, Symptom
 from .traits import is_about_contents, is_form
 from .trial import Trial
 
-_MOST_NODES_SWAPPED = 3
 _MISSES_IN_A_ROW = 5
 _WIDESPREAD = 3
 _CONTROLS = 2
@@ -84,8 +82,10 @@ class Signer:
         is_narrowing = failure.symptom.slight and all(
             chosen == {"float64"} for slot, chosen in signature.choices.items() if not slot.endswith(" version")
         )
-        for node in nodes if len(nodes) <= _MOST_NODES_SWAPPED else ():
+        for node in nodes if len(nodes) <= MOST_NODES_SWAPPED else ():
             for ops, is_close in relatives(node.op):
+                if len(nodes) > 1 and not is_close:
+                    continue
                 found = dict(self._failing_alike(failure, trial, node, ops, len(ops) if is_close else _MISSES_IN_A_ROW))
                 # Two operators that have little in common may both be wrong on negative numbers. Hardly four.
                 is_widespread = len(found) >= _WIDESPREAD
@@ -102,7 +102,7 @@ class Signer:
         for op in ops:
             if time.monotonic() > self.deadline or misses >= patience:
                 return
-            if example := _swapped(failure.example, node, op):
+            if example := swapped(failure.example, node, op):
                 judgement = trial.fails(example)
                 other = judgement and Failure(example, judgement)
                 misses += 1
@@ -112,7 +112,7 @@ class Signer:
 
     def _needs_trigger(self, failure: Failure, trial: Trial, node: Node, op: str) -> bool:
         """An operator that fails without the trigger too has a bug of its own."""
-        controls = (_swapped(each, twin, op) for each, twin in self._cured(failure, trial, node))
+        controls = (swapped(each, twin, op) for each, twin in self._cured(failure, trial, node))
         verdicts = [trial.fails(each) for each in islice(filter(None, controls), _CONTROLS)]
         return bool(verdicts) and not any(verdicts)
 
@@ -135,11 +135,6 @@ class Signer:
                 if judgement.verdict == Verdict.ERROR and other.symptom not in seen:
                     seen.add(other.symptom)
                     yield other
-
-
-def _swapped(example: Example, node: Node, op: str) -> Example | None:
-    draft = swapped(example, node, op)
-    return draft and vetted(draft, example)
 
 
 def _is_like(one: Symptom, other: Symptom) -> bool:

@@ -1,5 +1,6 @@
 """Edits that put a related operator in a node's place. Runtimes often serve such operators with the same code."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -8,14 +9,16 @@ import numpy as np
 
 from ...engine.dtypes import COMMON, INT64, Array, to_code
 from ...engine.example import Example
-from ...engine.graph import Node, domain_of
+from ...engine.graph import Node
 from ...engine.registry import resolve
 from ...engine.signatures import Parameter, Signature, signature
 from ...engine.tensor import Tensor
 from ...generators.contents import fitted
 from ...generators.nodes import opset_spans
-from .drafts import Draft, fed, with_leaves, with_node, with_outputs
+from .drafts import Draft, fed, vetted, with_leaves, with_node, with_outputs
+from .search import Failure, Test
 
+MOST_NODES_SWAPPED = 3
 _CLOSE = (
     "ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd ReduceSumSquare ReduceL1 ReduceL2 ReduceLogSum "
     "ReduceLogSumExp",
@@ -39,7 +42,7 @@ _DISTANT = (
     "Equal Less Greater LessOrEqual GreaterOrEqual",
     "And Or Xor",
     "BitwiseAnd BitwiseOr BitwiseXor",
-    "Reshape Transpose Squeeze Unsqueeze Flatten Expand",
+    "Transpose Reshape Squeeze Unsqueeze Flatten Expand",
     "Neg Abs Relu Sign Floor Ceil Round Reciprocal Sqrt Exp Log Erf Sigmoid Softplus Softsign HardSigmoid HardSwish "
     "Mish Gelu Swish Elu Selu Celu LeakyRelu ThresholdedRelu Shrink Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh "
     "Acosh Atanh",
@@ -55,12 +58,26 @@ def relatives(op: str) -> Iterator[tuple[list[str], bool]]:
             yield [each for each in group.split() if each != op], group in _CLOSE
 
 
-def swapped(example: Example, node: Node, op: str) -> Draft | None:
+def plainest_neighbours(failure: Failure, test: Test, deadline: float) -> Failure:
+    """Where a failure needs several nodes, one may stand for any of its sort. It becomes the first that will do."""
+    count = len(failure.example.model.graph.nodes)
+    for at in range(count if 1 < count <= MOST_NODES_SWAPPED and not failure.example.undefined else 0):
+        node = failure.example.model.graph.nodes[at]
+        group = next((each.split() for each in _DISTANT if node.op in each.split()), [node.op])
+        for op in group[: min(group.index(node.op), 2)] if time.monotonic() < deadline else ():
+            example = swapped(failure.example, node, op)
+            if example and len(example.model.graph.nodes) == count and (judgement := test(example)):
+                failure = Failure(example, judgement)
+                break
+    return failure
+
+
+def swapped(example: Example, node: Node, op: str) -> Example | None:
     """With the operands and attributes that both operators have, and plain ones for those that only `op` needs."""
     model, values = example.model, example.values[0]
-    spans = opset_spans(op)
-    opset = max(spans[0][0], min(model.opsets[""], spans[-1][1]))
-    old, new = resolve(node, model)[1], signature(op, 1 if domain_of(op) else opset, model.dialect)
+    old = resolve(node, model)[1]
+    opset = _fittest_opset(op, old, model.opsets[""])
+    new = signature(op, opset, model.dialect)
     operands = [values.get(name) for name in node.inputs if name]
     if new is None or not operands or not all(isinstance(each, Tensor) for each in operands):
         return None
@@ -86,7 +103,17 @@ def swapped(example: Example, node: Node, op: str) -> Draft | None:
         return array if array.dtype in allowed else fitted(array, _plainest_dtype(roles[name], new))
 
     draft = with_outputs(with_leaves(draft, adapted), model.graph.outputs)
-    return Draft(replace(draft.model, opsets={**model.opsets, "": opset}), draft.steps)
+    return vetted(Draft(replace(draft.model, opsets={**model.opsets, "": opset}), draft.steps), example)
+
+
+def _fittest_opset(op: str, old: Signature, present: int) -> int:
+    """The nearest in which the operator takes most of the same inputs: `axes` became one at different times."""
+
+    def unfitness(opset: int) -> tuple[int, int]:
+        declared = signature(op, opset)
+        return abs(len(declared.inputs if declared else ()) - len(old.inputs)), abs(opset - present)
+
+    return min((max(first, min(present, last)) for first, last in opset_spans(op)), key=unfitness)
 
 
 def _matched(node: Node, old: Signature, new: Signature) -> list[str]:

@@ -42,7 +42,7 @@ _DECLARED_LIMITS = re.compile(
             r"Non per-tensor quantization is not supported",
             r"Unsupported pooling size",
             r"DeformConvValidateAndParse Input X must be 4D",
-            r"'(Linear|Cubic)' mode only supports",
+            r"'(Linear|Cubic)' mode only support",
             r"exclude_outside can be set to 1 when",
             r"when anti-aliasing is set, Resize only supports",
             r"Only support GridSample Cubic mode in 4-D|Only 4-D or 5-D tensor is supported",

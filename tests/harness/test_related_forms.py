@@ -10,7 +10,6 @@ from opdiff.harness.causes import Hit
 from opdiff.harness.finding import Finding
 from opdiff.harness.investigate import Investigator
 from opdiff.harness.judge import Judge
-from opdiff.harness.reducer.drafts import vetted
 from opdiff.harness.reducer.kin import swapped
 from opdiff.harness.reducer.search import Failure
 from opdiff.harness.signature import Signature
@@ -35,6 +34,12 @@ sum_max_and_min = shared(["ReduceSum", "ReduceMax", "ReduceMin"])
 max_always = spoiling(lambda op, named, x: op == "ReduceMax" or (op == "ReduceSum" and named.get("keepdims") == 0))
 two_on_negatives = spoiling(lambda op, attributes, x: op in ("Abs", "Floor") and (x < 0).any())
 all_on_negatives = spoiling(lambda op, attributes, x: op != "Identity" and (x < 0).any())
+
+def after_floor(model, feeds):
+    ops = [node.op_type for node in model.graph.node]
+    if ops[0] == "Floor" and ops[1:] and ops[1] != "Identity":
+        raise RuntimeError("cannot follow")
+    return opdiff.engine.run(model, feeds)
 
 def refuses_empty(model, feeds):
     for x in feeds.values() if model.graph.node[0].op_type == "Flatten" else ():
@@ -91,6 +96,14 @@ def test_distant_operators_share_a_case_only_if_many_fail(explain):
     assert {"Floor", "Exp", "Tanh"} <= set(explain("all_on_negatives", unary("Neg")).case.signature.other_ops)
 
 
+def test_a_neighbour_that_could_be_any_operator_gives_one_case(explain):
+    def chain(op):
+        return example(f"(float[1] x) => (float[1] y) {{ f = Floor(x)\n y = {op}(f) }}", x=[1])
+
+    assert explain("after_floor", chain("Exp")).case.ops == ["Floor", "Neg"]
+    assert isinstance(explain("after_floor", chain("Tanh")), Hit)
+
+
 def test_one_trigger_with_two_error_texts_is_one_case(explain):
     def flatten(*shape):
         return example(f"(float{list(shape)} x) => (float[n, m] y) {{ y = Flatten(x) }}", x=np.zeros(shape))
@@ -115,6 +128,6 @@ def test_a_related_operator_takes_over_the_operands(node, operands, op):
     inputs = ", ".join(f"float{list(shape)} {name}" for name, shape in operands.items())
     feeds = {name: np.ones(shape) for name, shape in operands.items()}
     original = example(f"({inputs}) => (float y) {{ y = {node} }}", **feeds)
-    other = vetted(swapped(original, original.model.graph.nodes[0], op), original)
+    other = swapped(original, original.model.graph.nodes[0], op)
     assert other.model.ops == [op]
     assert other.steps[0]["x"].shape == operands["x"]
