@@ -45,7 +45,8 @@ def _handicap(lead: Lead) -> float:
     """A silently wrong result matters most, and a plain example is both likelier in practice and quicker to reduce."""
     symptom = lead.failure.symptom
     is_mild = symptom.verdict == Verdict.ERROR or symptom.slight
-    return 0.5 * is_mild + 1.5 * (not lead.isolated) + min(len(lead.failure.profile.traits) / 40, 0.5)
+    is_aside = lead.inherited or not lead.isolated
+    return 0.5 * is_mild + 1.5 * is_aside + min(len(lead.failure.profile.traits) / 40, 0.5)
 
 
 class Backlog:

@@ -40,6 +40,8 @@ class Lead:
     origin: Origin | None
     isolated: bool = True
     """Whether it is down to its culprit nodes, and meets no case's signature."""
+    inherited: bool = False
+    """Whether an optimizer's baseline fails too."""
 
 
 Cause: TypeAlias = Hit | Finding | Flake | Lead

@@ -115,8 +115,11 @@ class Investigator:
         return failure
 
     def _is_baselines(self, name: str, culprit: Failure) -> bool:
+        return self.judge.target(name).baseline_name in self.targets and self._fails_untouched(name, culprit)
+
+    def _fails_untouched(self, name: str, culprit: Failure) -> bool:
         baseline = self.judge.target(name).baseline_name
-        return baseline in self.targets and self.judge.verdict(baseline, culprit.example).verdict.is_finding
+        return bool(baseline) and self.judge.verdict(baseline, culprit.example).verdict.is_finding
 
     def _rest(self, name: str, failure: Failure, culprit: Failure) -> Failure | None:
         example = failure.example
@@ -155,7 +158,7 @@ class Investigator:
         if known := self.match(name, culprit):
             return Hit(known.name, name)
         if postpone:
-            return Lead(name, culprit, origin)
+            return Lead(name, culprit, origin, inherited=self._fails_untouched(name, culprit))
         start = time.monotonic()
         cause = self._reduce(name, culprit, origin, start)
         self.reducing += time.monotonic() - start

@@ -9,7 +9,7 @@ from ..generators.nodes import GENERATORS
 from ..generators.scope import Scope
 from ..generators.seeded import Recipe
 from ..generators.strategies import families
-from ..oracles.targets import nearest
+from ..oracles.targets import nearest, parse
 from .errors import BadInput
 from .plan import Plan
 from .shard import Arm, ArmResult, Cell
@@ -18,6 +18,7 @@ _FINDING_WORTH = 20
 _MEMORY = 0.97
 """What is left of an arm's past after each further example of it."""
 _RETRIES = 30
+_BEARING_ON_OPTIMIZERS = dict.fromkeys(["node", "empty", "gqa", "rotary"], 0.2)
 _CHEAP_SECONDS = 0.05
 """Families whose examples cost more than this share time, rather than turns."""
 
@@ -91,6 +92,9 @@ class Schedule:
         self._round = [(name, turn) for _, name, turn in sorted(turns)]
         self._records = {(name, op): _Record() for name, ops in self._focuses.items() for op in ops}
         self._by_family = {name: _Record() for name in self._focuses}
+        # An exporter has a baseline too, but its bugs are in single operators.
+        optimizers_only = all(each.baseline and not each.keeps_functions for each in map(parse, plan.target_names))
+        self._bearing = dict.fromkeys(self._focuses, 1.0) | (_BEARING_ON_OPTIMIZERS if optimizers_only else {})
         self._reached: set[Cell] = set()
         self._random = random.Random(plan.seed)
 
@@ -126,7 +130,7 @@ class Schedule:
         costs = {
             name: max(each.seconds / max(each.examples, 1), _CHEAP_SECONDS) for name, each in self._by_family.items()
         }
-        return {name: min(costs.values()) / cost for name, cost in costs.items()}
+        return {name: self._bearing[name] * min(costs.values()) / cost for name, cost in costs.items()}
 
     def _is_barren(self, number: int, thrift: Mapping[str, float]) -> bool:
         """Whether to pass over a fixed turn, because its arm is dear or gives little but refusals and known causes."""
