@@ -28,15 +28,23 @@ from opdiff.harness.judge import Judge
 from opdiff.harness.plan import Plan
 from opdiff.harness.reducer.search import Failure
 from opdiff.harness.replay import Saved, open_saved
+from opdiff.harness.signature import Signature, Symptom
 from opdiff.harness.store import Store
-from opdiff.harness.traits import profile
+from opdiff.harness.traits import Profile, profile
 
+WRONG_RESULTS = ["value", "shape"]
 POLL_SECONDS = 5
 SECONDS_PER_REPRODUCER = 5
 
 
 def fails(judge: Judge, target: str, saved: Saved) -> bool:
     return judge.verdict(target, saved.example).verdict.is_finding
+
+
+def holds(signature: Signature, seen: Symptom, found: Profile) -> bool:
+    """One fault gives wrong values on a square matrix, and a wrong shape on another."""
+    verdicts = WRONG_RESULTS if seen.verdict in WRONG_RESULTS else [seen.verdict]
+    return any(signature.met_by(seen._replace(verdict=each), found) for each in verdicts)
 
 
 @dataclass(eq=False)
@@ -54,10 +62,10 @@ class Bug:
 
     def is_cause_of(self, judge: Judge, saved: Saved) -> bool:
         assert saved.case
-        theirs = saved.case.signature
-        alike = theirs.met_by(self.failure.symptom, self.failure.profile) or any(
-            theirs.met_by(own.case.signature.symptom, own.profile)
-            or own.case.signature.met_by(theirs.symptom, profile(saved.example))
+        theirs, their_profile = saved.case.signature, profile(saved.example)
+        alike = holds(theirs, self.failure.symptom, self.failure.profile) or any(
+            holds(theirs, own.case.signature.symptom, own.profile)
+            or holds(own.case.signature, theirs.symptom, their_profile)
             for own in self.reduced
         )
         return alike and not any(fails(judge, each, saved) for each in self.fixed)

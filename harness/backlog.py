@@ -46,7 +46,8 @@ def _handicap(lead: Lead) -> float:
     symptom = lead.failure.symptom
     is_mild = symptom.verdict == Verdict.ERROR or symptom.slight
     is_aside = lead.inherited or not lead.isolated
-    return 0.5 * is_mild + 1.5 * is_aside + min(len(lead.failure.profile.traits) / 40, 0.5)
+    is_dear = symptom.verdict == Verdict.TIMEOUT
+    return 0.5 * is_mild + 1.5 * (is_aside + is_dear) + min(len(lead.failure.profile.traits) / 40, 0.5)
 
 
 class Backlog:

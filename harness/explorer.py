@@ -145,7 +145,13 @@ class _Explorer:
 
     def _judge(self, name: str, recipe: Recipe, example: Example) -> Verdict:
         target = self.judge.target(name)
-        judgement = self.judge.verdict(name, example)
+        origin = Origin(recipe, self.shard.scope)
+        brief = self.judge.brief_timeout(name) if self.draws > 1 and target.adapter else None
+        judgement = self.judge.verdict(name, example, brief)
+        if brief and judgement.verdict == Verdict.TIMEOUT:
+            # Waiting out a slow target's whole timeout can cost a tenth of the run.
+            self.result.causes.append(Lead(name, Failure(example, judgement), origin, isolated=False))
+            return Verdict.INCONCLUSIVE
         failure = Failure(example, judgement) if judgement.verdict.is_finding else None
         # With its intermediates exposed, a graph is no longer the one that an optimizer would see.
         runs_kernels = target.adapter and not (target.baseline or target.infers or example.undefined)
@@ -153,7 +159,6 @@ class _Explorer:
             failure = self.investigator.node_by_node(name, example)
         if not failure:
             return judgement.verdict
-        origin = Origin(recipe, self.shard.scope)
         # A slow target's time is too short to spend on whichever failure comes first.
         postpone = self.shard.postpones or (self.adapts and self.judge.is_slow(name))
         causes = list(self.investigator.causes(name, failure, origin, postpone=postpone))

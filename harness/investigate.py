@@ -14,6 +14,7 @@ from ..engine.tensor import Tensor
 from ..generators.seeded import shrink
 from .case import Case
 from .causes import Cause, Flake, Hit, Lead, Origin
+from .compare import Verdict
 from .finding import Finding, case_files, describe
 from .judge import Judge
 from .reducer import structure
@@ -63,7 +64,12 @@ class Investigator:
     def follow(self, lead: Lead) -> Iterator[Cause]:
         if lead.isolated:
             return iter([self._explain(lead.target, lead.failure, lead.origin)])
-        return self._one_by_one(lead.target, lead.failure, lead.origin, postpone=True)
+        failure = lead.failure
+        if failure.judgement.verdict == Verdict.TIMEOUT:
+            # It was not given its full time.
+            failure = Failure(failure.example, self.judge.verdict(lead.target, failure.example, again=True))
+        is_real = failure.judgement.verdict.is_finding
+        return self._one_by_one(lead.target, failure, lead.origin, postpone=True) if is_real else iter(())
 
     def _one_by_one(self, name: str, failure: Failure, origin: Origin | None, postpone: bool) -> Iterator[Cause]:
         """Each cause is taken out in turn and the rest is run again, because one bug may stand in front of another."""
