@@ -150,15 +150,13 @@ def _essence(failure: Failure) -> frozenset[str]:
 
 
 def _as_rewrite(signature: Signature, failure: Failure) -> Signature:
-    """An optimizer never sees the inputs' values, so these only make a bad rewrite of several nodes show."""
+    """A rewrite of several nodes does not turn on the scale of their numbers, which only makes its fault show."""
     if signature.symptom.message:
         return replace(signature, triggers=(frozenset(),), unless=())
-    # Constants and attributes, as the beginnings of their traits.
-    visible = tuple(t.rpartition(" ")[0] + " " for t in failure.profile.traits if t.endswith((" constant", " set")))
 
     def only_shows_it(trait: str) -> bool:
         is_scale = trait.endswith((" fractional", " from 16", ": an axis of 2+")) or " unlike " in trait
-        return is_scale or (is_about_contents(trait) and not trait.startswith(visible))
+        return is_scale or _is_handed_on(failure, trait)
 
     return _without(signature, only_shows_it)
 
