@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from ..engine.dtypes import NAMES, SCHEMA_NAMES
@@ -19,6 +19,7 @@ _PARTICULARS = re.compile(
 # C++ errors quote the function that raised them, whose template arguments spell the dtype.
 _CPP_FUNCTION = re.compile(r"\[with [^\]]*\]|<[^<>]*>")
 _MESSAGE_WORDS = 60
+_WORDS_OF_A_DISTINCT_ERROR = 8
 
 
 class Symptom(NamedTuple):
@@ -26,6 +27,11 @@ class Symptom(NamedTuple):
     message: str = ""
     """An error's text, less its names and numbers."""
     slight: bool = False
+
+    @property
+    def is_distinct(self) -> bool:
+        """Whether its text is long enough to tell its cause from others better than sizes and dtypes can."""
+        return len(self.message.split()) >= _WORDS_OF_A_DISTINCT_ERROR
 
     def covers(self, other: "Symptom") -> bool:
         """A gross error may look slight on some inputs, but a slight one explains no gross one."""
@@ -74,6 +80,7 @@ class Signature:
         return [form.symptom.message for form in self.also if form.ops == self.ops]
 
     def met_by(self, seen: Symptom, found: Profile) -> bool:
+        found = replace(found, choices=frozenset()) if seen.is_distinct else found
         return any(form.symptom.covers(seen) and form.triggered_by(found) for form in self.forms)
 
     def triggered_by(self, found: Profile) -> bool:

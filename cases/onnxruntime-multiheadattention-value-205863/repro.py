@@ -112,6 +112,7 @@ _DECLARED_LIMITS = re.compile(
             r"Pad reflect: (pre|post)-pad \(\d+\) exceeds maximum allowed|Pad reflect requires axis length >= 2",
             r"data type is not supported with Scatter(Elements|ND) opset",
             r"Unsupported value attribute datatype",
+            r"Only 4b quantization is supported",
             r"fallback to CPU EP has been explicitly disabled",
             r"Only 2b and 4b quantization is supported for unpacked compute",
             r"g_idx \(reorder index\) is not supported for",
@@ -119,6 +120,7 @@ _DECLARED_LIMITS = re.compile(
             r"2-bit MatMulNBits block_size must not exceed",
             r"Packed Q?KV .*not implemented for CPU",
             r"The implementation does not support past_key provided and present_key being null",
+            r"present_key and present_value must both be provided or both omitted",
             r"Batchwise recurrent operations .* are not supported",
             r"(RNN|GRU|LSTM) operator does not support double yet",
             r"Updating cos_cache and sin_cache in RotaryEmbedding is not currently supported",
@@ -127,7 +129,7 @@ _DECLARED_LIMITS = re.compile(
             r"Non per-tensor quantization is not supported",
             r"Unsupported pooling size",
             r"DeformConvValidateAndParse Input X must be 4D",
-            r"'(Linear|Cubic)' mode only supports",
+            r"'(Linear|Cubic)' mode only support",
             r"exclude_outside can be set to 1 when",
             r"when anti-aliasing is set, Resize only supports",
             r"Only support GridSample Cubic mode in 4-D|Only 4-D or 5-D tensor is supported",
@@ -135,6 +137,8 @@ _DECLARED_LIMITS = re.compile(
         ]
     )
 )
+# A contrib operator has one version, whose schema gains inputs, attributes and types from release to release.
+_OUTSIDE_SCHEMA = r"has (in|out)put size \d+ not in range|(Unrecognized|Required) attribute|Type Error: Type '"
 _CPU = "CPUExecutionProvider"
 
 
@@ -231,7 +235,14 @@ def load(model: bytes, **options: Any) -> Callable[[dict[str, Any]], list[Any]]:
 
 
 def session_runner(model: bytes, **options: Any) -> Callable[[dict[str, Any]], list[Any]]:
-    session = _guarded(lambda: _session(model, **options))
+    try:
+        session = _guarded(lambda: _session(model, **options))
+    except native.InvalidGraph as error:
+        nodes = nodes_of(onnx.load_from_string(model).graph)
+        contrib = {node.op_type for node in nodes if not onnx.defs.has(node.op_type, node.domain)}
+        if re.search(_OUTSIDE_SCHEMA, str(error)) and contrib & set(re.findall(r"\w+", str(error))):
+            raise NotImplementedError(str(error)) from None
+        raise
     types = " ".join(value.type for value in session.get_inputs() + session.get_outputs())
     exotic = re.search(r"bfloat|float[468][a-z]|int[24]\)", types, re.IGNORECASE)
     if exotic:

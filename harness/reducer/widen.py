@@ -25,7 +25,6 @@ _SAMPLES = 160
 _BATCH = 32
 _EVIDENCE = 3
 _FAILING_SHARE = 0.75
-_WORDS_OF_A_DISTINCT_ERROR = 8
 
 
 def widened(
@@ -34,8 +33,7 @@ def widened(
     trigger = signature.triggers[0]
     if not trigger:
         return signature
-    # A long error text tells its cause from others better than sizes can.
-    distinct = len(signature.symptom.message.split()) >= _WORDS_OF_A_DISTINCT_ERROR
+    distinct = signature.symptom.is_distinct
     needed = frozenset() if distinct else _needed_form(failure, passes, deadline)
     samples = samples_of(failure, replace(signature, triggers=(frozenset(),)), deadline)
 
