@@ -1,6 +1,7 @@
 """Decides which family and operator each example is drawn for."""
 
 import random
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -19,8 +20,8 @@ _MEMORY = 0.97
 """What is left of an arm's past after each further example of it."""
 _RETRIES = 30
 _BEARING_ON_OPTIMIZERS = dict.fromkeys(["node", "empty", "gqa", "rotary"], 0.2)
-_CHEAP_SECONDS = 0.05
-"""Families whose examples cost more than this share time, rather than turns."""
+_CHEAP_SECONDS = 0.1
+"""Families whose examples cost more than this, and than single nodes, share time, rather than turns."""
 
 
 def named_ops(names: list[str]) -> frozenset[str]:
@@ -91,7 +92,13 @@ class Schedule:
         turns = [(turn / share, name, turn) for name, share in self._shares.items() for turn in range(share)]
         self._round = [(name, turn) for _, name, turn in sorted(turns)]
         self._records = {(name, op): _Record() for name, ops in self._focuses.items() for op in ops}
-        self._by_family = {name: _Record() for name in self._focuses}
+        self._parts = {
+            (name, op): self._shares[name] * ops.count(op) / len(ops)
+            for name, ops in self._focuses.items()
+            for op in ops
+        }
+        self._examples: Counter[str] = Counter()
+        self._seconds: defaultdict[str, float] = defaultdict(float)
         # An exporter has a baseline too, but its bugs are in single operators.
         optimizers_only = all(each.baseline and not each.keeps_functions for each in map(parse, plan.target_names))
         self._bearing = dict.fromkeys(self._focuses, 1.0) | (_BEARING_ON_OPTIMIZERS if optimizers_only else {})
@@ -114,10 +121,7 @@ class Schedule:
         if self._plan.examples is not None:
             return [Recipe(*self._fixed(number), self._plan.seed, number) for number in numbers]
         thrift = self._thrift()
-        weights = [
-            record.promise() * thrift[name] * self._shares[name] / len(self._focuses[name])
-            for (name, _), record in self._records.items()
-        ]
+        weights = [record.promise() * thrift[arm[0]] * self._parts[arm] for arm, record in self._records.items()]
         promising = self._random.choices(list(self._records), weights, k=count)
         arms = [
             arm if number % 2 or self._is_barren(number, thrift) else self._fixed(number // 2)
@@ -127,10 +131,9 @@ class Schedule:
 
     def _thrift(self) -> dict[str, float]:
         """By family, from 0 to 1. A target that compiles takes ten times as long for a graph as for a node."""
-        costs = {
-            name: max(each.seconds / max(each.examples, 1), _CHEAP_SECONDS) for name, each in self._by_family.items()
-        }
-        return {name: self._bearing[name] * min(costs.values()) / cost for name, cost in costs.items()}
+        costs = {name: self._seconds[name] / max(self._examples[name], 1) for name in self._focuses}
+        cheap = max(costs.get("node", 0.0), _CHEAP_SECONDS)
+        return {name: self._bearing[name] * cheap / max(cost, cheap) for name, cost in costs.items()}
 
     def _is_barren(self, number: int, thrift: Mapping[str, float]) -> bool:
         """Whether to pass over a fixed turn, because its arm is dear or gives little but refusals and known causes."""
@@ -151,4 +154,5 @@ class Schedule:
                 news = len(result.cells - self._reached) + _FINDING_WORTH * result.findings
                 self._reached |= result.cells
                 record.add(result, news)
-                self._by_family[arm[0]].add(result, news)
+                self._examples[arm[0]] += result.examples
+                self._seconds[arm[0]] += result.seconds

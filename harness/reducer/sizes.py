@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ...engine.dtypes import Array
+from ...engine.dtypes import Array, limits
 from ...engine.example import Example
 from ...engine.registry import resolve
 from ...generators.dynamic import resized
@@ -71,7 +71,9 @@ def _with_numbers(draft: Draft, change: Callable[[int], int], *, attributes: boo
     def leaf(name: str, array: Array) -> Array:
         if not leaves or array.dtype.kind != "i" or name in first or array.size > 4096:
             return array
-        return np.array([change(each) for each in array.ravel().tolist()], array.dtype).reshape(array.shape)
+        low, high = limits(array.dtype)
+        numbers = [min(max(change(each), low), high) for each in array.ravel().tolist()]
+        return np.array(numbers, array.dtype).reshape(array.shape)
 
     def attribute(name: str, value: Any) -> Any:
         if isinstance(value, tuple):

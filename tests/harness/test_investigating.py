@@ -4,10 +4,12 @@ import pytest
 from in_process import example
 
 from opdiff.harness.causes import Flake
+from opdiff.harness.compare import PASSED
 from opdiff.harness.finding import Finding
 from opdiff.harness.investigate import Investigator
 from opdiff.harness.judge import Judge
 from opdiff.harness.reducer.search import Failure
+from opdiff.harness.reducer.sizes import shorter_axes
 
 RUNTIME = """
 import itertools, toy_runtime
@@ -50,6 +52,13 @@ def test_each_bug_of_a_graph_becomes_a_case(causes):
 
 def test_a_wrong_value_in_a_part_does_not_stand_in_for_a_refusal_of_the_whole(causes):
     assert (["Abs", "Neg", "Floor"], "error") in summary(causes("runtime:chains"))
+
+
+def test_edits_of_lengths_keep_extreme_numbers_in_range():
+    sliced = example(
+        "(float[0] x, int64[1] s, int64[1] e) => (float[0] y) { y = Slice(x, s, e) }", x=[], s=[0], e=[2**63 - 1]
+    )
+    assert max(draft.steps[0]["e"].max() for draft in shorter_axes(sliced, PASSED)) == 2**63 - 1
 
 
 def test_a_failure_that_never_recurs_is_no_case(causes):
