@@ -16,6 +16,8 @@ from .shard import Explored
 
 _FIRST_SHARE, _LAST_SHARE = 0.4, 0.7
 """Of all time so far. It grows, so that the end of a run belongs to the leads that are left."""
+_VISITS_PER_OPERATOR = 6
+"""Until the operators have had so many examples each, the share is up to half less."""
 _LEADS_PER_KIND = 8
 _MOST_LEADS = 1500
 _LEAST_ALLOWANCE = 0.75
@@ -62,7 +64,9 @@ class Backlog:
 
     def may_reduce(self, progress: float) -> bool:
         """`progress` goes from 0 to 1 over the run."""
-        return self._reducing <= self._seconds * (_FIRST_SHARE + (_LAST_SHARE - _FIRST_SHARE) * progress)
+        share = _FIRST_SHARE + (_LAST_SHARE - _FIRST_SHARE) * progress
+        breadth = min(self._examples / (_VISITS_PER_OPERATOR * self._operators), 1.0)
+        return self._reducing <= self._seconds * share * (1 + breadth) / 2
 
     def allowance(self, seconds_left: float, progress: float) -> float:
         """One finding's part of the time, if each kind of failure that waits, or is yet to come, is to get a turn."""

@@ -1,6 +1,7 @@
 """How a timed run spends its time on a target that is slow, or that has more bugs than there is time for."""
 
 import math
+from collections import Counter
 
 import pytest
 from in_process import example
@@ -44,6 +45,8 @@ def test_each_kind_of_failure_gets_a_turn_before_any_gets_two():
 def test_reducing_waits_until_exploring_has_had_its_share():
     backlog = Backlog(200)
     list(backlog.update(Explored(seconds=10, reducing=6), {}))
+    assert not backlog.may_reduce(0.9)
+    list(backlog.update(Explored(families=Counter(node=2000)), {}))
     assert (backlog.may_reduce(0.1), backlog.may_reduce(0.9)) == (False, True)
 
 
