@@ -113,11 +113,23 @@ class Investigator:
         deadline = min(self.deadline, time.monotonic() + self.budget)
         if len(failure.example.model.graph.nodes) > 1 or len(failure.example.steps) > 1:
             failure = reduce(failure, Trial(self.judge, name, failure).explains, deadline, ISOLATING)
+        failure = self._probed(failure, trial)
         if LOCAL_DOMAIN in failure.example.model.opsets and not self.judge.target(name).keeps_functions:
             flat = vetted(Draft(inlined(failure.example.model), failure.example.steps), failure.example)
             inner = flat and self._isolate(name, Failure(flat, failure.judgement))
             if inner and len(inner.example.model.graph.nodes) <= len(failure.example.model.graph.nodes):
                 return inner
+        return failure
+
+    def _probed(self, failure: Failure, trial: Trial) -> Failure:
+        """A runtime that infers a wrong shape refuses whichever node comes next, each in its own words."""
+        example = failure.example
+        if failure.judgement.verdict == Verdict.ERROR and len(example.model.graph.nodes) == 2 and not example.undefined:
+            for probe in filter(None, (vetted(draft, example) for draft in structure.with_shape_probe(example))):
+                if (judgement := trial.fails(probe)) and judgement.verdict == Verdict.ERROR:
+                    lone = vetted(structure.alone(probe, probe.model.graph.nodes[1:], probe.values), probe)
+                    if lone and trial.passes(lone):
+                        return Failure(probe, judgement)
         return failure
 
     def _is_baselines(self, name: str, culprit: Failure) -> bool:

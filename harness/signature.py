@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ..engine.dtypes import NAMES, SCHEMA_NAMES
@@ -80,8 +80,13 @@ class Signature:
         return [form.symptom.message for form in self.also if form.ops == self.ops]
 
     def met_by(self, seen: Symptom, found: Profile) -> bool:
-        found = replace(found, choices=frozenset()) if seen.is_distinct else found
-        return any(form.symptom.covers(seen) and form.triggered_by(found) for form in self.forms)
+        return any(form.symptom.covers(seen) and form.triggered_by(form._relevant(found)) for form in self.forms)
+
+    def _relevant(self, found: Profile) -> Profile:
+        """Beside a distinct error text, dtypes and versions do not count, nor do further nodes around a pattern."""
+        if not self.symptom.is_distinct:
+            return found
+        return Profile(found.ops & self.ops if len(self.ops) > 1 else found.ops, found.traits, frozenset())
 
     def triggered_by(self, found: Profile) -> bool:
         return (

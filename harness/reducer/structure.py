@@ -51,6 +51,15 @@ def without(example: Example, nodes: Sequence[Node], *, constant: bool = False) 
     return _frozen(draft, results, example.values[0]) if constant else fed(draft, results, example.values)
 
 
+def with_shape_probe(example: Example) -> Edits:
+    """The first of two nodes, followed by a Concat that only fits if the runtime has its result's shape right."""
+    first, last = example.model.graph.nodes
+    for name in (each for each in first.outputs if each and each in last.inputs):
+        result, twin = next(filter(None, last.outputs)), f"{name}_twin"
+        draft = with_outputs(with_node(example, last, Node("Concat", (name, twin), (result,), {"axis": 0})), [result])
+        yield fed(draft, [twin], [{twin: step[name]} for step in example.values])
+
+
 def fewer_nodes(example: Example, failure: Judgement) -> Edits:
     graph = example.model.graph
     if len(graph.outputs) > 1:

@@ -37,8 +37,13 @@ all_on_negatives = spoiling(lambda op, attributes, x: op != "Identity" and (x < 
 
 def after_floor(model, feeds):
     ops = [node.op_type for node in model.graph.node]
-    if ops[0] == "Floor" and ops[1:] and ops[1] != "Identity":
-        raise RuntimeError("cannot follow")
+    is_wrong = ops[0] == "Floor" and ops[1:] not in ([], ["Identity"])
+    return [each + is_wrong for each in opdiff.engine.run(model, feeds)]
+
+def misinfers_floor(model, feeds):
+    first, *others = (node.op_type for node in model.graph.node)
+    if first == "Floor" and others in (["Concat"], ["Softmax"], ["Flatten"]):
+        raise RuntimeError({"Concat": "ranks differ", "Softmax": "bad axis", "Flatten": "too few dims"}[others[0]])
     return opdiff.engine.run(model, feeds)
 
 def refuses_empty(model, feeds):
@@ -55,6 +60,10 @@ def reduction(op):
 
 def unary(op):
     return example(f"(float[1] x) => (float[1] y) {{ y = {op}(x) }}", x=[-2])
+
+
+def chain(op):
+    return example(f"(float[1] x) => (float[1] y) {{ f = Floor(x)\n y = {op}(f) }}", x=[1])
 
 
 @pytest.fixture
@@ -97,11 +106,13 @@ def test_distant_operators_share_a_case_only_if_many_fail(explain):
 
 
 def test_a_neighbour_that_could_be_any_operator_gives_one_case(explain):
-    def chain(op):
-        return example(f"(float[1] x) => (float[1] y) {{ f = Floor(x)\n y = {op}(f) }}", x=[1])
-
     assert explain("after_floor", chain("Exp")).case.ops == ["Floor", "Neg"]
     assert isinstance(explain("after_floor", chain("Tanh")), Hit)
+
+
+def test_a_wrongly_inferred_shape_gives_one_case_whatever_reads_it(explain):
+    assert explain("misinfers_floor", chain("Softmax")).case.ops == ["Floor", "Concat"]
+    assert isinstance(explain("misinfers_floor", chain("Flatten")), Hit)
 
 
 def test_one_trigger_with_two_error_texts_is_one_case(explain):
