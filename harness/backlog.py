@@ -62,11 +62,14 @@ class Backlog:
         self._followed: Counter[Hashable] = Counter()
         self._seconds = self._reducing = 0.0
 
-    def may_reduce(self, progress: float) -> bool:
-        """`progress` goes from 0 to 1 over the run."""
+    def __len__(self) -> int:
+        return len(self._standing)
+
+    def may_reduce(self, progress: float, part: float = 1.0) -> bool:
+        """Whether reducing has had no more than `part` of its share. `progress` goes from 0 to 1 over the run."""
         share = _FIRST_SHARE + (_LAST_SHARE - _FIRST_SHARE) * progress
         breadth = min(self._examples / (_VISITS_PER_OPERATOR * self._operators), 1.0)
-        return self._reducing <= self._seconds * share * (1 + breadth) / 2
+        return self._reducing <= self._seconds * part * share * (1 + breadth) / 2
 
     def allowance(self, seconds_left: float, progress: float) -> float:
         """One finding's part of the time, if each kind of failure that waits, or is yet to come, is to get a turn."""
@@ -79,8 +82,10 @@ class Backlog:
         handicap, likenesses = self._standing[lead]
         return handicap + sum(weight * self._followed[each] for each, weight in likenesses.items())
 
-    def take(self) -> Lead | None:
-        lead = min(self._standing, key=self._rank, default=None)
+    def take(self, progress: float) -> Lead | None:
+        """The best lead, if reducing is due more time."""
+        is_due = {inherited: self.may_reduce(progress, 0.5 if inherited else 1.0) for inherited in (False, True)}
+        lead = min((each for each in self._standing if is_due[each.inherited]), key=self._rank, default=None)
         if lead:
             self._followed.update(self._standing[lead][1].keys() if lead.isolated else [_kind(lead)])
             self._remove(lead)

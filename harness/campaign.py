@@ -133,10 +133,8 @@ class Campaign:
         return recipes + self._schedule.recipes(self._next - count, count)
 
     def _shard(self, width: int) -> Shard | None:
-        """The best lead if reducing is due more time, and otherwise new examples."""
         progress = min(self.report.seconds / self.plan.seconds, 1.0) if self.plan.seconds else 0.0
-        may_reduce = self.plan.seconds is None or self._backlog.may_reduce(progress)
-        lead = self._backlog.take() if may_reduce else None
+        lead = self._backlog.take(progress)
         recipes = [] if lead else self._take()
         if not (lead or recipes):
             return None
@@ -152,7 +150,7 @@ class Campaign:
             min(2 * _SHARD_SECONDS, left),
             left,
             spent | {"": self.report.generation_seconds},
-            postpones=not may_reduce,
+            postpones=self.plan.seconds is not None and bool(self._backlog or not self._backlog.may_reduce(progress)),
             allowance=self._backlog.allowance(left * width, progress),
             lead=lead,
         )

@@ -19,7 +19,7 @@ _FINDING_WORTH = 20
 _MEMORY = 0.97
 """What is left of an arm's past after each further example of it."""
 _RETRIES = 30
-_BEARING_ON_OPTIMIZERS = dict.fromkeys(["node", "empty", "gqa", "rotary"], 0.2)
+_BEARING_ON_OPTIMIZERS = dict.fromkeys(["node", "empty", "gqa", "rotary"], 0.2) | {"graph": 0.5}
 _CHEAP_SECONDS = 0.1
 """Families whose examples cost more than this, and than single nodes, share time, rather than turns."""
 

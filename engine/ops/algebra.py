@@ -97,8 +97,9 @@ def einsum(*operands: Tensor, equation: str) -> Tensor:
         return bounds.bilinear(contract, first, operands[1], terms)
     value, sizes = contract(*(x.value for x in operands)), [bounds.magnitude(x) for x in operands]
     reach = contract(*(size + x.radii for size, x in zip(sizes, operands)))
-    # The order of the partial results is open. None exceeds this, unless it is multiplied by an empty sum.
-    greatest = contract(*(np.maximum(size + x.radii, 1.0) for size, x in zip(sizes, operands)))
+    # The order of the partial results is open. None exceeds this, though an empty sum may multiply it later.
+    floored = (np.maximum(size + x.radii, 1.0) for size, x in zip(sizes, operands))
+    greatest = contract(*(_without_empty_sums(each, labels, summed) for each, labels in zip(floored, inputs)))
     if not first.is_float:
         doubted = any(not x.is_exact for x in operands)
         return Tensor(value, first.dtype).opened(doubted | ~(greatest < limits(first.dtype)[1] * (1 - 1e-12) + 1))
@@ -108,6 +109,11 @@ def einsum(*operands: Tensor, equation: str) -> Tensor:
         + reach * terms * precision(accumulator(first.dtype)).eps / 2
     )
     return bounds.rounded(value, np.where(greatest < largest, reach - contract(*sizes) + own, np.inf), first.dtype)
+
+
+def _without_empty_sums(array: Array, labels: Sequence[str], summed: set[str]) -> Array:
+    shape = [max(dim, 1) if label in summed else dim for dim, label in zip(array.shape, labels)]
+    return array if array.size else np.ones(shape)
 
 
 def det_shape(x: TensorType) -> Shape:

@@ -62,7 +62,7 @@ def _kinds_for(ops: tuple[str, ...]) -> list[Deviation]:
         Deviation.SWAP: bool(BROADCASTING.union(("MatMul", "Concat")).intersection(ops)),
         Deviation.WIDEN: bool(BROADCASTING.intersection(ops)),
     }
-    varied = (Deviation.NO_OP, Deviation.COMPUTED, Deviation.WIDEN, Deviation.CONSTANT)
+    varied = (Deviation.RANK, Deviation.NO_OP, Deviation.COMPUTED, Deviation.WIDEN, Deviation.CONSTANT)
     return [kind for kind in (*Deviation, *varied) if applies.get(kind, True)]
 
 
@@ -154,7 +154,7 @@ def computed(g: Builder, array: Array, consumer: str) -> Ref:
 def add_consumer(g: Builder, x: Ref) -> None:
     """One more node that reads x, and whose result nothing in the idiom needs."""
     with suppress(*REFUSALS), g.attempt():
-        op = g.choice(("Identity", "Neg", "Add", "Mul", "Shape"))
+        op = g.choice(("Identity", "Neg", "Add", "Mul", "Shape")) if isinstance(x.value, Tensor) else "Identity"
         g.add(op, x, *([g.fresh(x.dtype, x.shape, "moderate", "input")] if op in ("Add", "Mul") else []))
 
 

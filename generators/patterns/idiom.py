@@ -138,7 +138,8 @@ class Idiom:
             if Deviation.DTYPE in self.kinds and not self._inputs:
                 self.dtype = g.choice(self.template.other_dtypes or dtypes)
             others = [rank for rank in range(least, most + 1) if rank not in ranks]
-            rank = g.choice(others if others and Deviation.RANK in self.kinds else ranks)
+            # Rewrites tell operands apart by rank, which goes wrong at the lowest.
+            rank = g.choice([*others[:1], *others] if others and Deviation.RANK in self.kinds else ranks)
             dims = shape(rank) if shape else self.dims(rank)
             x = g.fresh(self.dtype, dims, need if need != "moderate" or g.chance(0.85) else "finite", "input")
         self.dtype = x.dtype

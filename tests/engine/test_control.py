@@ -84,3 +84,15 @@ def test_known_items_keep_their_formulas():
     model = parsed("""(float[n] x, float[m] z) => (float[?] y) {
         e = SequenceEmpty() s = SequenceInsert(e, x) t = SequenceInsert(s, z) y = ConcatFromSequence<axis=0>(t) }""")
     assert shown(model)["y"] == "float32[m + n]"
+
+
+def test_the_tensor_in_an_optional_must_fit_its_declared_shape():
+    def run_with(length):
+        branch = f"b () => (optional(float[{length}]) o) {{ o = Optional(x) }}"
+        body = f"y = If <then_branch = {branch}, else_branch = {branch}> (c)"
+        text = f'<ir_version: 10, opset_import: ["": 20]> g (bool c, float[n] x) => (optional(float[m]) y) {{ {body} }}'
+        return run(onnx.parser.parse_model(text), {"c": np.array(True), "x": np.ones(2, np.float32)})
+
+    assert run_with(2)[0].tolist() == [1, 1]
+    with pytest.raises(InvalidModel, match=r"needs shape \[3\]"):
+        run_with(3)

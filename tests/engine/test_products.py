@@ -157,3 +157,8 @@ PACKED = typed(1, 2, 8, dtype=np.uint8)
 def test_refusals(op, operands, attributes, message):
     with pytest.raises(InvalidModel, match=message):
         inferred(op, *operands, **attributes)
+
+
+def test_infinity_times_an_empty_sum_is_open():
+    assert computed("Einsum", f32(2), f32([]), equation=",c->").radii < 1e-30
+    assert computed("Einsum", f32(np.inf), f32([]), equation=",c->").radii == np.inf

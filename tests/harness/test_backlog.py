@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 from in_process import example
@@ -38,7 +39,7 @@ def holding(*leads):
 
 def test_each_kind_of_failure_gets_a_turn_before_any_gets_two():
     backlog = holding(lead("Exp", Verdict.ERROR), lead("Neg"), lead("Neg"), lead("Neg"), lead("Abs"))
-    ops = [each.failure.example.model.ops[0] for each in iter(backlog.take, None)]
+    ops = [each.failure.example.model.ops[0] for each in iter(lambda: backlog.take(0), None)]
     assert ops == ["Neg", "Abs", "Exp", "Neg", "Neg"]
 
 
@@ -48,6 +49,13 @@ def test_reducing_waits_until_exploring_has_had_its_share():
     assert not backlog.may_reduce(0.9)
     list(backlog.update(Explored(families=Counter(node=2000)), {}))
     assert (backlog.may_reduce(0.1), backlog.may_reduce(0.9)) == (False, True)
+
+
+def test_failures_that_an_optimizer_inherits_get_half_the_share():
+    inherited, own = replace(lead("Neg"), inherited=True), lead("Abs")
+    backlog = holding(inherited, own)
+    list(backlog.update(Explored(families=Counter(node=2000), seconds=10, reducing=3), {}))
+    assert [backlog.take(0), backlog.take(0), backlog.take(1)] == [own, None, inherited]
 
 
 def test_the_more_leads_wait_the_less_time_each_gets():
@@ -68,7 +76,7 @@ def test_a_postponed_failure_becomes_a_case_that_explains_its_like(project, monk
     try:
         explored = run([Recipe("node", "Neg", 0, number) for number in range(12)], postpones=True)
         backlog = holding(*explored.causes)
-        followed = run([], lead=backlog.take())
+        followed = run([], lead=backlog.take(0))
     finally:
         release("backlog")
     assert {type(each) for each in explored.causes} == {Lead}
