@@ -111,8 +111,8 @@ class GraphBuilder(Draws):
         spare_node = self.room > 2
         if source == "constant" and spare_node and self.chance(0.3) and self._takes("Constant", array.dtype):
             return self.add("Constant", value=array)
-        if source == "node" and spare_node and self.chance(0.3) and self._takes("Identity", array.dtype):
-            return self.add("Identity", self.given(array, self.choice(("input", "initializer"))))
+        if source == "node" and spare_node and self.chance(0.4) and (result := self._passed_on(array)):
+            return result
         if source in ("initializer", "constant") or self._prefix:
             self.initializers[name := self._name("c")] = array
         else:
@@ -120,6 +120,14 @@ class GraphBuilder(Draws):
             self.inputs[name := self._name("x")] = TensorType(array.dtype, declared)
             self.feeds[name] = array
         return self._keep(name, Tensor.of(array))
+
+    def _passed_on(self, array: Array) -> Ref | None:
+        """From a node that leaves the elements as they are."""
+        op = self.choice(("Identity", "Reshape")) if array.size else "Identity"
+        if not self._takes(op, array.dtype):
+            return None
+        x = self.given(array if op == "Identity" else array.reshape(-1, 1), self.choice(("input", "initializer")))
+        return self.add(op, x, *([self.given(list(array.shape), "initializer")] if op == "Reshape" else []))
 
     def fed(self, value: Value) -> Ref:
         """A new graph input of any type, such as a sequence or an optional."""

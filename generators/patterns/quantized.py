@@ -70,15 +70,26 @@ def round_trips(p: Idiom) -> Ref:
 
 
 _MOVES = (
-    "Reshape|Transpose|Squeeze|Unsqueeze|Flatten|Expand|Tile|Slice|Gather|GatherElements|Split|Pad|Resize|MaxPool"
-    "|DepthToSpace|SpaceToDepth|ReduceMax|ReduceMin|ArgMax|TopK|Abs|Relu"
+    "Reshape|Transpose|Squeeze|Unsqueeze|Flatten|Expand|Tile|Slice|Gather|GatherElements|Split|DepthToSpace"
+    "|SpaceToDepth|ReduceMax|ReduceMin|ArgMax|TopK"
 )
+_NEAR_MOVES = "Resize|Pad|MaxPool|Abs|Relu"
 
 
-@template(f"{_Q} {_DQ} {_MOVES} {_Q} {_DQ}", weight=6)
+@template(f"{_Q} {_DQ} {_MOVES} {_Q} {_DQ}", weight=4)
 def quantized_move(p: Idiom) -> Ref:
     """With one grid on both sides, an operator that only moves elements can work on the codes."""
-    g, op = p.g, p.pick(_MOVES + "|Resize|Resize")
+    return _between_grids(p, p.pick(_MOVES))
+
+
+@template(f"{_Q} {_DQ} {_NEAR_MOVES} {_Q} {_DQ}", weight=5)
+def quantized_near_move(p: Idiom) -> Ref:
+    """These can only for some modes, paddings and zero points."""
+    return _between_grids(p, p.pick(_NEAR_MOVES))
+
+
+def _between_grids(p: Idiom, op: str) -> Ref:
+    g = p.g
     x = image(p) if op in ("Resize", "MaxPool", "DepthToSpace", "SpaceToDepth") else p.input(least=1)
     x, grid = _entering(p, x)
     y = p.around(op, x)
