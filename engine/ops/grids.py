@@ -50,8 +50,11 @@ def _grid_taps(normalized: Tensor, length: int, eps: float, attributes: Mapping[
     at = Coordinates(value, normalized.radii * half + rounding * (1 + mirrored), eps)
     if mode == "nearest":
         taps = nearest(at._replace(error=at.error + mirrored * eps * np.abs(value)), np.rint)
+    elif mode.endswith("cubic"):
+        taps = interpolating(at, _CUBIC)
     else:
-        taps = interpolating(at, _CUBIC if mode.endswith("cubic") else LINEAR)
+        # Once clamped, a coordinate has the border's inner neighbour beside it.
+        taps = interpolating(at.clipped(0, length - 1) if padding == "border" else at, LINEAR)
     if mode.endswith("cubic") and padding == "border" and length > 1:
         taps = taps._replace(lost=taps.lost | beyond)
     return taps.padded(length, padding if padding != "reflection" else "centres" if aligned else "edges")
