@@ -48,6 +48,9 @@ def _generalized(text: str, example: Example) -> str:
     names = {*graph.inputs, *graph.initializers}
     names.update(name for node in graph.walk() for name in (*node.outputs, node.name, bare(node.op)))
     words = re.findall(r"[A-Za-z_]{2,}", _PARTICULARS.sub(" ", _CPP_FUNCTION.sub(" ", text[:4000])))
+    # An optimizer names a new node after an old one, whose name may be empty.
+    derived = ("_", *(f"{node.name}_" for node in graph.walk()))
+    words = [word for word in words if not word.startswith(derived)]
     # Without repeats, a message that lists something per dim or per input reads the same for any number of them.
     return " ".join(list(dict.fromkeys(word for word in words if word not in names))[:_MESSAGE_WORDS])
 

@@ -7,6 +7,7 @@ import pytest
 from in_process import example
 
 from opdiff.harness.causes import Hit
+from opdiff.harness.compare import Judgement, Verdict
 from opdiff.harness.finding import Finding
 from opdiff.harness.investigate import Investigator
 from opdiff.harness.judge import Judge
@@ -113,6 +114,14 @@ def test_a_neighbour_that_could_be_any_operator_gives_one_case(explain):
 def test_a_wrongly_inferred_shape_gives_one_case_whatever_reads_it(explain):
     assert explain("misinfers_floor", chain("Softmax")).case.ops == ["Floor", "Concat"]
     assert isinstance(explain("misinfers_floor", chain("Flatten")), Hit)
+
+
+def test_an_error_reads_the_same_whatever_the_nodes_are_called():
+    def message(label, name):
+        named = example(f"(float[1] x) => (float[1] y) {{ {label} y = Neg(x) }}", x=[1])
+        return Failure(named, Judgement(Verdict.ERROR, f"node ({name}_fused) is invalid")).symptom.message
+
+    assert {message("", ""), message("[first]", "first"), message("[n0]", "n0")} == {"node is invalid"}
 
 
 def test_one_trigger_with_two_error_texts_is_one_case(explain):
