@@ -134,11 +134,12 @@ class _Explorer:
             arm.seconds += seconds
             arm.findings += findings
             arm.hits += sum(isinstance(cause, Hit | Lead) for cause in result.causes[earlier:])
+            if self.draws > 1 and name in self.outside:
+                is_news = any(isinstance(cause, Lead) and cause.isolated for cause in result.causes[earlier:])
+                self.bench.screens[name].learn(example, is_news or verdicts.get(name) == Verdict.PASS)
         self._count(verdicts, cells)
-        outside = {name: verdict for name, verdict in verdicts.items() if name in self.outside}
-        arm.judged += not self.outside or any(verdict != Verdict.UNSUPPORTED for verdict in outside.values())
-        for name, verdict in outside.items() if self.draws > 1 else ():
-            self.bench.screens[name].learn(example, verdict)
+        outside = [verdict for name, verdict in verdicts.items() if name in self.outside]
+        arm.judged += not self.outside or any(verdict != Verdict.UNSUPPORTED for verdict in outside)
 
     def _fault(self, recipe: Recipe | None, error: Exception) -> None:
         self.result.faults.append(f"{recipe}\n{''.join(traceback.format_exception(error))}")

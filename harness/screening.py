@@ -6,7 +6,6 @@ from itertools import product
 
 from ..engine.example import Example
 from ..generators.seeded import Recipe
-from .compare import Verdict
 from .traits import profile
 
 _SECONDS_PER_DRAW = 0.008
@@ -34,19 +33,20 @@ def _features(example: Example) -> set[Hashable]:
 
 
 class Screen:
-    """What one target has been given, and what of that it got right."""
+    """What one target has been given, and how much of that was worth its time."""
 
     def __init__(self) -> None:
         self._tries: Counter[Hashable] = Counter()
-        self._passes: Counter[Hashable] = Counter()
+        self._telling: Counter[Hashable] = Counter()
 
-    def learn(self, example: Example, verdict: Verdict) -> None:
+    def learn(self, example: Example, was_telling: bool) -> None:
+        """An example tells nothing if it is refused, or fails for a cause that is known."""
         features = _features(example)
         self._tries.update(features)
-        self._passes.update(features if verdict == Verdict.PASS else ())
+        self._telling.update(features if was_telling else ())
 
     def worth(self, example: Example) -> float:
-        """What is new in it, times the chance that nothing in it has been refused, or has failed, before."""
+        """What is new in it, times the chance that it tells something."""
         features = _features(example)
         news = sum(1 / (1 + self._tries[each]) ** 2 for each in features) ** 0.5
-        return float(news * min((self._passes[each] + 1) / (self._tries[each] + 1) for each in features))
+        return float(news * min((self._telling[each] + 1) / (self._tries[each] + 1) for each in features))

@@ -17,8 +17,8 @@ def _index_dtype(g: Builder) -> DType:
 
 def _element_shape(g: Builder, x: Ref, axis: int, count: int) -> tuple[int, ...]:
     """Off the axis, indices may be smaller than the data."""
-    smaller = g.chance(0.4)
-    dims = [g.integer(0 if g.empty else min(dim, 1), dim) if smaller else dim for dim in x.shape]
+    smaller, least = g.chance(), int(not g.empty)
+    dims = [g.integer(least, dim - 1) if smaller and dim > least and g.chance(0.8) else dim for dim in x.shape]
     dims[axis] = count if x.shape[axis] else 0
     return tuple(dims)
 

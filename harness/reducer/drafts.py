@@ -26,7 +26,7 @@ def vetted(draft: Draft, origin: Example) -> Example | None:
     sizes = (value.size for values in origin.values for value in values.values() if isinstance(value, Tensor))
     largest = max(sizes, default=0) * 2 + _SLACK
     draft = pruned(draft)
-    if not draft.model.graph.nodes:
+    if not draft.model.graph.nodes or (_may_be_refused(draft.model) and not _may_be_refused(origin.model)):
         return None
     try:
         if origin.undefined:
@@ -35,6 +35,12 @@ def vetted(draft: Draft, origin: Example) -> Example | None:
     # Edits are blind, so they reach nonsense that no rule foresaw. What the engine cannot run is no candidate.
     except Exception:
         return None
+
+
+def _may_be_refused(model: Model) -> bool:
+    """The engine runs Attention's past without its present, as exporters emit it, but the specification pairs them."""
+    attentions = (node for node in model.graph.nodes if node.op == "Attention")
+    return any(any(node.inputs[4:6]) != any(node.outputs[1:3]) for node in attentions)
 
 
 def with_graph(draft: Draft | Example, **changes: object) -> Draft:

@@ -88,8 +88,8 @@ def test_a_postponed_failure_becomes_a_case_that_explains_its_like(project, monk
 def test_a_slow_target_gets_what_it_has_not_seen_and_does_not_refuse():
     screen = Screen()
     for op in ("Neg", "Abs", "Floor"):
-        screen.learn(unary(op), Verdict.PASS)
-        screen.learn(unary(op, "float16"), Verdict.UNSUPPORTED)
+        screen.learn(unary(op), was_telling=True)
+        screen.learn(unary(op, "float16"), was_telling=False)
     assert screen.worth(unary("Neg", x=-1)) > screen.worth(unary("Neg"))
     assert screen.worth(unary("Ceil", "double")) > screen.worth(unary("Ceil", "float16"))
     assert (draws_worth(0.001), draws_worth(0.05)) == (1, 6)

@@ -8,8 +8,10 @@ from opdiff.harness.compare import PASSED
 from opdiff.harness.finding import Finding
 from opdiff.harness.investigate import Investigator
 from opdiff.harness.judge import Judge
+from opdiff.harness.reducer.drafts import vetted
 from opdiff.harness.reducer.search import Failure
 from opdiff.harness.reducer.sizes import shorter_axes
+from opdiff.harness.reducer.structure import fewer_options
 
 RUNTIME = """
 import itertools, toy_runtime
@@ -59,6 +61,14 @@ def test_edits_of_lengths_keep_extreme_numbers_in_range():
         "(float[0] x, int64[1] s, int64[1] e) => (float[0] y) { y = Slice(x, s, e) }", x=[], s=[0], e=[2**63 - 1]
     )
     assert max(draft.steps[0]["e"].max() for draft in shorter_axes(sliced, PASSED)) == 2**63 - 1
+
+
+def test_no_edit_parts_attentions_past_from_its_present():
+    text = '(float[1, 1, 1, 1] x) => (float y, float k, float v) { y, k, v = Attention(x, x, x, "", x, x) }'
+    cached = example(text, opset=23, x=[[[[1]]]])
+    edited = filter(None, (vetted(draft, cached) for draft in fewer_options(cached, PASSED)))
+    nodes = [each.model.graph.nodes[0] for each in edited]
+    assert {(len(node.inputs), len(node.outputs)) for node in nodes} == {(6, 3), (3, 1)}
 
 
 def test_a_failure_that_never_recurs_is_no_case(causes):
