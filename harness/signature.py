@@ -3,11 +3,13 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 from ..engine.dtypes import NAMES, SCHEMA_NAMES
 from ..engine.example import Example
 from ..engine.graph import bare
+from ..engine.registry import OPERATORS
 from .compare import Judgement, Verdict
 from .traits import Profile
 
@@ -43,9 +45,15 @@ def symptom(judgement: Judgement, example: Example) -> Symptom:
     return Symptom(judgement.verdict.value, message, judgement.slight)
 
 
+@cache
+def _operator_names() -> frozenset[str]:
+    return frozenset(map(bare, OPERATORS.ops()))
+
+
 def _generalized(text: str, example: Example) -> str:
     graph = example.model.graph
-    names = {*graph.inputs, *graph.initializers}
+    # Any operator's name goes: a runtime also names the nodes that it inlined or put in.
+    names = {*graph.inputs, *graph.initializers, *_operator_names()}
     names.update(name for node in graph.walk() for name in (*node.outputs, node.name, bare(node.op)))
     words = re.findall(r"[A-Za-z_]{2,}", _PARTICULARS.sub(" ", _CPP_FUNCTION.sub(" ", text[:4000])))
     # An optimizer names a new node after an old one, whose name may be empty.

@@ -42,7 +42,7 @@ _DISTANT = (
     "Equal Less Greater LessOrEqual GreaterOrEqual",
     "And Or Xor",
     "BitwiseAnd BitwiseOr BitwiseXor",
-    "Transpose Reshape Squeeze Unsqueeze Flatten Expand",
+    "Transpose Reshape Squeeze Unsqueeze Flatten Expand Slice Tile",
     "Neg Abs Relu Sign Floor Ceil Round Reciprocal Sqrt Exp Log Erf Sigmoid Softplus Softsign HardSigmoid HardSwish "
     "Mish Gelu Swish Elu Selu Celu LeakyRelu ThresholdedRelu Shrink Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh "
     "Acosh Atanh",
