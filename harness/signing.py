@@ -155,7 +155,7 @@ def _as_rewrite(signature: Signature, failure: Failure) -> Signature:
         return replace(signature, triggers=(frozenset(),), unless=())
 
     def only_shows_it(trait: str) -> bool:
-        is_scale = trait.endswith((" fractional", " from 16", ": an axis of 2+")) or " unlike " in trait
+        is_scale = trait.endswith((" fractional", " from 16", " rank 2+", ": an axis of 2+")) or " unlike " in trait
         return is_scale or _is_handed_on(failure, trait)
 
     return _without(signature, only_shows_it)

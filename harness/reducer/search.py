@@ -31,6 +31,7 @@ SHRINKING: tuple[Pass, ...] = (
     structure.plainer_operators,
     subgraphs.plainer_bodies,
     structure.plainer_operands,
+    structure.results_first,
     structure.fewer_options,
     simpler_equations,
     sizes.shorter_sequences,
@@ -94,6 +95,7 @@ def complexity(example: Example, found: Profile) -> tuple[float, ...]:
     numbers = [value for value in attributes if isinstance(value, int | float | tuple | np.ndarray | StoredTensor)]
     return (
         *_outline(example),
+        len(structure.led_by_leaves(example)),
         sum(not is_size(trait) for trait in found.traits),
         sum(array.size for array in arrays),
         len(graph.outputs) + len(arrays) + sum(sum(array.shape) + array.ndim for array in arrays),

@@ -10,6 +10,7 @@ import numpy as np
 from ...engine.example import Example
 from ...engine.graph import Graph, Node, StoredTensor, TensorType
 from ...engine.tensor import Tensor, Value
+from ...generators.patterns.deviations import COMMUTATIVE
 from ..compare import Judgement
 from .drafts import Draft, Edits, fed, with_graph, with_leaves, with_node, with_outputs
 
@@ -127,6 +128,19 @@ def plainer_operands(example: Example, _: Judgement) -> Edits:
                 yield fed(draft, [copy], values)
                 yield _frozen(draft, [copy], values[0])
             seen.add(name)
+
+
+def led_by_leaves(example: Example) -> list[Node]:
+    """The commutative nodes that take an input or a constant first, and another node's result second."""
+    results = {name for node in example.model.graph.nodes if node.op != "Constant" for name in node.outputs}
+    pairs = (node for node in example.model.graph.nodes if node.op in COMMUTATIVE and len(node.inputs) == 2)
+    return [node for node in pairs if node.inputs[0] not in results and node.inputs[1] in results]
+
+
+def results_first(example: Example, _: Judgement) -> Edits:
+    """So that a pattern has one spelling, however it was drawn."""
+    for node in led_by_leaves(example):
+        yield with_node(example, node, replace(node, inputs=node.inputs[::-1]))
 
 
 def _trimmed(names: Sequence[str]) -> tuple[str, ...]:

@@ -1,15 +1,17 @@
 """From one failing graph to its causes, on a toy runtime with several bugs."""
 
+import math
+
 import pytest
 from in_process import example
 
 from opdiff.harness.causes import Flake
-from opdiff.harness.compare import PASSED
+from opdiff.harness.compare import PASSED, Judgement, Verdict
 from opdiff.harness.finding import Finding
 from opdiff.harness.investigate import Investigator
 from opdiff.harness.judge import Judge
 from opdiff.harness.reducer.drafts import vetted
-from opdiff.harness.reducer.search import Failure
+from opdiff.harness.reducer.search import Failure, reduce
 from opdiff.harness.reducer.sizes import shorter_axes
 from opdiff.harness.reducer.structure import fewer_options
 
@@ -69,6 +71,13 @@ def test_no_edit_parts_attentions_past_from_its_present():
     edited = filter(None, (vetted(draft, cached) for draft in fewer_options(cached, PASSED)))
     nodes = [each.model.graph.nodes[0] for each in edited]
     assert {(len(node.inputs), len(node.outputs)) for node in nodes} == {(6, 3), (3, 1)}
+
+
+def test_a_result_becomes_the_first_operand_of_a_commutative_node():
+    pattern = example("(float[1] x, float[1] w) => (float[1] y) { n = Neg(x)\n y = Mul(w, n) }", x=[1], w=[1])
+    failure = Failure(pattern, Judgement(Verdict.CRASH))
+    reduced = reduce(failure, lambda each: failure.judgement if each.model.ops == ["Neg", "Mul"] else None, math.inf)
+    assert reduced.example.model.graph.nodes[1].inputs == ("n", "w")
 
 
 def test_a_failure_that_never_recurs_is_no_case(causes):
