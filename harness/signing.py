@@ -9,7 +9,7 @@ from itertools import filterfalse, islice
 
 from ..engine.example import Example
 from ..engine.graph import Node
-from .compare import Verdict
+from .compare import Judgement, Verdict
 from .judge import Judge
 from .reducer.generalize import generalize
 from .reducer.kin import MOST_NODES_SWAPPED, relatives, swapped
@@ -56,7 +56,13 @@ class Signer:
 
     def _own(self, failure: Failure, trial: Trial) -> Signature:
         signature = generalize(failure, trial.fails_alike, trial.passes, self._until(1 / 2))
-        signature = widened(signature, failure, trial.fails_alike, trial.passes, self._until(1 / 6))
+
+        def fails_unexplained(example: Example) -> Judgement | None:
+            """Another case's failure says nothing about this one's reach."""
+            judgement = trial.fails_alike(example)
+            return None if judgement and self.is_known(Failure(example, judgement)) else judgement
+
+        signature = widened(signature, failure, fails_unexplained, trial.passes, self._until(1 / 6))
         if len(signature.ops) > 1 and trial.needs_optimizer:
             return _as_rewrite(signature, failure)
         # What one node hands the next follows from the model, so no edit could have shown it to be needless.
@@ -150,13 +156,13 @@ def _essence(failure: Failure) -> frozenset[str]:
 
 
 def _as_rewrite(signature: Signature, failure: Failure) -> Signature:
-    """A rewrite of several nodes does not turn on the scale of their numbers, which only makes its fault show."""
+    """A rewrite of several nodes does not turn on what they hand each other, nor on sizes that just make it show."""
     if signature.symptom.message:
         return replace(signature, triggers=(frozenset(),), unless=())
 
     def only_shows_it(trait: str) -> bool:
-        is_scale = trait.endswith((" fractional", " from 16", " rank 2+", ": an axis of 2+")) or " unlike " in trait
-        return is_scale or _is_handed_on(failure, trait)
+        is_slight_size = trait.endswith((" rank 2+", ": an axis of 2+")) or " unlike " in trait
+        return is_slight_size or _is_handed_on(failure, trait)
 
     return _without(signature, only_shows_it)
 

@@ -48,7 +48,9 @@ def is_form(trait: str) -> bool:
 
 
 def is_about_contents(trait: str) -> bool:
-    return trait.endswith((" negative", " zero", " extreme", " not finite", " fractional", " tiny", *_MAGNITUDE_RUNGS))
+    return trait.endswith(
+        (" negative", " zero", " extreme", " not finite", " NaN", " fractional", " tiny", *_MAGNITUDE_RUNGS)
+    )
 
 
 def is_size(trait: str) -> bool:
@@ -229,6 +231,8 @@ def _value_traits(tensor: Tensor, is_data: bool) -> Iterator[str]:
             yield "extreme"
         if finite.size < size.size:
             yield "not finite"
+        if np.isnan(size).any():
+            yield "NaN"
         if (finite != np.rint(finite)).any():
             yield "fractional"
         if ((finite > 0) & (finite < max(precision(tensor.dtype).underflow, 1e-30))).any():

@@ -143,5 +143,6 @@ def contrib_rotary(
         table_rows(cos, sin, positions)
         positions = positions.reshape(1, 1) + np.arange(x.shape[-2])
     heads = num_heads or max(x.shape[-1] // (2 * width), 1)
+    rows = table_rows(cos, sin, positions)
     # The description does not say what the scale multiplies.
-    return (_applied(x, *table_rows(cos, sin, positions), interleaved, heads) if x.size else x).opened(scale != 1)
+    return (_applied(x, *rows, interleaved, heads) if x.size else x).opened(scale != 1)

@@ -157,6 +157,8 @@ def fewer_options(example: Example, _: Judgement) -> Edits:
         for size in (1, 2, 3, 4) if len(options) <= 9 else (1, 2, 3) if len(options) <= 16 else (1,):
             for dropped in combinations(options, size):
                 yield with_node(example, node, _dropping(node, dropped))
+        for kept in range(1, len(node.inputs) if len(node.outputs) > 1 else 0):
+            yield with_node(example, node, replace(node, inputs=_trimmed(node.inputs[:kept]), outputs=node.outputs[:1]))
         for at in range(len(node.inputs) if len(node.inputs) > 1 else 0):
             yield with_node(example, node, replace(node, inputs=node.inputs[:at] + node.inputs[at + 1 :]))
 

@@ -166,6 +166,7 @@ INVALID = [
     ("RotaryEmbedding", [TOKEN, zeros(1, 1, 4), zeros(1, 1, 4)], {}, "positive number of heads"),
     ("RotaryEmbedding", [HEAD, zeros(2, 3), zeros(2, 3), np.array([[0]])], {}, r"\[2, 4\] is needed"),
     ("RotaryEmbedding", [HEAD, zeros(2, 4), zeros(2, 4), np.array([[-1]])], {}, "out of range"),
+    (CONTRIB_ROTARY, [zeros(0, 2, 2), np.array([1]), zeros(2, 1), zeros(2, 1)], {}, "out of range"),
     (CONTRIB_ROTARY, [zeros(1, 2, 8), np.array([1]), zeros(2, 4), zeros(2, 4)], {}, "out of range"),
     (CONTRIB_ROTARY, [TOKEN, np.array([0]), zeros(2, 2), zeros(2, 2)], {"rotary_embedding_dim": 4}, "needs num_heads"),
     (GQA, [zeros(1, 1, 56), *[None] * 4, int32([0]), int32(1)], {"num_heads": 3, "kv_num_heads": 2}, "3 is not a mul"),
