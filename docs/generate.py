@@ -47,7 +47,7 @@ def bugs() -> str:
     for target, reasons in sorted(causes.items()):
         rows = [
             (
-                ", ".join(sorted({" → ".join(case.ops) for case in same})),
+                ", ".join(sorted({ops for case in same for ops in (" → ".join(case.ops), *case.signature.other_ops)})),
                 escaped(reason),
                 " ".join(f"[{case.verdict}](../cases/{case.name})" for case in same),
             )

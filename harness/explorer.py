@@ -161,7 +161,8 @@ class _Explorer:
         if not failure:
             return judgement.verdict
         # A slow target's time is too short to spend on whichever failure comes first.
-        postpone = self.shard.postpones or (self.adapts and self.judge.is_slow(name))
+        has_later_turn = self.adapts and self.shard.seconds_left > 2 * self.shard.seconds
+        postpone = self.shard.postpones or (has_later_turn and self.judge.is_slow(name))
         causes = list(self.investigator.causes(name, failure, origin, postpone=postpone))
         if name != "numpy":
             self.result.causes += causes

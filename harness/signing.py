@@ -92,7 +92,7 @@ class Signer:
             for ops, is_close in relatives(node.op):
                 if len(nodes) > 1 and not is_close:
                     continue
-                found = dict(self._failing_alike(failure, trial, node, ops, len(ops) if is_close else _MISSES_IN_A_ROW))
+                found = dict(self._failing_alike(failure, trial, node, ops, is_close))
                 # Two operators that have little in common may both be wrong on negative numbers. Hardly four.
                 is_widespread = len(found) >= _WIDESPREAD
                 for op, other in found.items():
@@ -102,17 +102,18 @@ class Signer:
                         yield other
 
     def _failing_alike(
-        self, failure: Failure, trial: Trial, node: Node, ops: list[str], patience: int
+        self, failure: Failure, trial: Trial, node: Node, ops: list[str], is_close: bool
     ) -> Iterator[tuple[str, Failure]]:
         misses = 0
         for op in ops:
-            if time.monotonic() > self.deadline or misses >= patience:
+            if time.monotonic() > self.deadline or (misses >= _MISSES_IN_A_ROW and not is_close):
                 return
             if example := swapped(failure.example, node, op):
                 judgement = trial.fails(example)
                 other = judgement and Failure(example, judgement)
                 misses += 1
-                if other and _is_like(failure.symptom, other.symptom) and trial.is_own(example):
+                share = _SHARED_WORDS if is_close else 1.0
+                if other and _is_like(failure.symptom, other.symptom, share) and trial.is_own(example):
                     misses = 0
                     yield op, other
 
@@ -143,10 +144,10 @@ class Signer:
                     yield other
 
 
-def _is_like(one: Symptom, other: Symptom) -> bool:
-    """An error's text may name the operator's own class or function."""
+def _is_like(one: Symptom, other: Symptom, share: float) -> bool:
+    """Two errors need only a share of their words in common, as each may name its operator's class or function."""
     ours, theirs = set(one.message.split()), set(other.message.split())
-    reads_alike = len(ours & theirs) >= _SHARED_WORDS * len(ours | theirs)
+    reads_alike = len(ours & theirs) >= share * len(ours | theirs)
     return (one.verdict, one.slight) == (other.verdict, other.slight) and reads_alike
 
 
