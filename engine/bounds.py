@@ -1,6 +1,7 @@
 """Arithmetic on tensors that carries radii along. Kernels compose these steps; docs/judging.md gives the budgets."""
 
 from collections.abc import Callable, Sequence
+from functools import wraps
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -232,6 +233,26 @@ def bilinear(product: Callable[[Array, Array], Any], a: Tensor, b: Tensor, terms
 
 def matmul(a: Tensor, b: Tensor) -> Tensor:
     return bilinear(np.matmul, a, b, a.shape[-1])
+
+
+def foldable(kernel: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """For a product with weights. An optimizer may fold a later scale into them, which rounds each term anew.
+
+    That matters only in 16 bits, where sums are wider than their terms, and only to later nodes.
+    """
+
+    @wraps(kernel)
+    def widened(*operands: Tensor | None, **attributes: Any) -> Tensor:
+        y = kernel(*operands, **attributes)
+        if not y.is_float or y.dtype == accumulator(y.dtype) or not any(x and x.given for x in operands[:2]):
+            return y
+        sizes = (x and Tensor(_finite_magnitude(x), x.dtype) for x in operands)
+        positive = {name: abs(value) if isinstance(value, float) else value for name, value in attributes.items()}
+        result = Tensor(y.value, y.dtype, y.radii + kernel(*sizes, **positive).value * precision(y.dtype).eps / 2)
+        result.final_radius = y.final_radius
+        return result
+
+    return widened
 
 
 def spread(function: Callable[[Array], Any], x: Tensor, value: Array, turns: Sequence[float] = ()) -> Any:

@@ -75,6 +75,7 @@ def _against_zeros(w: Tensor) -> Tensor:
 
 
 @operator("Conv", conv_shape)
+@bounds.foldable
 def conv(x: Tensor, w: Tensor, bias: Tensor | None = None, **attributes: Any) -> Tensor:
     axes = slides(x.shape[2:], w.shape[2:], attributes)
     if any(axis.before or axis.after for axis in axes):
@@ -139,6 +140,7 @@ def _added_in_place(y: Tensor, size: Array, additions: Array) -> Tensor:
 
 
 @operator("ConvTranspose", conv_transpose_shape)
+@bounds.foldable
 def conv_transpose(x: Tensor, w: Tensor, bias: Tensor | None = None, *, version: int, **attributes: Any) -> Tensor:
     axes, group = _transposed_slides(x.shape[2:], w.shape[2:], attributes), attributes["group"]
     _check_derived_padding(axes, attributes, version)

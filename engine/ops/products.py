@@ -39,7 +39,7 @@ def product_shape(a: Shape, b: Shape) -> Shape:
     return (*broadcast_shapes(a[:-2], b[:-2]), *a[-2:-1], *(b[-1:] if len(b) > 1 else ()))
 
 
-operator("MatMul", lambda a, b: product_shape(a.shape, b.shape))(bounds.matmul)
+operator("MatMul", lambda a, b: product_shape(a.shape, b.shape))(bounds.foldable(bounds.matmul))
 
 
 def _scaled(x: Tensor, factor: float) -> Tensor:
@@ -99,7 +99,6 @@ def gemm_shape(
     return shape
 
 
-@operator("Gemm", gemm_shape, since=7)
 def gemm(
     a: Tensor, b: Tensor, c: Tensor | None = None, *, alpha: float, beta: float, transA: int, transB: int, version: int
 ) -> Tensor:
@@ -112,6 +111,8 @@ def gemm(
         return product.opened(version < 29 and c.is_float and ~np.isfinite(c.value + c.radii))
     return biased(product, _scaled(c, beta), a.shape[-1])
 
+
+operator("Gemm", gemm_shape, since=7)(bounds.foldable(gemm))
 
 _FLAGS = dict.fromkeys(("transA", "transB", "transBatchA", "transBatchB"), 0)
 declare("com.microsoft::FusedMatMul", "A:T B:T", "Y:T", {"T": FLOAT_TYPES}, {"alpha": 1.0, **_FLAGS})

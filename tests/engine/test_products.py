@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from single_node import admits, computed, f32, inferred, typed
 
-from opdiff.engine import InvalidModel
+from opdiff.engine import InvalidModel, bounds
 from opdiff.engine.ops.packed_products import FORMATS
 
 NBITS, BLOCKS = "com.microsoft::MatMulNBits", "pkg.nxrt::BlockQuantizedMatMul"
@@ -162,3 +162,10 @@ def test_refusals(op, operands, attributes, message):
 def test_infinity_times_an_empty_sum_is_open():
     assert computed("Einsum", f32(2), f32([]), equation=",c->").radii < 1e-30
     assert computed("Einsum", f32(np.inf), f32([]), equation=",c->").radii == np.inf
+
+
+def test_a_scale_may_be_folded_into_float16_weights():
+    x, w, scale = np.float16([0.5, 2]), np.float16([2, -0.503]), np.float16(0.4539)
+    product, folded = computed("MatMul", x, w), f32(x) @ f32(w * scale)
+    assert admits(bounds.mul(product, float(scale)), folded)
+    assert not admits(product, folded / scale), "as an output, the product is judged as sharply as before"
