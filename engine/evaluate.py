@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from .errors import InvalidModel, Undefined, UnsupportedModel
-from .graph import Graph, Model, Node, OptionalType, SequenceType, TensorType, ValueType, element_type
+from .graph import Graph, Model, Node, OptionalType, TensorType, ValueType, element_type
 from .infer import infer_node
 from .registry import call, parameter_names, resolve
-from .tensor import Feeds, Maybe, Tensor, TensorSequence, Value, from_plain, type_of
+from .tensor import Feeds, Maybe, Tensor, Value, from_plain, type_of
 
 LARGEST_RESULT = 2**28
 """In elements. Beyond it the engine declines, rather than exhaust the machine's memory."""
@@ -46,10 +46,7 @@ def check_feeds(graph: Graph, feeds: Feeds, bindings: Mapping[str, int] | None =
 def _check_declared(name: str, value: Value, declared: ValueType, lengths: dict[str, int]) -> None:
     if isinstance(value, Maybe) and isinstance(declared, OptionalType) and value.item is not None:
         _check_declared(name, value.item, declared.element, lengths)
-    if isinstance(value, TensorSequence) and isinstance(declared, SequenceType):
-        for item in value.items:
-            # Items need not agree on a symbolic dim.
-            _check_declared(name, item, declared.element, {})
+    # A sequence's items go unchecked: runtimes ignore their declared shape, and onnx's own tests contradict it.
     if not isinstance(value, Tensor) or not isinstance(declared, TensorType):
         return
     dims = value.shape if declared.dims is None else declared.dims
