@@ -70,6 +70,13 @@ def magnitude(x: Tensor) -> Array:
     return np.abs(x.value.astype(FLOAT64, copy=False))
 
 
+def stays_in_range(centre: Any, radius: Any, dtype: DType) -> Any:
+    """Whether no integer within the radius wraps. Near 2^63, a float is too coarse to show a small radius."""
+    low, high = limits(dtype)
+    reach = radius + np.abs(centre) * 1e-15 * (dtype.itemsize == 8)
+    return (radius == 0) | ((centre - reach >= low) & (centre + reach <= high))
+
+
 def _integer(function: Callable[..., Any], a: Tensor, b: Tensor, radius: Any) -> Tensor:
     """Wrapping integer arithmetic, open where it wraps."""
     value = np.asarray(function(a.value, b.value))
@@ -78,8 +85,7 @@ def _integer(function: Callable[..., Any], a: Tensor, b: Tensor, radius: Any) ->
     wrapped = np.abs(estimate - value.astype(FLOAT64)) > (high - low) / 4
     if a.radius is None and b.radius is None:
         return Tensor(value, a.dtype).opened(wrapped)
-    certain = (radius == 0) | ((estimate - radius >= low) & (estimate + radius <= high))
-    return Tensor(value, a.dtype, np.where(certain & ~wrapped, radius, np.inf))
+    return Tensor(value, a.dtype, np.where(stays_in_range(estimate, radius, a.dtype) & ~wrapped, radius, np.inf))
 
 
 def _sum_of_two(function: Callable[..., Any], first: Operand, second: Operand) -> Tensor:

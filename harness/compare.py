@@ -35,6 +35,8 @@ class Judgement:
     """The worst element of a wrong value."""
     slight: bool = False
     """Whether a wrong value is off by under 1% of the largest one: a matter of accuracy, not of meaning."""
+    shortcut: str = ""
+    """What would account for the wrong values, if that is known."""
 
 
 PASSED = Judgement(Verdict.PASS)

@@ -4,7 +4,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 
@@ -14,7 +14,7 @@ from ..engine.tensor import Tensor
 from ..generators.seeded import shrink
 from .case import Case
 from .causes import Cause, Flake, Hit, Lead, Origin
-from .compare import Verdict
+from .compare import Judgement, Verdict
 from .finding import Finding, case_files, describe
 from .judge import Judge
 from .reducer import structure
@@ -24,6 +24,7 @@ from .reducer.kin import plainest_neighbours
 from .reducer.search import ISOLATING, SHRINKING, Failure, Test, candidates, reduce
 from .reducer.values import plainer_tensors
 from .signing import Signer
+from .traits import is_about_contents
 from .trial import RERUNS, Trial
 
 DEFAULT_BUDGET = 30.0
@@ -186,8 +187,11 @@ class Investigator:
         trial = Trial(self.judge, name, culprit)
         if not trial.recurs():
             return self._flake(name, culprit)
-        test = trial.fails_alike
         deadline = min(self.deadline, time.monotonic() + min(self.budget, _OVERRUN * self.allowance))
+
+        def test(example: Example) -> Judgement | None:
+            judgement = trial.fails_alike(example)
+            return None if judgement and self._has_strayed(name, culprit, Failure(example, judgement)) else judgement
 
         def is_known(failure: Failure) -> Case | None:
             return self.match(name, failure)
@@ -205,6 +209,16 @@ class Investigator:
             if known := is_known(reduced):
                 return Hit(known.name, name)
         return self._finding(name, culprit, reduced, trial, time.monotonic() < deadline, start + self.allowance)
+
+    def _has_strayed(self, name: str, culprit: Failure, edited: Failure) -> bool:
+        """Whether an edit ran into a known bug by bringing in values, such as zeros, that the culprit never had."""
+        found, own = edited.profile, tuple(f"{op}: " for op in culprit.profile.ops)
+        gained = {each for each in found.traits - culprit.profile.traits if each.startswith(own)}
+        without = replace(found, traits=found.traits - set(filter(is_about_contents, gained)))
+        signatures = [case.signature for case in self.known.get(name, ())] if without != found else []
+        return any(each.met_by(edited.symptom, found) for each in signatures) and not any(
+            each.met_by(edited.symptom, without) for each in signatures
+        )
 
     def _redrawn(self, name: str, reduced: Failure, origin: Origin, test: Test, deadline: float) -> Failure:
         """Hypothesis knows which sizes go together, such as heads and hidden width, where blind edits do not."""

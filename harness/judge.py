@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
@@ -23,6 +24,7 @@ from ..oracles.process import Answer, Worker
 from ..oracles.targets import WITNESSES, Target, parse
 from .claims import compare_claim, judge_inference
 from .compare import PASSED, Judgement, Verdict, compare, overall
+from .lossy import shortcuts
 
 DEFAULT_TIMEOUT = 10.0
 DEFAULT_MEMORY = 4 * 2**30
@@ -128,7 +130,10 @@ class Judge:
             if example.undefined:
                 return Judgement(Verdict.INCONCLUSIVE, "the specification leaves the behaviour undefined")
             return judge_inference(example) if target.infers else self._engine_verdict(example)
-        judgement = _judge_answer(example, self.answer(name, example, timeout, again=again, reuse=reuse), target)
+        answer = self.answer(name, example, timeout, again=again, reuse=reuse)
+        judgement = _judge_answer(example, example.values, answer, target)
+        if judgement.verdict == Verdict.VALUE and (shortcut := _shortcut(example, answer, target)):
+            judgement = replace(judgement, detail=f"{judgement.detail}, {shortcut}", shortcut=shortcut)
         if judgement.verdict.is_finding and target.only_rewrites:
             untouched = self.verdict(target.baseline_name, example)
             if untouched.verdict != Verdict.PASS:
@@ -210,14 +215,22 @@ def _strays(
     return any(compare(*pair).verdict.is_finding for pair in pairs)
 
 
-def _judge_answer(example: Example, answer: Answer, target: Target) -> Judgement:
+def _shortcut(example: Example, answer: Answer, target: Target) -> str:
+    for words, values in shortcuts(example):
+        with suppress(InvalidModel):
+            if _judge_answer(example, values, answer, target) == PASSED:
+                return words
+    return ""
+
+
+def _judge_answer(example: Example, expected: Iterable[dict[str, Value]], answer: Answer, target: Target) -> Judgement:
     if example.undefined and answer.failure in ("", "error"):
         return PASSED
     if answer.failure:
         return Judgement(Verdict(answer.failure), answer.message, step=answer.step)
     names = example.model.graph.outputs
     judgements = []
-    for step, (values, outputs) in enumerate(zip(example.values, answer.outputs)):
+    for step, (values, outputs) in enumerate(zip(expected, answer.outputs)):
         if len(outputs) != len(names):
             return Judgement(Verdict.SHAPE, f"expected {len(names)} outputs, got {len(outputs)}", step=step)
         for name, output in zip(names, outputs):

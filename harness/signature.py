@@ -27,7 +27,7 @@ _WORDS_OF_A_DISTINCT_ERROR = 8
 class Symptom(NamedTuple):
     verdict: str
     message: str = ""
-    """An error's text, less its names and numbers."""
+    """An error's text, less its names and numbers; or the shortcut that accounts for wrong values."""
     slight: bool = False
 
     @property
@@ -41,8 +41,8 @@ class Symptom(NamedTuple):
 
 
 def symptom(judgement: Judgement, example: Example) -> Symptom:
-    message = _generalized(judgement.detail, example) if judgement.verdict == Verdict.ERROR else ""
-    return Symptom(judgement.verdict.value, message, judgement.slight)
+    message = _generalized(judgement.detail, example) if judgement.verdict == Verdict.ERROR else judgement.shortcut
+    return Symptom(judgement.verdict.value, message, judgement.slight and not message)
 
 
 @cache
@@ -94,10 +94,11 @@ class Signature:
         return any(form.symptom.covers(seen) and form.triggered_by(form._relevant(found)) for form in self.forms)
 
     def _relevant(self, found: Profile) -> Profile:
-        """Beside a distinct error text, dtypes and versions do not count, nor do further nodes around a pattern."""
+        """Beside a distinct text, dtypes and versions do not count, nor do further nodes around a refused pattern."""
         if not self.symptom.is_distinct:
             return found
-        return Profile(found.ops & self.ops if len(self.ops) > 1 else found.ops, found.traits, frozenset())
+        is_pattern = len(self.ops) > 1 and self.symptom.verdict == Verdict.ERROR
+        return Profile(found.ops & self.ops if is_pattern else found.ops, found.traits, frozenset())
 
     def triggered_by(self, found: Profile) -> bool:
         return (

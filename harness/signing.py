@@ -10,13 +10,14 @@ from itertools import filterfalse, islice
 from ..engine.example import Example
 from ..engine.graph import Node
 from .compare import Judgement, Verdict
+from .hazards import is_hazard
 from .judge import Judge
 from .reducer.generalize import generalize
 from .reducer.kin import MOST_NODES_SWAPPED, relatives, swapped
 from .reducer.search import SHRINKING, Failure, candidates, reduce
 from .reducer.widen import samples_of, widened
 from .signature import Signature, Symptom
-from .traits import is_about_contents, is_form
+from .traits import is_about_contents, is_form, is_size
 from .trial import Trial
 
 _MISSES_IN_A_ROW = 5
@@ -63,6 +64,11 @@ class Signer:
             return None if judgement and self.is_known(Failure(example, judgement)) else judgement
 
         signature = widened(signature, failure, fails_unexplained, trial.passes, self._until(1 / 6))
+        if any(map(is_hazard, signature.triggers[0])) or _is_narrowing(signature):
+            # Any values will do that reach the hazard, or that float32 cannot hold.
+            signature = _without(
+                replace(signature, unless=()), lambda trait: is_about_contents(trait) or is_size(trait)
+            )
         if len(signature.ops) > 1 and trial.needs_optimizer:
             return _as_rewrite(signature, failure)
         # What one node hands the next follows from the model, so no edit could have shown it to be needless.
@@ -85,9 +91,6 @@ class Signer:
         """The same model with a related operator, where that fails as this does and for the same reason."""
         nodes = failure.example.model.graph.nodes
         is_telling = not all(map(is_about_contents, signature.triggers[0]))
-        is_narrowing = failure.symptom.slight and all(
-            chosen == {"float64"} for slot, chosen in signature.choices.items() if not slot.endswith(" version")
-        )
         for node in nodes if len(nodes) <= MOST_NODES_SWAPPED else ():
             for ops, is_close in relatives(node.op):
                 if len(nodes) > 1 and not is_close:
@@ -96,7 +99,7 @@ class Signer:
                 # Two operators that have little in common may both be wrong on negative numbers. Hardly four.
                 is_widespread = len(found) >= _WIDESPREAD
                 for op, other in found.items():
-                    is_evident = failure.symptom.message or (is_widespread and is_narrowing)
+                    is_evident = failure.symptom.message or (is_widespread and _is_narrowing(signature))
                     is_likely = is_close or is_telling or is_widespread
                     if is_evident or (is_likely and self._needs_trigger(failure, trial, node, op)):
                         yield other
@@ -149,6 +152,12 @@ def _is_like(one: Symptom, other: Symptom, share: float) -> bool:
     ours, theirs = set(one.message.split()), set(other.message.split())
     reads_alike = len(ours & theirs) >= share * len(ours | theirs)
     return (one.verdict, one.slight) == (other.verdict, other.slight) and reads_alike
+
+
+def _is_narrowing(signature: Signature) -> bool:
+    """Whether float64 alone is slightly off, as it is where a step is taken in float32."""
+    dtypes = [chosen for slot, chosen in signature.choices.items() if not slot.endswith(" version")]
+    return signature.symptom.slight and bool(dtypes) and all(chosen == {"float64"} for chosen in dtypes)
 
 
 def _essence(failure: Failure) -> frozenset[str]:

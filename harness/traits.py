@@ -21,6 +21,7 @@ from ..engine.registry import resolve
 from ..engine.rules import broadcast
 from ..engine.signatures import Parameter, Signature, signature
 from ..engine.tensor import Maybe, Tensor, TensorSequence, Value
+from .hazards import hazards
 
 LENGTH_RUNGS = (2, 4, 8, 16, 32, 128, 512)
 _NAMING_OPSET = 28
@@ -77,6 +78,7 @@ def profile(example: Example) -> Profile:
         choices.add((f"{node.op} version", str(declared.version)))
         for values in example.values:
             own.update(_operand_traits(node, declared, values, broadcasts=operator.shape is broadcast))
+            own.update(hazards(node, graph, values))
             for parameter, names in ((declared.input, node.inputs), (declared.output, node.outputs)):
                 for at, name in enumerate(names):
                     kind = parameter(at).type

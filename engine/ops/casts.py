@@ -136,11 +136,7 @@ def _rewrapped(x: Tensor, dtype: DType) -> Tensor:
     value = x.value.astype(INT64).astype(dtype)
     if x.radius is None:
         return Tensor(value, dtype)
-    low, high = limits(dtype)
-    centre = value.astype(FLOAT64)
-    return Tensor(value, dtype, x.radius).opened(
-        (x.radius > 0) & ((centre - x.radius < low) | (centre + x.radius > high))
-    )
+    return Tensor(value, dtype, x.radius).opened(~bounds.stays_in_range(value.astype(FLOAT64), x.radius, dtype))
 
 
 def _parsed_integer(text: str, dtype: DType) -> int:

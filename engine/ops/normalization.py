@@ -30,9 +30,9 @@ def centred(x: Tensor, mean: Tensor) -> Tensor:
 
 
 def mean_of(x: Tensor, axes: Axes) -> Tensor:
-    """A running mean turns an infinity into NaN, so an infinite mean is open."""
-    mean = bounds.mean(x, axes, True)
-    return mean.opened(np.isinf(mean.value))
+    """Open if a square overflows: a running variance starts from a mean of 0, and an infinity turns it into NaN."""
+    peak = bounds.magnitude(x).max(axes, keepdims=True, initial=0.0)
+    return bounds.mean(x, axes, True).opened(peak > np.sqrt(precision(accumulator(x.dtype)).largest))
 
 
 def mean_square(x: Tensor, axes: Axes) -> Tensor:

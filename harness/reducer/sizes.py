@@ -187,6 +187,8 @@ def lower_ranks(example: Example, _: Judgement) -> Edits:
     scalars = [name for name, array in arrays.items() if array.ndim == 0]
     for names in [scalars, *([name] for name in scalars)] if scalars else []:
         yield with_leaves(example, lambda name, array, names=names: array.reshape(1) if name in names else array)  # type: ignore[misc]
+    for shape in dict.fromkeys(array.shape for array in arrays.values() if array.ndim > 1):
+        yield with_leaves(example, lambda _, array, shape=shape: array.ravel() if array.shape == shape else array)  # type: ignore[misc]
     for name, array in arrays.items():
         if array.ndim > 1:
             yield with_leaf(example, name, np.ravel)

@@ -173,13 +173,16 @@ def _dropping(node: Node, dropped: Sequence[tuple[str, Any]]) -> Node:
 
 
 def simpler_numbers(number: float) -> list[float]:
+    """None is negative unless the number is: a new sign could trade one bug for another."""
+    sign = -1 if number < 0 else 1
     if not np.isfinite(number):
-        return [1, 0, -1, np.inf]
+        return list(dict.fromkeys([1, 0, sign, np.inf]))
     nearer = (
         [int(number / 2), *(int(number) - step * int(np.sign(number)) for step in (2, 1))] if abs(number) > 3 else []
     )
     rounder = [round(number), round(number, 1), float(f"{number:.1g}")] if isinstance(number, float) else []
-    return [each for each in dict.fromkeys([1, 0, 2, -1, 3, -2, abs(number), *rounder, *nearer]) if each != number]
+    plain = [1, 0, 2, sign, 3, 2 * sign, abs(number)]
+    return [each for each in dict.fromkeys([*plain, *rounder, *nearer]) if each != number]
 
 
 def simpler_attributes(example: Example, _: Judgement) -> Edits:

@@ -69,9 +69,10 @@ def widened(
         if distinct or (time.monotonic() < deadline and nearly_all_fail(admitted(trigger - dropped))):
             trigger -= dropped
     triggers = [trigger, *(each - (signature.triggers[0] - trigger) for each in signature.triggers[1:])]
-    for own, others in _other_words(failure, samples):
+    for own, others, is_listed in _other_words(failure, samples):
         failing = [profile(each).traits for each in others if fails(each)]
-        if len(failing) == len(others) > 1:
+        # In a list, another word may mask the failure by chance.
+        if len(failing) > 1 and len(failing) >= len(others) / (2 if is_listed else 1):
             triggers = [each - {own} for each in triggers]
         else:
             triggers += [
@@ -81,8 +82,8 @@ def widened(
     return replace(signature, triggers=tuple(kept), unless=() if distinct else signature.unless)
 
 
-def _other_words(failure: Failure, samples: Iterable[Example]) -> Iterator[tuple[str, list[Example]]]:
-    """For each word in an attribute, such as a mode: its trait, and the case with each other word seen in its place."""
+def _other_words(failure: Failure, samples: Iterable[Example]) -> Iterator[tuple[str, list[Example], bool]]:
+    """For each word in an attribute: its trait, the case with each other word in its place, and if it is in a list."""
 
     def words(value: object) -> tuple[str, ...]:
         return tuple(each for each in (value if isinstance(value, tuple) else (value,)) if isinstance(each, str))
@@ -97,7 +98,7 @@ def _other_words(failure: Failure, samples: Iterable[Example]) -> Iterator[tuple
             )
             nodes = (replace(node, attributes={**node.attributes, name: each}) for each in swapped)
             drafts = (vetted(with_node(failure.example, node, each), failure.example) for each in nodes)
-            yield f"{node.op}: {name} = {own}", [each for each in drafts if each]
+            yield f"{node.op}: {name} = {own}", [each for each in drafts if each], len(set(words(value))) > 1
 
 
 def _needed_form(failure: Failure, passes: Callable[[Example], bool], deadline: float) -> frozenset[str]:

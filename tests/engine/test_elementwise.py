@@ -5,8 +5,8 @@ import onnx
 import pytest
 from single_node import admits, computed, f32, inferred, typed
 
-from opdiff.engine import InvalidModel, UnsupportedModel, infer_shapes
-from opdiff.engine.dtypes import BOOL, BY_NAME, FLOAT16, FLOAT32, INT32, STRING, to_code
+from opdiff.engine import InvalidModel, UnsupportedModel, bounds, infer_shapes
+from opdiff.engine.dtypes import BOOL, BY_NAME, FLOAT16, FLOAT32, INT32, INT64, STRING, to_code
 from opdiff.engine.ops import activations, casts, elementary, logic
 from opdiff.engine.tensor import Tensor
 
@@ -218,3 +218,10 @@ def test_gated_activations_take_the_plainer_dim():
 def test_invalid_nodes_are_refused(op, operands, settings):
     with pytest.raises(InvalidModel):
         computed(op, *operands, **settings)
+
+
+def test_an_integer_in_doubt_is_open_where_it_may_wrap_in_64_bits():
+    index = Tensor([0], INT64, [1.0])
+    assert bounds.sub(Tensor([-(2**63)], INT64), index).radii == np.inf
+    assert bounds.add(Tensor([2**63 - 1], INT64), index).radii == np.inf
+    assert bounds.add(Tensor([2**62], INT64), index).radii == 1

@@ -122,3 +122,8 @@ def test_ignored_labels_count_for_nothing():
 def test_refusals(op, operands, attributes, message):
     with pytest.raises(InvalidModel, match=message):
         inferred(op, *operands, **attributes)
+
+
+def test_a_row_is_open_if_a_square_overflows_though_no_deviation_does():
+    assert computed("LayerNormalization", f32([3e19]), f32([1])).radii == np.inf
+    assert computed("LayerNormalization", f32([3e18]), f32([1])).radii < np.inf

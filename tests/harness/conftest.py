@@ -4,6 +4,10 @@ import sys
 import pytest
 from toy_project import BUGGY, Project, fuzz
 
+from opdiff.harness.investigate import Investigator
+from opdiff.harness.judge import Judge
+from opdiff.harness.reducer.search import Failure
+
 
 @pytest.fixture(scope="session")
 def toy_run(tmp_path_factory):
@@ -20,3 +24,20 @@ def toy_run(tmp_path_factory):
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
+
+
+@pytest.fixture
+def explain(project, monkeypatch, runtime):
+    """The cause of a failure, given the cases of the earlier calls. `runtime` is the source of the targets."""
+    (project.folder / "runtime.py").write_text(runtime)
+    monkeypatch.chdir(project.folder)
+    cases = []
+    with Judge() as judge:
+
+        def call(function, failing):
+            name = f"runtime:{function}"
+            investigator = Investigator(judge, [name], {name: cases}, budget=600)
+            [cause] = investigator.causes(name, Failure(failing, judge.verdict(name, failing)))
+            return cause
+
+        yield call

@@ -9,8 +9,6 @@ from in_process import example
 from opdiff.harness.causes import Hit
 from opdiff.harness.compare import Judgement, Verdict
 from opdiff.harness.finding import Finding
-from opdiff.harness.investigate import Investigator
-from opdiff.harness.judge import Judge
 from opdiff.harness.reducer.kin import swapped
 from opdiff.harness.reducer.search import Failure
 from opdiff.harness.signature import Signature
@@ -68,20 +66,8 @@ def chain(op):
 
 
 @pytest.fixture
-def explain(project, monkeypatch):
-    """The cause of a failure, given the cases of the earlier calls."""
-    (project.folder / "runtime.py").write_text(RUNTIME)
-    monkeypatch.chdir(project.folder)
-    cases = []
-    with Judge() as judge:
-
-        def call(function, failing):
-            name = f"runtime:{function}"
-            investigator = Investigator(judge, [name], {name: cases}, budget=600)
-            [cause] = investigator.causes(name, Failure(failing, judge.verdict(name, failing)))
-            return cause
-
-        yield call
+def runtime():
+    return RUNTIME
 
 
 def test_a_bug_that_operators_share_is_one_case(explain):
