@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -20,7 +21,7 @@ from ..engine.errors import InvalidModel, UnsupportedModel
 from ..engine.evaluate import evaluate_node
 from ..engine.example import Example, complete, declared_type
 from ..engine.graph import DEFAULT_DIALECT, Graph, Model, Node, TensorType, ValueType, domain_of
-from ..engine.registry import lookup
+from ..engine.registry import OPERATORS, lookup
 from ..engine.signatures import Signature
 from ..engine.tensor import Feeds, Tensor, Value, to_plain
 from .contents import Need, contents, meets
@@ -185,9 +186,7 @@ class GraphBuilder(Draws):
         node = Node(op, self._trimmed([ref.name if ref else "" for ref in operands]), self._trimmed(names), attributes)
         if op in self.scope.excluded or self.room < 1:
             raise DoesNotFit(f"no place for {op}")
-        graph = Graph((node,), {}, {})
-        model = Model(graph, {domain_of(each.op): 1 for each in graph.walk()} | {"": self.opset}, self.dialect)
-        results = evaluate_node(node, model, self.values, LARGEST_TENSOR)
+        results = evaluate_node(node, _setting_for(self.opset, self.dialect), self.values, LARGEST_TENSOR)
         self.nodes.append(node)
         return [self._keep(name, value) for name, value in zip(node.outputs, results) if name]
 
@@ -262,6 +261,12 @@ class GraphBuilder(Draws):
         model = Model(Graph(tuple(self.nodes), inputs, names, initializers), {"": self.opset}, self.dialect)
         steps = [{name: changes.get(name, self.feeds[name]) for name in inputs} for changes in ({}, *later_steps)]
         return complete(model, steps, None if later_steps else [self.values], LARGEST_TENSOR)
+
+
+@cache
+def _setting_for(opset: int, dialect: str) -> Model:
+    """All that a node needs of its model: the opset of each domain."""
+    return Model(Graph((), {}, {}), dict.fromkeys(map(domain_of, OPERATORS.ops()), 1) | {"": opset}, dialect)
 
 
 def _attribute_value(value: Any, kind: int) -> Any:
