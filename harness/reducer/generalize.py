@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from .sizes import larger
 from .structure import mirrored
 from .subgraphs import guarded_loops
 from .versions import other_opsets
+
+_MOST_MIRRORED = 3
 
 
 def _valid(drafts: Iterable[Draft], origin: Example, deadline: float) -> Iterator[tuple[Example, Profile]]:
@@ -87,9 +89,14 @@ def generalize(failure: Failure, test: Test, passes: Callable[[Example], bool], 
             and passes(example)
         ):
             passing.update(changed)
-    for example, found in _valid(mirrored(failure.example), failure.example, deadline):
-        if found.traits != own.traits and test(example):
-            note(found)
+    # The list grows as it is read, since two nodes may both have their operands the other way round.
+    mirrors, spellings = [failure.example], {own.traits}
+    for origin in islice(mirrors, _MOST_MIRRORED):
+        for example, found in _valid(mirrored(origin), origin, deadline):
+            if found.traits not in spellings and test(example):
+                note(found)
+                mirrors.append(example)
+            spellings.add(found.traits)
     unless = []
     for example, found in _valid(
         chain(larger(failure.example), guarded_loops(failure.example)), failure.example, deadline

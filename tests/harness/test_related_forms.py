@@ -13,6 +13,7 @@ from opdiff.harness.reducer.kin import swapped
 from opdiff.harness.reducer.search import Failure
 from opdiff.harness.signature import Signature
 from opdiff.harness.text import other_forms
+from opdiff.harness.traits import profile
 
 RUNTIME = """
 import opdiff.engine
@@ -37,6 +38,11 @@ all_on_negatives = spoiling(lambda op, attributes, x: op != "Identity" and (x < 
 def after_floor(model, feeds):
     ops = [node.op_type for node in model.graph.node]
     is_wrong = ops[0] == "Floor" and ops[1:] not in ([], ["Identity"])
+    return [each + is_wrong for each in opdiff.engine.run(model, feeds)]
+
+def scaled_product(model, feeds):
+    is_wrong = [node.op_type for node in model.graph.node] == ["Mul", "MatMul"] and len(model.graph.initializer) == 1
+    is_wrong = is_wrong and model.graph.initializer[0].name in model.graph.node[0].input
     return [each + is_wrong for each in opdiff.engine.run(model, feeds)]
 
 def misinfers_floor(model, feeds):
@@ -137,3 +143,13 @@ def test_a_related_operator_takes_over_the_operands(node, operands, op):
     other = swapped(original, original.model.graph.nodes[0], op)
     assert other.model.ops == [op]
     assert other.steps[0]["x"].shape == operands["x"]
+
+
+def test_a_pattern_is_known_with_the_operands_of_both_nodes_swapped(explain):
+    def product(scaling, factors):
+        body = f"<float[1] c = {{2}}> {{ s = Mul({scaling})\n y = MatMul({factors}) }}"
+        return example(f"(float[1] a, float[1] b) => (float y) {body}", a=[1], b=[1])
+
+    case = explain("scaled_product", product("a, c", "s, b")).case
+    for spelling in (product(scaling, factors) for scaling in ("a, c", "c, a") for factors in ("s, b", "b, s")):
+        assert case.signature.triggered_by(profile(spelling))
