@@ -20,7 +20,7 @@ from .judge import Judge
 from .reducer import structure
 from .reducer.drafts import Draft, vetted
 from .reducer.generalize import plainest_choices
-from .reducer.kin import plainest_neighbours
+from .reducer.kin import MOST_NODES_SWAPPED, plainest_neighbours
 from .reducer.search import ISOLATING, SHRINKING, Failure, Test, candidates, reduce
 from .reducer.values import plainer_tensors
 from .signing import Signer
@@ -123,12 +123,15 @@ class Investigator:
         return failure
 
     def _probed(self, failure: Failure, trial: Trial) -> Failure:
-        """A runtime that infers a wrong shape refuses whichever node comes next, each in its own words."""
+        """A runtime that hands on a wrong shape refuses whichever node comes next, each in its own words."""
         example = failure.example
-        if failure.judgement.verdict == Verdict.ERROR and len(example.model.graph.nodes) == 2 and not example.undefined:
-            for probe in filter(None, (vetted(draft, example) for draft in structure.with_shape_probe(example))):
-                if (judgement := trial.fails(probe)) and judgement.verdict == Verdict.ERROR:
-                    lone = vetted(structure.alone(probe, probe.model.graph.nodes[1:], probe.values), probe)
+        is_short = 1 < len(example.model.graph.nodes) <= MOST_NODES_SWAPPED
+        if failure.judgement.verdict == Verdict.ERROR and is_short and not example.undefined:
+            for probe in filter(None, (vetted(draft, example) for draft in structure.with_probe(example))):
+                *_, last = probe.model.graph.nodes
+                telling = Verdict.ERROR if last.op == "Concat" else Verdict.SHAPE
+                if (judgement := trial.fails(probe)) and judgement.verdict == telling:
+                    lone = vetted(structure.alone(probe, [last], probe.values), probe)
                     if lone and trial.passes(lone):
                         return Failure(probe, judgement)
         return failure

@@ -28,7 +28,7 @@ def shortcuts(example: Example) -> Iterator[tuple[str, Iterator[dict[str, Value]
     scales = {node.outputs[0]: node.inputs[1] for node in nodes if node.op == "DequantizeLinear"}
     products = [node for node in nodes if node.op in FLOAT_PRODUCTS and not scales.keys().isdisjoint(node.inputs[:2])]
     if products:
-        for operands, places in (("weights or bias", (1, 2)), ("input", (0,))):
+        for operands, places in (("input", (0,)), ("weights or bias", (1, 2))):
             values = _values(example, products, partial(_with_coarse_operands, places, scales))
             yield f"as if the float {operands} of a quantized product were quantized too", values
     roundings = [node for node in nodes if node.op == "QuantizeLinear"]

@@ -69,7 +69,7 @@ class Signer:
             signature = _without(
                 replace(signature, unless=()), lambda trait: is_about_contents(trait) or is_size(trait)
             )
-        if len(signature.ops) > 1 and trial.needs_optimizer:
+        if len(signature.ops) > 1 and (trial.needs_optimizer or signature.symptom.is_distinct):
             return _as_rewrite(signature, failure)
         # What one node hands the next follows from the model, so no edit could have shown it to be needless.
         return _without(signature, partial(_is_handed_on, failure)) if signature.symptom.message else signature

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from ...generators.contents import fitted
 from ...generators.nodes import opset_spans
 from .drafts import Draft, fed, vetted, with_leaves, with_node, with_outputs
 from .search import Failure, Test
+from .structure import alone
 
 MOST_NODES_SWAPPED = 3
 _CLOSE = (
@@ -59,17 +61,39 @@ def relatives(op: str) -> Iterator[tuple[list[str], bool]]:
 
 
 def plainest_neighbours(failure: Failure, test: Test, deadline: float) -> Failure:
-    """Where a failure needs several nodes, one may stand for any of its sort. It becomes the first that will do."""
+    """Where a failure needs several nodes, one may stand for any other. It becomes the plainest that will do."""
     count = len(failure.example.model.graph.nodes)
     for at in range(count if 1 < count <= MOST_NODES_SWAPPED and not failure.example.undefined else 0):
-        node = failure.example.model.graph.nodes[at]
-        group = next((each.split() for each in _DISTANT if node.op in each.split()), [node.op])
-        for op in group[: min(group.index(node.op), 2)] if time.monotonic() < deadline else ():
-            example = swapped(failure.example, node, op)
+        for example in takewhile(lambda _: time.monotonic() < deadline, _stand_ins(failure.example, at)):
             if example and len(example.model.graph.nodes) == count and (judgement := test(example)):
-                failure = Failure(example, judgement)
-                break
+                # The stand-in may have a bug of its own.
+                lone = vetted(alone(example, [example.model.graph.nodes[at]], example.values), example)
+                if lone and not test(lone):
+                    failure = Failure(example, judgement)
+                    break
     return failure
+
+
+def _stand_ins(example: Example, at: int) -> Iterator[Example | None]:
+    """With a plainer node at this place: one that merely gives or reads a value, or else the first of its sort."""
+    graph = example.model.graph
+    node = graph.nodes[at]
+    if node.op in ("Identity", "Neg"):
+        return
+    others = [each for each in graph.nodes if each is not node]
+    linked = {name for each in others for name in (*each.outputs, *each.reads) if name}
+    reads = tuple(dict.fromkeys(name for name in node.reads if name in linked))
+    result = min(filter(None, node.outputs), key=lambda name: name not in linked)
+    if not reads:
+        source = f"{result}_negated"
+        values = [step[result] for step in example.values]
+        if all(isinstance(each, Tensor) and each.dtype.kind not in "Ob" for each in values):
+            negated = [{source: Tensor(-each.value, each.dtype)} for each in values]  # type: ignore[union-attr]
+            yield vetted(fed(with_node(example, node, Node("Neg", (source,), (result,))), [source], negated), example)
+    elif len(reads) <= 2 and node.op != "Add":
+        yield vetted(with_node(example, node, Node("Add" if reads[1:] else "Neg", reads, (result,))), example)
+    group = next((each.split() for each in _DISTANT if node.op in each.split()), [node.op])
+    yield from (swapped(example, node, op) for op in group[: min(group.index(node.op), 2)])
 
 
 def swapped(example: Example, node: Node, op: str) -> Example | None:

@@ -52,13 +52,18 @@ def without(example: Example, nodes: Sequence[Node], *, constant: bool = False) 
     return _frozen(draft, results, example.values[0]) if constant else fed(draft, results, example.values)
 
 
-def with_shape_probe(example: Example) -> Edits:
-    """The first of two nodes, followed by a Concat that only fits if the runtime has its result's shape right."""
-    first, last = example.model.graph.nodes
-    for name in (each for each in first.outputs if each and each in last.inputs):
-        result, twin = next(filter(None, last.outputs)), f"{name}_twin"
-        draft = with_outputs(with_node(example, last, Node("Concat", (name, twin), (result,), {"axis": 0})), [result])
-        yield fed(draft, [twin], [{twin: step[name]} for step in example.values])
+def with_probe(example: Example) -> Edits:
+    """Cut short at each value that one node hands another, where a last node shows that value's shape.
+
+    Identity passes on a wrong result. Concat only fits if the runtime has inferred the right shape.
+    """
+    nodes = example.model.graph.nodes
+    read = {name for node in nodes for name in node.reads}
+    for name in (name for node in nodes for name in node.outputs if name in read):
+        result, twin = f"{name}_probed", f"{name}_twin"
+        for probe in (Node("Identity", (name,), (result,)), Node("Concat", (name, twin), (result,), {"axis": 0})):
+            draft = with_outputs(with_graph(example, nodes=(*nodes, probe)), [result])
+            yield fed(draft, [twin], [{twin: step[name]} for step in example.values])
 
 
 def fewer_nodes(example: Example, failure: Judgement) -> Edits:

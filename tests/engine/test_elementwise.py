@@ -8,6 +8,7 @@ from single_node import admits, computed, f32, inferred, typed
 from opdiff.engine import InvalidModel, UnsupportedModel, bounds, infer_shapes
 from opdiff.engine.dtypes import BOOL, BY_NAME, FLOAT16, FLOAT32, INT32, INT64, STRING, to_code
 from opdiff.engine.ops import activations, casts, elementary, logic
+from opdiff.engine.ops.elementary import clip
 from opdiff.engine.tensor import Tensor
 
 X = f32([-2.5, -0.75, 0.3, 1.25, 3.0])
@@ -225,3 +226,9 @@ def test_an_integer_in_doubt_is_open_where_it_may_wrap_in_64_bits():
     assert bounds.sub(Tensor([-(2**63)], INT64), index).radii == np.inf
     assert bounds.add(Tensor([2**63 - 1], INT64), index).radii == np.inf
     assert bounds.add(Tensor([2**62], INT64), index).radii == 1
+
+
+def test_an_overflow_through_a_clip_without_bounds_is_open():
+    overflow = bounds.mul(Tensor.of(np.float16([300])), 300.0)
+    assert admits(overflow, [np.inf]) and not admits(overflow, [65504])
+    assert clip(overflow, version=13).final_radius == np.inf

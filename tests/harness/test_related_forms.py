@@ -40,6 +40,13 @@ def after_floor(model, feeds):
     is_wrong = ops[0] == "Floor" and ops[1:] not in ([], ["Identity"])
     return [each + is_wrong for each in opdiff.engine.run(model, feeds)]
 
+def between_any(model, feeds):
+    ops = [node.op_type for node in model.graph.node]
+    return [each + (ops[1:-1] == ["Floor"] and "Identity" not in ops) for each in opdiff.engine.run(model, feeds)]
+
+def after_floor_or_neg(model, feeds):
+    return [each + (model.graph.node[-1].op_type == "Neg") for each in after_floor(model, feeds)]
+
 def scaled_product(model, feeds):
     is_wrong = [node.op_type for node in model.graph.node] == ["Mul", "MatMul"] and len(model.graph.initializer) == 1
     is_wrong = is_wrong and model.graph.initializer[0].name in model.graph.node[0].input
@@ -153,3 +160,17 @@ def test_a_pattern_is_known_with_the_operands_of_both_nodes_swapped(explain):
     case = explain("scaled_product", product("a, c", "s, b")).case
     for spelling in (product(scaling, factors) for scaling in ("a, c", "c, a") for factors in ("s, b", "b, s")):
         assert case.signature.triggered_by(profile(spelling))
+
+
+def test_neighbours_that_could_be_any_operator_give_one_case(explain):
+    def around(first, last):
+        return example(f"(float[1] x) => (float[1] y) {{ a = {first}(x)\n f = Floor(a)\n y = {last}(f) }}", x=[2])
+
+    case = explain("between_any", around("ReduceMax", "LpNormalization")).case
+    assert case.ops == ["Neg", "Floor"]
+    assert explain("between_any", around("Transpose", "Softmax")) == Hit(case.name, "runtime:between_any")
+
+
+def test_a_stand_in_with_a_bug_of_its_own_is_not_used(explain):
+    explain("after_floor_or_neg", unary("Neg"))
+    assert explain("after_floor_or_neg", chain("Exp")).case.ops == ["Floor", "Abs"]
