@@ -6,6 +6,7 @@ import numpy as np
 
 from ...engine import dtypes
 from ...engine.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, DType
+from ...engine.graph import TensorType
 from ...engine.signatures import standard_ops
 from ..builder import Ref
 from ..nodes import GENERATORS
@@ -154,7 +155,7 @@ def constant_folding(p: Idiom) -> Ref:
     result = g.grow(p.pick(_FOLDED) if p.includes(_FOLDED, 0.0) else g.choice(anything))[0]
     if g.chance():
         result = g.grow(g.choice(anything))[0]
-    for name in [name for name, feed in g.feeds.items() if name not in before and isinstance(feed, np.ndarray)]:
+    for name in [name for name, kind in g.inputs.items() if name not in before and isinstance(kind, TensorType)]:
         g.initializers[name] = g.feeds.pop(name)
         del g.inputs[name]
     if p.includes("Mul|Max") and g.existing(lambda ref: ref is result and ref.dtype.kind in "fi"):

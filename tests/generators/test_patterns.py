@@ -3,8 +3,9 @@ from collections import Counter
 import onnx
 import pytest
 
+from opdiff.engine.tensor import Maybe
 from opdiff.generators.families import pattern
-from opdiff.generators.patterns import deviations
+from opdiff.generators.patterns import deviations, redundancy
 from opdiff.generators.patterns.deviations import Deviation
 from opdiff.generators.patterns.idiom import templates
 from opdiff.generators.scope import Scope
@@ -103,3 +104,11 @@ def test_the_scope_holds():
         assert example.model.opsets[""] <= 13
         assert "Mul" not in example.model.ops
         onnx.checker.check_model(example.proto)
+
+
+def test_an_optional_input_does_not_become_a_constant(alone, monkeypatch):
+    monkeypatch.setattr(redundancy, "standard_ops", lambda: ["Identity"])
+    examples = alone("constant_folding", ["Add"] * 1000, lambda *_: [])
+    optionals = [(each, name) for each in examples for name, value in each.values[0].items() if type(value) is Maybe]
+    assert optionals
+    assert not [name for each, name in optionals if name in each.model.graph.initializers]
