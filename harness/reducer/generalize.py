@@ -18,6 +18,7 @@ from .search import Failure, Test
 from .sizes import larger
 from .structure import mirrored
 from .subgraphs import guarded_loops
+from .values import nearby
 from .versions import other_opsets
 
 _MOST_MIRRORED = 3
@@ -98,15 +99,20 @@ def generalize(failure: Failure, test: Test, passes: Callable[[Example], bool], 
                 mirrors.append(example)
             spellings.add(found.traits)
     unless = []
-    for example, found in _valid(
-        chain(larger(failure.example), guarded_loops(failure.example)), failure.example, deadline
-    ):
+    grown = () if _is_by_chance(failure, passes, deadline) else larger(failure.example)
+    for example, found in _valid(chain(grown, guarded_loops(failure.example)), failure.example, deadline):
         added = found.traits - own.traits
         if added and added not in unless and not any(added <= each for each in triggers) and not test(example):
             unless.append(added)
     return Signature(
         failure.symptom, own.ops, tuple(triggers), tuple(unless), _by_slot(failing), _by_slot(passing - failing)
     )
+
+
+def _is_by_chance(failure: Failure, passes: Callable[[Example], bool], deadline: float) -> bool:
+    """Whether other values with the same traits pass. Then a larger tensor that passes says nothing about size."""
+    others = _valid(nearby(failure.example), failure.example, deadline) if failure.symptom.verdict == "value" else ()
+    return any(passes(example) for example, found in others if found.traits == failure.profile.traits)
 
 
 def _same_numbers(original: Example, other: Example) -> bool:

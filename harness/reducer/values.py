@@ -1,6 +1,8 @@
 """Edits that make the elements of tensors plainer."""
 
 from collections.abc import Callable, Collection
+from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -79,3 +81,14 @@ def plainer_elements(example: Example, _: Judgement) -> Edits:
         for at in unusual if len(unusual) <= 16 else ():
             for number in simpler_numbers(numbers[at]):
                 yield with_leaf(example, name, _setting(slice(at, at + 1), number))
+
+
+def nearby(example: Example) -> Edits:
+    """With some elements of the first operand a little further from zero."""
+
+    def nudged(period: int, array: Array) -> Array:
+        steps = np.arange(array.size).reshape(array.shape) % period
+        return array + np.sign(array) * steps.astype(array.dtype)
+
+    for name, period in product(example.model.graph.nodes[0].inputs[:1], (2, 3)):
+        yield with_leaf(example, name, _filled(partial(nudged, period)))

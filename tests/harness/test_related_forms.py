@@ -16,6 +16,7 @@ from opdiff.harness.text import other_forms
 from opdiff.harness.traits import profile
 
 RUNTIME = """
+import numpy as np
 import opdiff.engine
 
 def spoiling(is_wrong):
@@ -46,6 +47,9 @@ def between_any(model, feeds):
 
 def after_floor_or_neg(model, feeds):
     return [each + (model.graph.node[-1].op_type == "Neg") for each in after_floor(model, feeds)]
+
+by_chance = spoiling(lambda op, attributes, x: op == "Floor" and x.size > 1 and np.prod(x) == 6)
+by_length = spoiling(lambda op, attributes, x: op == "Floor" and x.size == 2)
 
 def scaled_product(model, feeds):
     is_wrong = [node.op_type for node in model.graph.node] == ["Mul", "MatMul"] and len(model.graph.initializer) == 1
@@ -174,3 +178,9 @@ def test_neighbours_that_could_be_any_operator_give_one_case(explain):
 def test_a_stand_in_with_a_bug_of_its_own_is_not_used(explain):
     explain("after_floor_or_neg", unary("Neg"))
     assert explain("after_floor_or_neg", chain("Exp")).case.ops == ["Floor", "Abs"]
+
+
+@pytest.mark.parametrize(("bug", "unless"), [("by_chance", []), ("by_length", [{"Floor: an axis of 4+"}])])
+def test_a_longer_tensor_that_passes_narrows_a_case_only_if_values_do_not_decide(explain, bug, unless):
+    pair = example("(float[2] x) => (float[2] y) { y = Floor(x) }", x=[2, 3])
+    assert list(explain(bug, pair).case.signature.unless) == unless
