@@ -64,11 +64,13 @@ class Signer:
             return None if judgement and self.is_known(Failure(example, judgement)) else judgement
 
         signature = widened(signature, failure, fails_unexplained, trial.passes, self._until(1 / 6))
-        if any(map(is_hazard, signature.triggers[0])) or _is_narrowing(signature):
+        hazards = frozenset(filter(is_hazard, signature.triggers[0]))
+        if hazards and len(signature.ops) > 1:
+            # A pattern only leads to the kernel that has the hazard.
+            return replace(signature, triggers=(hazards,), unless=())
+        if hazards or _is_narrowing(signature):
             # Any values will do that reach the hazard, or that float32 cannot hold.
-            signature = _without(
-                replace(signature, unless=()), lambda trait: is_about_contents(trait) or is_size(trait)
-            )
+            signature = _without(replace(signature, unless=()), lambda each: is_about_contents(each) or is_size(each))
         if len(signature.ops) > 1 and (trial.needs_optimizer or signature.symptom.is_distinct):
             return _as_rewrite(signature, failure)
         # What one node hands the next follows from the model, so no edit could have shown it to be needless.

@@ -63,7 +63,7 @@ def relatives(op: str) -> Iterator[tuple[list[str], bool]]:
 def plainest_neighbours(failure: Failure, test: Test, deadline: float) -> Failure:
     """Where a failure needs several nodes, one may stand for any other. It becomes the plainest that will do."""
     count = len(failure.example.model.graph.nodes)
-    for at in range(count if 1 < count <= MOST_NODES_SWAPPED and not failure.example.undefined else 0):
+    for at in range(count if count > 1 and not failure.example.undefined else 0):
         for example in takewhile(lambda _: time.monotonic() < deadline, _stand_ins(failure.example, at)):
             if example and len(example.model.graph.nodes) == count and (judgement := test(example)):
                 # The stand-in may have a bug of its own.
@@ -78,7 +78,9 @@ def _stand_ins(example: Example, at: int) -> Iterator[Example | None]:
     """With a plainer node at this place: one that merely gives or reads a value, or else the first of its sort."""
     graph = example.model.graph
     node = graph.nodes[at]
-    if node.op in ("Identity", "Neg"):
+    if node.op == "CastLike":
+        yield swapped(example, node, "Cast")
+    if node.op in ("Identity", "Neg") or len(graph.nodes) > MOST_NODES_SWAPPED:
         return
     others = [each for each in graph.nodes if each is not node]
     linked = {name for each in others for name in (*each.outputs, *each.reads) if name}
