@@ -9,6 +9,7 @@ import numpy as np
 
 from ...engine.example import Example
 from ...engine.graph import Graph, Node, StoredTensor, TensorType
+from ...engine.registry import resolve
 from ...engine.tensor import Tensor, Value
 from ...generators.patterns.deviations import COMMUTATIVE
 from ..compare import Judgement
@@ -212,10 +213,14 @@ def _simpler_attribute(value: Any) -> list[Any]:
 
 
 def mirrored(example: Example) -> Edits:
-    """The same operation with the roles of its operands exchanged."""
+    """The same operation with the roles of its operands exchanged, or with another output as its only one."""
     for node in example.model.graph.nodes:
         if len(node.inputs) == 2 and all(node.inputs):
             yield with_node(example, node, replace(node, inputs=node.inputs[::-1]))
+        given = tuple(filter(None, node.outputs))
+        for at in range(len(resolve(node, example.model)[1].outputs) if len(given) == 1 else 0):
+            if at != node.outputs.index(given[0]):
+                yield with_node(example, node, replace(node, outputs=("",) * at + given))
     yield with_leaves(example, lambda _, array: -array if array.dtype.kind in "if" else array)
 
 

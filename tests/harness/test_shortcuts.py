@@ -5,6 +5,8 @@ import pytest
 from in_process import example
 
 from opdiff.harness.causes import Hit
+from opdiff.harness.hazards import is_hazard
+from opdiff.harness.traits import profile
 
 RUNTIME = """
 import numpy as np
@@ -67,6 +69,24 @@ def test_saturating_pairs_are_one_cause(explain):
     case = explain("pairs", product([255, 255], [-128, -128])).case
     assert case.signature.triggers == (frozenset({"MatMulInteger: pairs of 8-bit products past 16 bits"}),)
     assert explain("pairs", product([200, 250], [127, 90])) == Hit(case.name, "runtime:pairs")
+
+
+NORM = "(float[2, 2] x, float[2] s) => (float[2, 2] y) { y = LayerNormalization(x, s) }"
+SUM = "(int64[2] x) => (int64[1] y) { y = ReduceSum(x) }"
+
+
+@pytest.mark.parametrize(
+    ("text", "feeds", "is_reached"),
+    [
+        (NORM, {"x": [[1, 2], [100, 101]], "s": [1, 1]}, True),
+        (NORM, {"x": [[100, 200], [101, 201]], "s": [1, 1]}, False),
+        (NORM, {"x": [[7, 7], [1, 2]], "s": [1, 1]}, False),
+        (SUM, {"x": [2**52, 2**52 + 3]}, True),
+        (SUM, {"x": [2**60, 1 - 2**60]}, False),
+    ],
+)
+def test_a_hazard_is_about_the_arithmetic_and_not_about_single_elements(text, feeds, is_reached):
+    assert any(map(is_hazard, profile(example(text, **feeds)).traits)) == is_reached
 
 
 def test_a_lossy_product_excuses_only_what_8_bits_lose(explain):
