@@ -1,1 +1,0 @@
-By0J0XUUUU•+=¿uà£Hz+=XUUUUU+=XUUUUU+=XUUUUU+=¿uà£Hz+=
