@@ -97,7 +97,7 @@ def generalize(failure: Failure, test: Test, passes: Callable[[Example], bool], 
             if found.traits not in spellings and test(example):
                 note(found)
                 mirrors.append(example)
-            spellings.add(found.traits)
+                spellings.add(found.traits)
     unless = []
     grown = () if _is_by_chance(failure, passes, deadline) else larger(failure.example)
     for example, found in _valid(chain(grown, guarded_loops(failure.example)), failure.example, deadline):
