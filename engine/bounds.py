@@ -211,7 +211,7 @@ def _accumulated(value: Any, size: Any, radius: Any, terms: Any, dtype: DType) -
     return rounded(value, np.where(size < greatest, radius, np.inf), dtype)
 
 
-def _finite_magnitude(x: Tensor) -> Array:
+def finite_magnitude(x: Tensor) -> Array:
     size = magnitude(x)
     return np.where(np.isfinite(size), size, 0.0)
 
@@ -220,7 +220,7 @@ def total(x: Tensor, axis: Axes, keepdims: bool = False) -> Tensor:
     value = x.value.sum(axis, keepdims=keepdims, dtype=x.value.dtype)
     radius = 0.0 if x.radius is None else x.radius.sum(axis, keepdims=keepdims)
     terms = x.size // max(np.size(value), 1)
-    return _accumulated(value, _finite_magnitude(x).sum(axis, keepdims=keepdims), radius, terms, x.dtype)
+    return _accumulated(value, finite_magnitude(x).sum(axis, keepdims=keepdims), radius, terms, x.dtype)
 
 
 def mean(x: Tensor, axis: Axes, keepdims: bool = False) -> Tensor:
@@ -233,7 +233,7 @@ def mean(x: Tensor, axis: Axes, keepdims: bool = False) -> Tensor:
 
 def bilinear(product: Callable[[Array, Array], Any], a: Tensor, b: Tensor, terms: int) -> Tensor:
     """A result whose every element sums at most `terms` products of an element of a and one of b."""
-    size = product(_finite_magnitude(a), _finite_magnitude(b))
+    size = product(finite_magnitude(a), finite_magnitude(b))
     return _accumulated(product(a.value, b.value), size, _product_radius(product, a, b), terms, a.dtype)
 
 
@@ -252,7 +252,7 @@ def foldable(kernel: Callable[..., Tensor]) -> Callable[..., Tensor]:
         y = kernel(*operands, **attributes)
         if not y.is_float or y.dtype == accumulator(y.dtype) or not any(x and x.given for x in operands[:2]):
             return y
-        sizes = (x and Tensor(_finite_magnitude(x), x.dtype) for x in operands)
+        sizes = (x and Tensor(finite_magnitude(x), x.dtype) for x in operands)
         positive = {name: abs(value) if isinstance(value, float) else value for name, value in attributes.items()}
         result = Tensor(y.value, y.dtype, y.radii + kernel(*sizes, **positive).value * precision(y.dtype).eps / 2)
         result.final_radius = y.final_radius

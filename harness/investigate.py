@@ -23,8 +23,9 @@ from .reducer.generalize import plainest_choices
 from .reducer.kin import MOST_NODES_SWAPPED, plainest_neighbours
 from .reducer.search import ISOLATING, SHRINKING, Failure, Test, candidates, reduce
 from .reducer.values import plainer_tensors
+from .signature import Symptom
 from .signing import Signer
-from .traits import is_about_contents
+from .traits import Profile, is_about_contents
 from .trial import RERUNS, Trial
 
 DEFAULT_BUDGET = 30.0
@@ -98,8 +99,10 @@ class Investigator:
                     yield cause
 
     def match(self, name: str, failure: Failure) -> Case | None:
-        cases = self.known.get(name, ())
-        return next((case for case in cases if case.signature.met_by(failure.symptom, failure.profile)), None)
+        return self._case_for(name, failure.symptom, failure.profile)
+
+    def _case_for(self, name: str, seen: Symptom, found: Profile) -> Case | None:
+        return next((case for case in self.known.get(name, ()) if case.signature.met_by(seen, found)), None)
 
     def _isolate(self, name: str, failure: Failure) -> Failure:
         """A node that fails by itself in any way, or else the fewest nodes that explain the failure."""
@@ -218,10 +221,7 @@ class Investigator:
         found, own = edited.profile, tuple(f"{op}: " for op in culprit.profile.ops)
         gained = {each for each in found.traits - culprit.profile.traits if each.startswith(own)}
         without = replace(found, traits=found.traits - set(filter(is_about_contents, gained)))
-        signatures = [case.signature for case in self.known.get(name, ())] if without != found else []
-        return any(each.met_by(edited.symptom, found) for each in signatures) and not any(
-            each.met_by(edited.symptom, without) for each in signatures
-        )
+        return without != found and bool(self.match(name, edited)) and not self._case_for(name, edited.symptom, without)
 
     def _redrawn(self, name: str, reduced: Failure, origin: Origin, test: Test, deadline: float) -> Failure:
         """Hypothesis knows which sizes go together, such as heads and hidden width, where blind edits do not."""

@@ -9,9 +9,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
-import numpy as np
-
-from ..engine.bounds import magnitude
+from ..engine.bounds import finite_magnitude
 from ..engine.evaluate import evaluate_node
 from ..engine.example import Example
 from ..engine.graph import Model, Node
@@ -40,7 +38,7 @@ def shortcuts(example: Example) -> Iterator[tuple[str, Iterator[dict[str, Value]
 def _values(example: Example, chosen: list[Node], loosened: Loosening) -> Iterator[dict[str, Value]]:
     for scope in map(dict, example.values):
         for node in example.model.graph.nodes:
-            evaluate = loosened if any(node is each for each in chosen) else evaluate_node
+            evaluate = loosened if node in chosen else evaluate_node
             scope.update(zip(node.outputs, evaluate(node, example.model, scope)))
         yield scope
 
@@ -61,7 +59,7 @@ def _with_coarse_operands(
     tensors = {name: value for name, value in scope.items() if isinstance(value, Tensor)}
 
     def peak(name: str) -> float:
-        return float(np.nan_to_num(magnitude(tensors[name]), posinf=0.0).max(initial=0.0))
+        return float(finite_magnitude(tensors[name]).max(initial=0.0))
 
     first, second = (peak(scales[name]) if name in scales else peak(name) / _STEPS for name in node.inputs[:2])
     operands = {

@@ -10,6 +10,7 @@ from ...engine import dtypes
 from ...engine.dtypes import FLOAT64, STRING, DType
 from ...engine.example import Example
 from ..case import Case
+from ..compare import Verdict
 from ..signature import Signature
 from ..traits import Profile, profile
 from .drafts import Draft, leaves, vetted
@@ -111,7 +112,9 @@ def generalize(failure: Failure, test: Test, passes: Callable[[Example], bool], 
 
 def _is_by_chance(failure: Failure, passes: Callable[[Example], bool], deadline: float) -> bool:
     """Whether other values with the same traits pass. Then a larger tensor that passes says nothing about size."""
-    others = _valid(nearby(failure.example), failure.example, deadline) if failure.symptom.verdict == "value" else ()
+    if failure.judgement.verdict != Verdict.VALUE:
+        return False
+    others = _valid(nearby(failure.example), failure.example, deadline)
     return any(passes(example) for example, found in others if found.traits == failure.profile.traits)
 
 
