@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from opdiff.engine.dtypes import FLOAT16, FLOAT32, Array
-from opdiff.engine.graph import Node
+from opdiff.engine.ir.dtypes import FLOAT16, FLOAT32, Array
+from opdiff.engine.ir.graph import Node
 
 Right = Callable[[Node, list[Any]], list[Any]]
 """Computes a node as the specification has it."""

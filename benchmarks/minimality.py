@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from statistics import median
 
-from opdiff.engine.tensor import Tensor
+from opdiff.engine.numerics.tensor import Tensor
 from opdiff.harness.case import ACCEPTED
 from opdiff.harness.replay import open_saved
 from opdiff.harness.store import Store

@@ -18,8 +18,8 @@ from faults import FAULTS, Fault
 
 from opdiff.engine.evaluate import evaluate_node
 from opdiff.engine.example import Example, declared_type
-from opdiff.engine.graph import Node
-from opdiff.engine.tensor import Value, from_plain, to_plain
+from opdiff.engine.ir.graph import Node
+from opdiff.engine.numerics.tensor import Value, from_plain, to_plain
 from opdiff.generators.scope import Scope
 from opdiff.generators.seeded import generate
 from opdiff.harness.compare import compare

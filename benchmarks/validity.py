@@ -10,7 +10,7 @@ from collections import Counter
 import onnx
 
 from opdiff.engine.example import Example
-from opdiff.engine.signatures import standard_ops
+from opdiff.engine.ir.signatures import standard_ops
 from opdiff.generators.scope import Scope
 from opdiff.generators.seeded import generate
 from opdiff.harness.plan import Plan

@@ -4,9 +4,9 @@ from onnx import ModelProto
 
 from .errors import InvalidModel, UnsupportedModel
 from .evaluate import evaluate
-from .proto import from_proto
-from .shapes import analyse, annotated
-from .tensor import Feeds, Plain, to_plain
+from .inference.shapes import analyse, annotated
+from .ir.proto import from_proto
+from .numerics.tensor import Feeds, Plain, to_plain
 
 __all__ = ["InvalidModel", "UnsupportedModel", "infer_shapes", "run"]
 

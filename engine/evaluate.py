@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from .errors import InvalidModel, Undefined, UnsupportedModel
-from .graph import Graph, Model, Node, OptionalType, TensorType, ValueType, element_type
-from .infer import infer_node
+from .inference.infer import infer_node
+from .ir.graph import Graph, Model, Node, OptionalType, TensorType, ValueType, element_type
+from .numerics.tensor import Feeds, Maybe, Tensor, Value, from_plain, type_of
 from .registry import call, parameter_names, resolve
-from .tensor import Feeds, Maybe, Tensor, Value, from_plain, type_of
 
 LARGEST_RESULT = 2**28
 """In elements. Beyond it the engine declines, rather than exhaust the machine's memory."""

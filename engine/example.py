@@ -7,14 +7,14 @@ from functools import cached_property
 
 from onnx import ModelProto
 
-from .dims import fresh
 from .errors import InvalidModel, Undefined
 from .evaluate import LARGEST_RESULT, evaluate, evaluate_node
-from .functions import inlined
-from .graph import Model, OptionalType, SequenceType, TensorType, ValueType, domain_of, element_type
-from .infer import infer
-from .proto import to_proto
-from .tensor import Feeds, Value, to_plain, type_of
+from .inference.infer import infer
+from .ir.dims import fresh
+from .ir.functions import inlined
+from .ir.graph import Model, OptionalType, SequenceType, TensorType, ValueType, domain_of, element_type
+from .ir.proto import to_proto
+from .numerics.tensor import Feeds, Value, to_plain, type_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -11,8 +11,8 @@ from functools import cache
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from .errors import InvalidModel, UnsupportedModel
-from .graph import DEFAULT_DIALECT, Model, Node, domain_of
-from .signatures import Signature, signature, versions
+from .ir.graph import DEFAULT_DIALECT, Model, Node, domain_of
+from .ir.signatures import Signature, signature, versions
 
 Function: TypeAlias = Callable[..., Any]
 F = TypeVar("F", bound=Function)

@@ -14,16 +14,16 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from onnx import AttributeProto
 
-from ..engine import dtypes
-from ..engine.dims import symbol
-from ..engine.dtypes import FLOAT32, INT64, Array, DType
 from ..engine.errors import InvalidModel, UnsupportedModel
 from ..engine.evaluate import evaluate_node
 from ..engine.example import Example, complete, declared_type
-from ..engine.graph import DEFAULT_DIALECT, Graph, Model, Node, TensorType, ValueType, domain_of
+from ..engine.ir import dtypes
+from ..engine.ir.dims import symbol
+from ..engine.ir.dtypes import FLOAT32, INT64, Array, DType
+from ..engine.ir.graph import DEFAULT_DIALECT, Graph, Model, Node, TensorType, ValueType, domain_of
+from ..engine.ir.signatures import Signature
+from ..engine.numerics.tensor import Feeds, Tensor, Value, to_plain
 from ..engine.registry import OPERATORS, lookup
-from ..engine.signatures import Signature
-from ..engine.tensor import Feeds, Tensor, Value, to_plain
 from .contents import Need, contents, meets
 from .draws import Draws, Pick
 from .scope import Scope

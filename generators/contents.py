@@ -8,7 +8,7 @@ import ml_dtypes
 import numpy as np
 from numpy.random import Generator
 
-from ..engine.dtypes import BOOL, FLOATS, INTEGERS, STRING, Array, DType, limits
+from ..engine.ir.dtypes import BOOL, FLOATS, INTEGERS, STRING, Array, DType, limits
 from .draws import Draws
 
 Need: TypeAlias = Literal["any", "finite", "moderate", "positive", "nonzero", "unit", "large"]

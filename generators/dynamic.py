@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..engine.dims import Dim, symbol
-from ..engine.dtypes import Array
 from ..engine.errors import InvalidModel, UnsupportedModel
 from ..engine.example import Example, complete
-from ..engine.graph import TensorType, element_type
+from ..engine.ir.dims import Dim, symbol
+from ..engine.ir.dtypes import Array
+from ..engine.ir.graph import TensorType, element_type
 from .builder import LARGEST_TENSOR
 from .draws import Draws
 

@@ -4,11 +4,11 @@ from collections.abc import Callable, Collection, Sequence
 from functools import cache
 from typing import Any, TypeAlias, TypeVar
 
-from ..engine.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, STRING, DType
 from ..engine.errors import InvalidModel, UnsupportedModel
-from ..engine.graph import domain_of
+from ..engine.ir.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, STRING, DType
+from ..engine.ir.graph import domain_of
+from ..engine.ir.signatures import LATEST_OPSET, Signature, signature, versions
 from ..engine.registry import OPERATORS, Table
-from ..engine.signatures import LATEST_OPSET, Signature, signature, versions
 from .builder import DoesNotFit, GraphBuilder, Ref
 from .contents import Need
 from .scope import OLDEST_OPSET

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..engine.signatures import LATEST_OPSET
+from ..engine.ir.signatures import LATEST_OPSET
 
 OLDEST_OPSET = 9
 

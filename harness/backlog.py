@@ -7,7 +7,7 @@ So reducing gets a share of the time, and spends it on the failures that are lea
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 
-from ..engine.graph import bare
+from ..engine.ir.graph import bare
 from .case import Case
 from .causes import Hit, Lead
 from .compare import Verdict

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..engine.example import Example
-from ..engine.graph import bare
+from ..engine.ir.graph import bare
 from ..oracles.targets import WITNESSES, parse, product_of
 from . import layout
 from .case import NEW, Case

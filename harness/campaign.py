@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..engine.signatures import LATEST_OPSET
+from ..engine.ir.signatures import LATEST_OPSET
 from ..generators.scope import Scope
 from ..generators.seeded import Recipe
 from ..oracles.targets import parse

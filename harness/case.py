@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from ..engine.graph import bare
+from ..engine.ir.graph import bare
 from ..oracles.targets import Target, product_of
 from .errors import BadInput
 from .models import read_file

@@ -1,8 +1,8 @@
 """The operator table, read from the registries."""
 
-from ..engine.graph import bare, domain_of
+from ..engine.ir.graph import bare, domain_of
+from ..engine.ir.signatures import LATEST_OPSET, versions
 from ..engine.registry import OPERATORS
-from ..engine.signatures import LATEST_OPSET, versions
 from ..engine.triton import COVERED
 from ..generators.nodes import GENERATORS
 from ..generators.scope import OLDEST_OPSET

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.dims import Dim, Expr, names, substitute
-from ..engine.dtypes import NAMES
 from ..engine.errors import InvalidModel
 from ..engine.example import Example
-from ..engine.graph import OptionalType, SequenceType, TensorType, ValueType, element_type
-from ..engine.infer import infer
-from ..engine.tensor import Maybe, Tensor, TensorSequence, Value
+from ..engine.inference.infer import infer
+from ..engine.ir.dims import Dim, Expr, names, substitute
+from ..engine.ir.dtypes import NAMES
+from ..engine.ir.graph import OptionalType, SequenceType, TensorType, ValueType, element_type
+from ..engine.numerics.tensor import Maybe, Tensor, TensorSequence, Value
 from .compare import PASSED, Judgement, Verdict
 
 

@@ -5,8 +5,8 @@ from enum import StrEnum
 
 import numpy as np
 
-from ..engine.dtypes import FLOAT64, FLOATS, NAMES, STRING, Array, DType, precision
-from ..engine.tensor import Maybe, Plain, Tensor, TensorSequence, Value
+from ..engine.ir.dtypes import FLOAT64, FLOATS, NAMES, STRING, Array, DType, precision
+from ..engine.numerics.tensor import Maybe, Plain, Tensor, TensorSequence, Value
 
 
 class Verdict(StrEnum):

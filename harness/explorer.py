@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Iterator
 
 from ..engine.example import Example
-from ..engine.graph import bare
+from ..engine.ir.graph import bare
 from ..generators.seeded import Recipe, generate
 from ..oracles.targets import TargetError
 from .bench import bench_of

@@ -10,9 +10,9 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ..engine.example import Example
-from ..engine.functions import LOCAL_DOMAIN
-from ..engine.graph import bare
-from ..engine.tensor import to_plain
+from ..engine.ir.functions import LOCAL_DOMAIN
+from ..engine.ir.graph import bare
+from ..engine.numerics.tensor import to_plain
 from ..oracles.process import DEFAULT_ENVIRONMENT, ENVIRONMENT
 from ..oracles.targets import WITNESSES, Target
 from . import layout

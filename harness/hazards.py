@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from ..engine.bounds import magnitude
-from ..engine.dtypes import INT8, UINT8, Array, precision
-from ..engine.graph import Graph, Node
-from ..engine.tensor import Tensor, Value
+from ..engine.ir.dtypes import INT8, UINT8, Array, precision
+from ..engine.ir.graph import Graph, Node
+from ..engine.numerics.bounds import magnitude
+from ..engine.numerics.tensor import Tensor, Value
 
 _OVERFLOWING_QUOTIENT = "a quotient past the type's range"
 _WIDE_PAIRS = "pairs of 8-bit products past 16 bits"

@@ -9,8 +9,8 @@ from functools import partial
 from itertools import islice
 
 from ..engine.example import Example
-from ..engine.functions import LOCAL_DOMAIN, inlined
-from ..engine.tensor import Tensor
+from ..engine.ir.functions import LOCAL_DOMAIN, inlined
+from ..engine.numerics.tensor import Tensor
 from ..generators.seeded import shrink
 from .case import Case
 from .causes import Cause, Flake, Hit, Lead, Origin

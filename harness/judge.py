@@ -17,9 +17,9 @@ import numpy as np
 from ..engine.errors import InvalidModel, UnsupportedModel
 from ..engine.evaluate import evaluate_node
 from ..engine.example import Example, complete, declared_type
-from ..engine.graph import Node, TensorType
+from ..engine.ir.graph import Node, TensorType
+from ..engine.numerics.tensor import Plain, Tensor, Value, from_plain
 from ..engine.registry import OPERATORS
-from ..engine.tensor import Plain, Tensor, Value, from_plain
 from ..oracles.process import Answer, Worker
 from ..oracles.targets import WITNESSES, Target, parse
 from .claims import compare_claim, judge_inference

@@ -8,12 +8,12 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from ..engine.dtypes import FLOAT64, FLOATS, precision
 from ..engine.errors import InvalidModel, Undefined, UnsupportedModel
 from ..engine.example import Example
-from ..engine.graph import OptionalType, SequenceType, ValueType
-from ..engine.proto import from_proto
-from ..engine.tensor import Feeds, Maybe, Plain, Tensor, TensorSequence, Value, from_plain, to_plain
+from ..engine.ir.dtypes import FLOAT64, FLOATS, precision
+from ..engine.ir.graph import OptionalType, SequenceType, ValueType
+from ..engine.ir.proto import from_proto
+from ..engine.numerics.tensor import Feeds, Maybe, Plain, Tensor, TensorSequence, Value, from_plain, to_plain
 from .errors import BadInput
 from .models import load_model, read_file
 

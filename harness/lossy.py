@@ -9,11 +9,11 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
-from ..engine.bounds import finite_magnitude
 from ..engine.evaluate import evaluate_node
 from ..engine.example import Example
-from ..engine.graph import Model, Node
-from ..engine.tensor import Tensor, Value
+from ..engine.ir.graph import Model, Node
+from ..engine.numerics.bounds import finite_magnitude
+from ..engine.numerics.tensor import Tensor, Value
 from .hazards import FLOAT_PRODUCTS
 
 Loosening: TypeAlias = Callable[[Node, Model, Mapping[str, Value]], list[Value]]

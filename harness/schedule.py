@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ..engine.graph import bare
+from ..engine.ir.graph import bare
 from ..generators.nodes import GENERATORS
 from ..generators.scope import Scope
 from ..generators.seeded import Recipe

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from onnx import ModelProto, TensorProto, checker, external_data_helper
 
-from ..engine.content import CONTENT_LIMIT
-from ..engine.dims import product
 from ..engine.errors import InvalidModel, UnsupportedModel
-from ..engine.graph import element_type
-from ..engine.shapes import Analysis, analyse, annotated
+from ..engine.inference.content import CONTENT_LIMIT
+from ..engine.inference.shapes import Analysis, analyse, annotated
+from ..engine.ir.dims import product
+from ..engine.ir.graph import element_type
 from .errors import BadInput
 from .models import load_model
 from .settings import dim_bindings

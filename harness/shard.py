@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeAlias
 
-from ..engine.dtypes import NAMES
 from ..engine.example import Example
-from ..engine.graph import Node
+from ..engine.ir.dtypes import NAMES
+from ..engine.ir.graph import Node
+from ..engine.numerics.tensor import Tensor
 from ..engine.registry import resolve
-from ..engine.tensor import Tensor
 from ..generators.scope import Scope
 from ..generators.seeded import Recipe
 from .case import Case

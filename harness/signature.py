@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
-from ..engine.dtypes import NAMES, SCHEMA_NAMES
 from ..engine.example import Example
-from ..engine.graph import bare
+from ..engine.ir.dtypes import NAMES, SCHEMA_NAMES
+from ..engine.ir.graph import bare
 from ..engine.registry import OPERATORS
 from .compare import Judgement, Verdict
 from .traits import Profile

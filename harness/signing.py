@@ -8,7 +8,7 @@ from functools import partial
 from itertools import filterfalse, islice
 
 from ..engine.example import Example
-from ..engine.graph import Node
+from ..engine.ir.graph import Node
 from .compare import Judgement, Verdict
 from .hazards import is_hazard
 from .judge import Judge

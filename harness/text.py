@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from ..engine.dtypes import FLOAT32, FLOATS, NAMES
-from ..engine.tensor import Plain
+from ..engine.ir.dtypes import FLOAT32, FLOATS, NAMES
+from ..engine.numerics.tensor import Plain
 from .signature import Signature
 
 _LONGEST_LINE = 400

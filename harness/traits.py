@@ -14,13 +14,13 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.dtypes import FLOAT64, FLOATS, NAMES, Array, precision
 from ..engine.example import Example
-from ..engine.graph import Graph, Node, StoredTensor, element_type
+from ..engine.inference.rules import broadcast
+from ..engine.ir.dtypes import FLOAT64, FLOATS, NAMES, Array, precision
+from ..engine.ir.graph import Graph, Node, StoredTensor, element_type
+from ..engine.ir.signatures import Parameter, Signature, signature
+from ..engine.numerics.tensor import Maybe, Tensor, TensorSequence, Value
 from ..engine.registry import resolve
-from ..engine.rules import broadcast
-from ..engine.signatures import Parameter, Signature, signature
-from ..engine.tensor import Maybe, Tensor, TensorSequence, Value
 from .hazards import hazards
 
 LENGTH_RUNGS = (2, 4, 8, 16, 32, 128, 512)

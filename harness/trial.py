@@ -5,7 +5,7 @@ import numpy as np
 from ..engine.errors import InvalidModel, UnsupportedModel
 from ..engine.evaluate import evaluate_node
 from ..engine.example import Example
-from ..engine.tensor import Tensor
+from ..engine.numerics.tensor import Tensor
 from ..oracles import wire
 from .compare import Judgement, Verdict
 from .judge import Judge

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..engine import dtypes
-from ..engine.dtypes import DType
-from ..engine.graph import Graph, Model, Node
+from ..engine.ir import dtypes
+from ..engine.ir.dtypes import DType
+from ..engine.ir.graph import Graph, Model, Node
+from ..engine.numerics.tensor import Plain
 from ..engine.registry import F, Function, Table, call, opset_of, resolve
-from ..engine.tensor import Plain
 
 LOWERINGS: Table[Function] = Table(f"{__package__}.torch_ops")
 

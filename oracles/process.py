@@ -17,7 +17,7 @@ from pathlib import Path
 
 import psutil
 
-from ..engine.tensor import Feeds, Plain
+from ..engine.numerics.tensor import Feeds, Plain
 from . import wire
 from .targets import Target, TargetError
 

@@ -10,7 +10,7 @@ from functools import cache
 from importlib.metadata import entry_points
 from typing import Any
 
-from ..engine.graph import DEFAULT_DIALECT
+from ..engine.ir.graph import DEFAULT_DIALECT
 
 
 class TargetError(Exception):

@@ -13,11 +13,11 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_leaves
 
-from ..engine.dtypes import FLOAT32, FLOAT64
-from ..engine.graph import Model, element_type
-from ..engine.proto import to_proto
+from ..engine.ir.dtypes import FLOAT32, FLOAT64
+from ..engine.ir.graph import Model, element_type
+from ..engine.ir.proto import to_proto
+from ..engine.numerics.tensor import Feeds
 from ..engine.registry import Function, Table, resolve
-from ..engine.tensor import Feeds
 from . import wire
 from .lowering import LOWERINGS, from_torch, run_graph, to_torch
 

@@ -11,7 +11,7 @@ import onnx
 import pytest
 
 from opdiff.engine.example import complete
-from opdiff.engine.proto import from_proto
+from opdiff.engine.ir.proto import from_proto
 from opdiff.harness.cli import main
 
 

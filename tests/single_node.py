@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from opdiff.engine.dims import symbol
-from opdiff.engine.dtypes import FLOAT32
 from opdiff.engine.evaluate import evaluate
-from opdiff.engine.graph import DEFAULT_DIALECT, Graph, Model, Node, TensorType, domain_of
-from opdiff.engine.infer import infer
+from opdiff.engine.inference.infer import infer
+from opdiff.engine.ir.dims import symbol
+from opdiff.engine.ir.dtypes import FLOAT32
+from opdiff.engine.ir.graph import DEFAULT_DIALECT, Graph, Model, Node, TensorType, domain_of
 from opdiff.harness.compare import Verdict, compare
 
 

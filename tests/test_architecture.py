@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from opdiff.engine.graph import domain_of
+from opdiff.engine.ir.graph import domain_of
+from opdiff.engine.ir.signatures import LATEST_OPSET, standard_ops
 from opdiff.engine.registry import OPERATORS
-from opdiff.engine.signatures import LATEST_OPSET, standard_ops
 from opdiff.generators.nodes import GENERATORS
 from opdiff.oracles.lowering import LOWERINGS
 

@@ -4,15 +4,16 @@ import math
 
 import numpy as np
 
-from .. import bounds, dims
-from ..bounds import add, div, mul, scalar, sub
-from ..dims import Shape
-from ..dtypes import BOOL, FLOAT32, DType, accumulator, limits, precision
 from ..errors import Undefined, UnsupportedModel, require
-from ..graph import TensorType
+from ..inference.rules import agree, check_broadcasts_to, check_shape, same_shape
+from ..ir import dims
+from ..ir.dims import Shape
+from ..ir.dtypes import BOOL, FLOAT32, DType, accumulator, limits, precision
+from ..ir.graph import TensorType
+from ..numerics import bounds
+from ..numerics.bounds import add, div, mul, scalar, sub
+from ..numerics.tensor import Tensor
 from ..registry import operator
-from ..rules import agree, check_broadcasts_to, check_shape, same_shape
-from ..tensor import Tensor
 from .elementary import erf
 from .logic import choose, compare
 

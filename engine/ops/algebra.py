@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import bounds
-from ..dims import Dim, Shape, broadcast_dims
-from ..dtypes import FLOAT64, Array, accumulator, limits, precision
 from ..errors import InvalidModel, Undefined, require
-from ..graph import TensorType
+from ..inference.rules import agree
+from ..ir.dims import Dim, Shape, broadcast_dims
+from ..ir.dtypes import FLOAT64, Array, accumulator, limits, precision
+from ..ir.graph import TensorType
+from ..numerics import bounds
+from ..numerics.tensor import Tensor
 from ..registry import operator
-from ..rules import agree
-from ..tensor import Tensor
 
 _TERM = re.compile(r"([a-zA-Z]*)(\.\.\.)?([a-zA-Z]*)")
 

@@ -4,14 +4,15 @@ from functools import reduce
 
 import numpy as np
 
-from .. import bounds, dims
-from ..dims import Dim, Shape
-from ..dtypes import FLOATS, precision
 from ..errors import require
-from ..graph import TensorType
+from ..inference.rules import broadcast, same_shape
+from ..ir import dims
+from ..ir.dims import Dim, Shape
+from ..ir.dtypes import FLOATS, precision
+from ..ir.graph import TensorType
+from ..numerics import bounds
+from ..numerics.tensor import Tensor
 from ..registry import operator
-from ..rules import broadcast, same_shape
-from ..tensor import Tensor
 
 operator("Add", broadcast, since=7, content=lambda a, b: a + b)(bounds.add)
 operator("Sub", broadcast, since=7, content=lambda a, b: a - b)(bounds.sub)

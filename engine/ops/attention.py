@@ -4,15 +4,23 @@ from typing import Any
 
 import numpy as np
 
-from .. import bounds
-from ..dims import Shape, at_most
-from ..dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, Array, DType, from_code, precision
 from ..errors import Undefined, require
-from ..graph import TensorType
+from ..inference.rules import (
+    agree,
+    broadcast_shapes,
+    check_broadcasts_to,
+    check_flags,
+    check_rank,
+    check_shape,
+    divide_exactly,
+)
+from ..ir.dims import Shape, at_most
+from ..ir.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, Array, DType, from_code, precision
+from ..ir.graph import TensorType
+from ..ir.signatures import declare, required
+from ..numerics import bounds
+from ..numerics.tensor import Tensor
 from ..registry import operator
-from ..rules import agree, broadcast_shapes, check_broadcasts_to, check_flags, check_rank, check_shape, divide_exactly
-from ..signatures import declare, required
-from ..tensor import Tensor
 from .attention_core import (
     appended,
     attention_weights,

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from .. import bounds
-from ..dims import Dim, Shape, at_most
-from ..dtypes import FLOAT32, Array, DType, accumulator, precision
 from ..errors import InvalidModel, require
-from ..graph import TensorType
-from ..rules import check_rank, differ, divide_exactly
-from ..tensor import Tensor, concatenate
+from ..inference.rules import check_rank, differ, divide_exactly
+from ..ir.dims import Dim, Shape, at_most
+from ..ir.dtypes import FLOAT32, Array, DType, accumulator, precision
+from ..ir.graph import TensorType
+from ..numerics import bounds
+from ..numerics.tensor import Tensor, concatenate
 
 
 def padded(inputs: Sequence[Any], count: int) -> list[Any]:

@@ -6,13 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import bounds
-from ..dims import Dim, Shape, at_most, ceil_divide, fresh, total
-from ..dtypes import STRING, Array, DType
 from ..errors import InvalidModel, Undefined, require
-from ..graph import TensorType
-from ..registry import operator
-from ..rules import (
+from ..inference.rules import (
     agree,
     check_forward,
     check_rank,
@@ -27,7 +22,12 @@ from ..rules import (
     unknown_dims,
     with_dim,
 )
-from ..tensor import Tensor
+from ..ir.dims import Dim, Shape, at_most, ceil_divide, fresh, total
+from ..ir.dtypes import STRING, Array, DType
+from ..ir.graph import TensorType
+from ..numerics import bounds
+from ..numerics.tensor import Tensor
+from ..registry import operator
 from .slicing import Integers
 
 

@@ -6,9 +6,10 @@ from functools import cache
 import ml_dtypes
 import numpy as np
 
-from .. import bounds, dims
-from ..dims import Dim
-from ..dtypes import (
+from ..errors import Undefined, require
+from ..ir import dims
+from ..ir.dims import Dim
+from ..ir.dtypes import (
     BOOL,
     BY_NAME,
     FLOAT32,
@@ -25,10 +26,10 @@ from ..dtypes import (
     limits,
     precision,
 )
-from ..errors import Undefined, require
-from ..graph import TensorType
+from ..ir.graph import TensorType
+from ..numerics import bounds
+from ..numerics.tensor import Tensor
 from ..registry import operator
-from ..tensor import Tensor
 
 E8M0 = BY_NAME["float8_e8m0fnu"]
 _E5M2 = BY_NAME["float8_e5m2"]

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .. import bounds
-from ..dims import Shape
-from ..dtypes import FLOAT32, accumulator, from_code, precision
 from ..errors import UnsupportedModel, require
-from ..graph import TensorType
+from ..inference.rules import check_flags, check_shape, divide_exactly, normal_axes, normal_axis
+from ..ir.dims import Shape
+from ..ir.dtypes import FLOAT32, accumulator, from_code, precision
+from ..ir.graph import TensorType
+from ..numerics import bounds
+from ..numerics.tensor import Tensor
 from ..registry import operator
-from ..rules import check_flags, check_shape, divide_exactly, normal_axes, normal_axis
-from ..tensor import Tensor
 from .normalization import (
     affine,
     centred,

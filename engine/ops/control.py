@@ -4,14 +4,14 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-from ..dims import Dim, fresh, maximum
-from ..dtypes import BOOL, INT64
 from ..errors import InvalidModel, Undefined, UnsupportedModel, require
-from ..graph import TensorType, ValueType
-from ..joins import UNKNOWN, join, renewed
+from ..inference.joins import UNKNOWN, join, renewed
+from ..inference.rules import agree, check_forward, check_shape, check_single, differ, entries, normal_axis
+from ..ir.dims import Dim, fresh, maximum
+from ..ir.dtypes import BOOL, INT64
+from ..ir.graph import TensorType, ValueType
+from ..numerics.tensor import Maybe, Tensor, Value, stack
 from ..registry import operator
-from ..rules import agree, check_forward, check_shape, check_single, differ, entries, normal_axis
-from ..tensor import Maybe, Tensor, Value, stack
 
 Body: TypeAlias = Callable[..., list[Any]]
 

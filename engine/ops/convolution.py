@@ -6,15 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import bounds
-from ..dims import Dim, Shape, at_most, product
-from ..dtypes import FLOAT64, FLOATS, INT32, INTEGERS, Array, accumulator, precision
 from ..errors import Undefined, require
-from ..graph import TensorType
-from ..registry import operator
-from ..rules import agree, check_rank, check_shape, divide_exactly, entries, ints
-from ..sampling import LINEAR, Coordinates, interpolating, sample
-from ..sliding import (
+from ..inference.rules import agree, check_rank, check_shape, divide_exactly, entries, ints
+from ..inference.sliding import (
     OUTSIDE,
     SAME,
     Slide,
@@ -28,7 +22,13 @@ from ..sliding import (
     window_positions,
     with_outside,
 )
-from ..tensor import Tensor
+from ..ir.dims import Dim, Shape, at_most, product
+from ..ir.dtypes import FLOAT64, FLOATS, INT32, INTEGERS, Array, accumulator, precision
+from ..ir.graph import TensorType
+from ..numerics import bounds
+from ..numerics.interpolation import LINEAR, Coordinates, interpolating, sample
+from ..numerics.tensor import Tensor
+from ..registry import operator
 from .quantization import centred, check_pair, is_single, requantized
 
 

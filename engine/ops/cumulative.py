@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .. import bounds
-from ..dims import Shape
-from ..dtypes import Array, accumulator, precision
-from ..graph import TensorType
+from ..inference.rules import check_flags, check_single, fixed_entries, ints, normal_axis
+from ..ir.dims import Shape
+from ..ir.dtypes import Array, accumulator, precision
+from ..ir.graph import TensorType
+from ..numerics import bounds
+from ..numerics.tensor import Tensor
 from ..registry import operator
-from ..rules import check_flags, check_single, fixed_entries, ints, normal_axis
-from ..tensor import Tensor
 from .reduction import product
 from .softmax import softmax_shape
 

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from .. import bounds, dims
-from ..dims import Shape
-from ..dtypes import FLOAT32, FLOAT64, UINT64, Array, accumulator, limits, precision
 from ..errors import Undefined, require
-from ..graph import TensorType
+from ..inference.rules import broadcast, check_shape, same_shape
+from ..ir import dims
+from ..ir.dims import Shape
+from ..ir.dtypes import FLOAT32, FLOAT64, UINT64, Array, accumulator, limits, precision
+from ..ir.graph import TensorType
+from ..numerics import bounds
+from ..numerics.tensor import Tensor
 from ..registry import operator
-from ..rules import broadcast, check_shape, same_shape
-from ..tensor import Tensor
 from .casts import truncated
 
 _erf = np.vectorize(math.erf, otypes=[FLOAT64])

@@ -5,14 +5,14 @@ from fractions import Fraction
 
 import numpy as np
 
-from .. import bounds
-from ..dims import Dim, Expr, Shape, at_most, ceil_divide, fresh, maximum
-from ..dtypes import FLOAT32, FLOAT64, FLOATS, INT64, STRING, Array, DType, accumulator, from_code, limits, precision
 from ..errors import Undefined, require
-from ..graph import Stored, TensorType
+from ..inference.rules import check_rank, check_shape, check_single, entries, normal_axis, unknown_dims
+from ..ir.dims import Dim, Expr, Shape, at_most, ceil_divide, fresh, maximum
+from ..ir.dtypes import FLOAT32, FLOAT64, FLOATS, INT64, STRING, Array, DType, accumulator, from_code, limits, precision
+from ..ir.graph import Stored, TensorType
+from ..numerics import bounds
+from ..numerics.tensor import Tensor
 from ..registry import operator
-from ..rules import check_rank, check_shape, check_single, entries, normal_axis, unknown_dims
-from ..tensor import Tensor
 
 
 def constant_of_shape_type(shape: TensorType, *, value: Stored | None) -> TensorType:

@@ -6,16 +6,26 @@ from typing import Any
 
 import numpy as np
 
-from .. import bounds
-from ..dims import Shape, at_most
-from ..dtypes import FLOAT32, FLOATS, precision
 from ..errors import Undefined, require
-from ..graph import TensorType
+from ..inference.rules import agree, check_flags, check_rank, check_shape, entries
+from ..inference.sliding import spatial_dims
+from ..ir.dims import Shape, at_most
+from ..ir.dtypes import FLOAT32, FLOATS, precision
+from ..ir.graph import TensorType
+from ..numerics import bounds
+from ..numerics.interpolation import (
+    LINEAR,
+    Coordinates,
+    Taps,
+    as_float,
+    cubic,
+    from_float,
+    interpolating,
+    nearest,
+    sample,
+)
+from ..numerics.tensor import Tensor
 from ..registry import operator
-from ..rules import agree, check_flags, check_rank, check_shape, entries
-from ..sampling import LINEAR, Coordinates, Taps, as_float, cubic, from_float, interpolating, nearest, sample
-from ..sliding import spatial_dims
-from ..tensor import Tensor
 
 _CUBIC = cubic(-0.75)
 

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from ..dims import Dim, at_most, fresh, maximum
-from ..dtypes import BY_NAME, INT8, INT64, UINT8, Array
 from ..errors import Undefined, UnsupportedModel, require
-from ..graph import TensorType
+from ..inference.rules import agree, check_flags, check_rank, check_shape, differ, divide_exactly, entries
+from ..ir.dims import Dim, at_most, fresh, maximum
+from ..ir.dtypes import BY_NAME, INT8, INT64, UINT8, Array
+from ..ir.graph import TensorType
+from ..ir.signatures import declare, required
+from ..numerics.tensor import Tensor, combined
 from ..registry import operator
-from ..rules import agree, check_flags, check_rank, check_shape, differ, divide_exactly, entries
-from ..signatures import declare, required
-from ..tensor import Tensor, combined
 from .attention_core import (
     attention_weights,
     biased,

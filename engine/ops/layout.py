@@ -6,13 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..content import shape_content
-from ..dims import Dim, Shape, at_most, fresh, is_positive, maximum, product, select, total, vanishes_with
-from ..dtypes import FLOAT32, INT64, STRING, DType
 from ..errors import InvalidModel, Undefined, UnknownShape, UnsupportedModel, require
-from ..graph import Stored, TensorType, ValueType
-from ..registry import EVERY_INPUT, operator
-from ..rules import (
+from ..inference.content import shape_content
+from ..inference.rules import (
     agree,
     broadcast_shapes,
     check_forward,
@@ -26,7 +22,11 @@ from ..rules import (
     normal_axis,
     unknown_dims,
 )
-from ..tensor import Tensor, Value, concatenate
+from ..ir.dims import Dim, Shape, at_most, fresh, is_positive, maximum, product, select, total, vanishes_with
+from ..ir.dtypes import FLOAT32, INT64, STRING, DType
+from ..ir.graph import Stored, TensorType, ValueType
+from ..numerics.tensor import Tensor, Value, concatenate
+from ..registry import EVERY_INPUT, operator
 
 _CONSTANT_DTYPES: dict[str, DType] = {"float": FLOAT32, "int": INT64, "string": STRING}
 

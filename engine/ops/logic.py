@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from .. import bounds, dims
-from ..dims import Dim, Shape
-from ..dtypes import BOOL, FLOAT64, INT64, STRING, UINT64, Array
 from ..errors import require
-from ..graph import TensorType
+from ..inference.rules import broadcast, same_shape
+from ..ir import dims
+from ..ir.dims import Dim, Shape
+from ..ir.dtypes import BOOL, FLOAT64, INT64, STRING, UINT64, Array
+from ..ir.graph import TensorType
+from ..numerics import bounds
+from ..numerics.tensor import Tensor
 from ..registry import operator
-from ..rules import broadcast, same_shape
-from ..tensor import Tensor
 
 
 def _gap(a: Tensor, b: Tensor) -> Array:

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from .. import bounds
-from ..dims import Dim, Shape, at_most, fresh, total
-from ..dtypes import Array
 from ..errors import InvalidModel, Undefined, UnsupportedModel, require
-from ..graph import TensorType
+from ..inference.rules import agree, check_flags, check_rank, check_shape, differ, divide_exactly, entries
+from ..ir.dims import Dim, Shape, at_most, fresh, total
+from ..ir.dtypes import Array
+from ..ir.graph import TensorType
+from ..ir.signatures import declare, required
+from ..numerics import bounds
+from ..numerics.tensor import Tensor, concatenate, stack
 from ..registry import operator
-from ..rules import agree, check_flags, check_rank, check_shape, differ, divide_exactly, entries
-from ..signatures import declare, required
-from ..tensor import Tensor, concatenate, stack
 from . import products
 from .attention_core import (
     appended,

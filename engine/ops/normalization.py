@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import bounds
-from ..dims import Shape
-from ..dtypes import FLOAT32, FLOAT64, DType, accumulator, from_code, precision
 from ..errors import require
-from ..graph import TensorType
+from ..inference.rules import check_broadcasts_to, check_rank, check_shape, normal_axis
+from ..ir.dims import Shape
+from ..ir.dtypes import FLOAT32, FLOAT64, DType, accumulator, from_code, precision
+from ..ir.graph import TensorType
+from ..ir.signatures import declare
+from ..numerics import bounds
+from ..numerics.tensor import Tensor
 from ..registry import operator
-from ..rules import check_broadcasts_to, check_rank, check_shape, normal_axis
-from ..signatures import declare
-from ..tensor import Tensor
 from .products import FLOAT_TYPES
 from .reduction import Axes, reduced_shape
 

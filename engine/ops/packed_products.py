@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import bounds
-from ..dims import Shape
-from ..dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, UINT8, Array, precision
 from ..errors import UnsupportedModel, require
-from ..graph import TensorType
+from ..inference.rules import agree, check_shape, differ
+from ..ir.dims import Shape
+from ..ir.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, UINT8, Array, precision
+from ..ir.graph import TensorType
+from ..ir.signatures import declare, required
+from ..numerics import bounds
+from ..numerics.tensor import Tensor
 from ..registry import operator
-from ..rules import agree, check_shape, differ
-from ..signatures import declare, required
-from ..tensor import Tensor
 from .products import biased
 from .slicing import checked_indices
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..dims import Dim, Shape, ceil_divide
-from ..dtypes import FLOAT32, INT64, UINT8, Array, DType, from_code
 from ..errors import InvalidModel, Undefined, UnsupportedModel, require
-from ..graph import TensorType
+from ..inference.rules import agree, check_shape, divide_exactly, entries, normal_axis, with_dim
+from ..ir.dims import Dim, Shape, ceil_divide
+from ..ir.dtypes import FLOAT32, INT64, UINT8, Array, DType, from_code
+from ..ir.graph import TensorType
+from ..numerics.tensor import Tensor
 from ..registry import operator
-from ..rules import agree, check_shape, divide_exactly, entries, normal_axis, with_dim
-from ..tensor import Tensor
 from .casts import converted
 
 

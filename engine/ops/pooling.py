@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from .. import bounds
-from ..dims import Dim, Shape, at_most
-from ..dtypes import FLOAT64, INT64, Array, accumulator, limits, precision
 from ..errors import Undefined, require
-from ..graph import TensorType
+from ..inference.rules import agree, check_flags, check_shape, entries
+from ..inference.sliding import OUTSIDE, SAME, Slide, patches, per_axis, slides, spatial_dims, window_positions
+from ..ir.dims import Dim, Shape, at_most
+from ..ir.dtypes import FLOAT64, INT64, Array, accumulator, limits, precision
+from ..ir.graph import TensorType
+from ..numerics import bounds
+from ..numerics.tensor import Tensor
 from ..registry import operator
-from ..rules import agree, check_flags, check_shape, entries
-from ..sliding import OUTSIDE, SAME, Slide, patches, per_axis, slides, spatial_dims, window_positions
-from ..tensor import Tensor
 from .slicing import checked_indices
 
 

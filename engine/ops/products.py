@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from .. import bounds
-from ..dims import Shape
-from ..dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, accumulator, limits, precision
 from ..errors import UnsupportedModel, require
-from ..graph import Node, TensorType
+from ..inference.rules import agree, broadcast_shapes, check_broadcasts_to, check_rank, check_shape
+from ..ir.dims import Shape
+from ..ir.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, accumulator, limits, precision
+from ..ir.graph import Node, TensorType
+from ..ir.signatures import declare
+from ..numerics import bounds
+from ..numerics.tensor import Tensor
 from ..registry import call, lookup, operator
-from ..rules import agree, broadcast_shapes, check_broadcasts_to, check_rank, check_shape
-from ..signatures import declare
-from ..tensor import Tensor
 from .slicing import checked_indices
 
 FLOAT_TYPES = (FLOAT32, FLOAT16, FLOAT64, BFLOAT16)

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from .. import bounds
-from ..dims import Shape, ceil_divide
-from ..dtypes import FLOAT32, FLOAT64, FLOATS, INT32, NAMES, UINT8, DType, from_code, limits
 from ..errors import InvalidModel, Undefined, require
-from ..graph import TensorType
+from ..inference.rules import check_shape, differ, normal_axis, with_dim
+from ..ir.dims import Shape, ceil_divide
+from ..ir.dtypes import FLOAT32, FLOAT64, FLOATS, INT32, NAMES, UINT8, DType, from_code, limits
+from ..ir.graph import TensorType
+from ..numerics import bounds
+from ..numerics.tensor import Tensor
 from ..registry import operator
-from ..rules import check_shape, differ, normal_axis, with_dim
-from ..tensor import Tensor
 from .casts import converted, to_narrow_float
 from .products import product_shape
 

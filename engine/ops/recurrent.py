@@ -6,13 +6,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .. import bounds
-from ..dims import Shape
-from ..dtypes import Array, precision
 from ..errors import Undefined, require
+from ..inference.rules import agree, check_flags, check_rank, check_shape
+from ..ir.dims import Shape
+from ..ir.dtypes import Array, precision
+from ..numerics import bounds
+from ..numerics.tensor import Tensor, concatenate, stack
 from ..registry import operator
-from ..rules import agree, check_flags, check_rank, check_shape
-from ..tensor import Tensor, concatenate, stack
 from .attention_core import check_positive, padded
 
 Activation: TypeAlias = Callable[[Tensor], Tensor]

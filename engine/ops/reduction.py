@@ -6,14 +6,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .. import bounds, dims
-from ..dims import Dim, Shape, fresh
-from ..dtypes import FLOAT32, FLOAT64, INT64, Array, DType, accumulator, limits, precision
 from ..errors import UnknownShape, UnsupportedModel, require
-from ..graph import TensorType
+from ..inference.rules import check_flags, check_rank, fixed_entries, ints, normal_axes, normal_axis
+from ..ir import dims
+from ..ir.dims import Dim, Shape, fresh
+from ..ir.dtypes import FLOAT32, FLOAT64, INT64, Array, DType, accumulator, limits, precision
+from ..ir.graph import TensorType
+from ..numerics import bounds
+from ..numerics.tensor import Tensor
 from ..registry import operator
-from ..rules import check_flags, check_rank, fixed_entries, ints, normal_axes, normal_axis
-from ..tensor import Tensor
 
 Axes: TypeAlias = tuple[int, ...]
 Reduction: TypeAlias = Callable[[Tensor, Axes], Tensor]

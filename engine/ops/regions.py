@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from .. import bounds
-from ..dims import Shape, fresh
-from ..dtypes import FLOAT32, INT64, Array, precision
 from ..errors import Undefined, UnsupportedModel, require
-from ..graph import TensorType
+from ..inference.rules import agree, check_flags, check_rank, check_shape
+from ..inference.sliding import per_axis
+from ..ir.dims import Shape, fresh
+from ..ir.dtypes import FLOAT32, INT64, Array, precision
+from ..ir.graph import TensorType
+from ..numerics import bounds
+from ..numerics.interpolation import LINEAR, Coordinates, Taps, blend, interpolating
+from ..numerics.tensor import Tensor, stack
 from ..registry import operator
-from ..rules import agree, check_flags, check_rank, check_shape
-from ..sampling import LINEAR, Coordinates, Taps, blend, interpolating
-from ..sliding import per_axis
-from ..tensor import Tensor, stack
 from .slicing import checked_indices
 
 _MOST_SAMPLES = 2**11

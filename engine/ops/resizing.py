@@ -7,14 +7,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..dims import Dim, Shape, at_most, fresh
-from ..dtypes import FLOAT32, FLOAT64, FLOATS, INTEGERS, Array, accumulator, limits, precision
 from ..errors import Undefined, require
-from ..graph import TensorType
+from ..inference.rules import check_rank, check_shape, entries, ints, normal_axes
+from ..ir.dims import Dim, Shape, at_most, fresh
+from ..ir.dtypes import FLOAT32, FLOAT64, FLOATS, INTEGERS, Array, accumulator, limits, precision
+from ..ir.graph import TensorType
+from ..numerics.interpolation import (
+    LINEAR,
+    Coordinates,
+    Taps,
+    as_float,
+    blend,
+    cubic,
+    from_float,
+    interpolating,
+    nearest,
+)
+from ..numerics.tensor import Tensor
 from ..registry import operator
-from ..rules import check_rank, check_shape, entries, ints, normal_axes
-from ..sampling import LINEAR, Coordinates, Taps, as_float, blend, cubic, from_float, interpolating, nearest
-from ..tensor import Tensor
 
 CROP = "tf_crop_and_resize"
 ROUNDINGS: dict[str, Callable[[Array], Array]] = {

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from .. import bounds
-from ..dims import Dim, Shape, at_most
-from ..dtypes import BFLOAT16, FLOAT16, FLOAT32, Array
 from ..errors import Undefined, require
-from ..graph import TensorType
+from ..inference.rules import agree, check_flags, check_rank, check_shape, differ, divide_exactly
+from ..ir.dims import Dim, Shape, at_most
+from ..ir.dtypes import BFLOAT16, FLOAT16, FLOAT32, Array
+from ..ir.graph import TensorType
+from ..ir.signatures import declare
+from ..numerics import bounds
+from ..numerics.tensor import Tensor, concatenate, stack
 from ..registry import operator
-from ..rules import agree, check_flags, check_rank, check_shape, differ, divide_exactly
-from ..signatures import declare
-from ..tensor import Tensor, concatenate, stack
 from .attention_core import check_positive, merge_heads, split_heads, split_shape
 from .slicing import checked_indices
 

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from .. import bounds
-from ..dims import Shape, at_most
-from ..dtypes import FLOATS, INT64, INTEGERS, Array, limits, precision
 from ..errors import InvalidModel, Undefined, UnknownShape, require
-from ..graph import TensorType
+from ..inference.rules import agree, check_shape, normal_axis, unknown_dims
+from ..ir.dims import Shape, at_most
+from ..ir.dtypes import FLOATS, INT64, INTEGERS, Array, limits, precision
+from ..ir.graph import TensorType
+from ..numerics import bounds
+from ..numerics.tensor import Tensor, combined
 from ..registry import operator
-from ..rules import agree, check_shape, normal_axis, unknown_dims
-from ..tensor import Tensor, combined
 from .slicing import checked_indices
 
 _FIRST_OPSET = {"none": 9, "add": 16, "mul": 16, "max": 18, "min": 18, "mean": 29}

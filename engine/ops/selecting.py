@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from .. import bounds
-from ..dims import Dim, Shape, at_most, fresh, product
-from ..dtypes import FLOAT64, INT64, STRING, Array
 from ..errors import InvalidModel, Undefined, require
-from ..graph import TensorType
+from ..inference.rules import check_forward, check_rank, check_shape, entries, normal_axis, with_dim
+from ..ir.dims import Dim, Shape, at_most, fresh, product
+from ..ir.dtypes import FLOAT64, INT64, STRING, Array
+from ..ir.graph import TensorType
+from ..numerics import bounds
+from ..numerics.tensor import Tensor
 from ..registry import operator
-from ..rules import check_forward, check_rank, check_shape, entries, normal_axis, with_dim
-from ..tensor import Tensor
 
 
 def top_k_shapes(x: TensorType, k: TensorType | int, *, axis: int, largest: int = 1, sorted: int = 1) -> list[Shape]:

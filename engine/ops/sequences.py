@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from ..content import CONTENT_LIMIT, shape_content
-from ..dims import Dim, at_most, fresh, is_fresh
-from ..dtypes import BOOL, FLOAT32, INT64, from_code
 from ..errors import InvalidModel, Undefined, UnknownShape, require
-from ..graph import OptionalType, SequenceType, TensorType, ValueType, element_type
-from ..joins import UNKNOWN, join, join_tensors, renewed, sequence_of
+from ..inference.content import CONTENT_LIMIT, shape_content
+from ..inference.joins import UNKNOWN, join, join_tensors, renewed, sequence_of
+from ..inference.rules import check_rank, check_single, entries, fixed_entries, ints, normal_axis, with_dim
+from ..ir.dims import Dim, at_most, fresh, is_fresh
+from ..ir.dtypes import BOOL, FLOAT32, INT64, from_code
+from ..ir.graph import OptionalType, SequenceType, TensorType, ValueType, element_type
+from ..numerics.tensor import Maybe, Tensor, TensorSequence, Value, concatenate, stack, type_of
 from ..registry import operator
-from ..rules import check_rank, check_single, entries, fixed_entries, ints, normal_axis, with_dim
-from ..tensor import Maybe, Tensor, TensorSequence, Value, concatenate, stack, type_of
 from .blocks import cut, split_shapes
 from .layout import concat_shape, unsqueeze_shape
 

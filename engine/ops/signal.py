@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from .. import bounds
-from ..dims import Dim, Shape, at_most, fresh
-from ..dtypes import FLOAT32, FLOATS, Array, DType, accumulator, from_code, limits, precision
 from ..errors import Undefined, require
-from ..graph import TensorType
+from ..inference.rules import agree, check_flags, check_rank, differ, entries, normal_axis, with_dim
+from ..ir.dims import Dim, Shape, at_most, fresh
+from ..ir.dtypes import FLOAT32, FLOATS, Array, DType, accumulator, from_code, limits, precision
+from ..ir.graph import TensorType
+from ..numerics import bounds
+from ..numerics.tensor import Tensor
 from ..registry import operator
-from ..rules import agree, check_flags, check_rank, differ, entries, normal_axis, with_dim
-from ..tensor import Tensor
 
 
 def _count(operand: TensorType, what: str, least: int = 1) -> Dim:

@@ -5,14 +5,23 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..dims import Dim, Shape, at_most, ceil_divide, fresh, is_positive, maximum, minimum, select
-from ..dtypes import COMMON, INT64, Array
 from ..errors import Undefined, require
-from ..graph import Node, TensorType
+from ..inference.rules import (
+    check_forward,
+    check_rank,
+    entries,
+    fixed_entries,
+    ints,
+    normal_axes,
+    normal_axis,
+    unknown_dims,
+)
+from ..ir.dims import Dim, Shape, at_most, ceil_divide, fresh, is_positive, maximum, minimum, select
+from ..ir.dtypes import COMMON, INT64, Array
+from ..ir.graph import Node, TensorType
+from ..ir.signatures import declare, required
+from ..numerics.tensor import Tensor
 from ..registry import operator
-from ..rules import check_forward, check_rank, entries, fixed_entries, ints, normal_axes, normal_axis, unknown_dims
-from ..signatures import declare, required
-from ..tensor import Tensor
 
 Integers: TypeAlias = TensorType | Sequence[int]
 _BEYOND_ANY_DIM = 2**62

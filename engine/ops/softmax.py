@@ -5,14 +5,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .. import bounds
-from ..dims import Shape
-from ..dtypes import INT64, precision
 from ..errors import require
-from ..graph import TensorType
+from ..inference.rules import agree, check_rank, check_shape, normal_axis
+from ..ir.dims import Shape
+from ..ir.dtypes import INT64, precision
+from ..ir.graph import TensorType
+from ..numerics import bounds
+from ..numerics.tensor import Tensor
 from ..registry import operator
-from ..rules import agree, check_rank, check_shape, normal_axis
-from ..tensor import Tensor
 from .reduction import extreme_index, log_sum_exp, reshaped
 from .slicing import checked_indices
 

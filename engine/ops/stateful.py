@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from .. import bounds
-from ..dims import Dim, Shape, at_most
-from ..dtypes import FLOAT32, INT64, Array
 from ..errors import Undefined, require
-from ..graph import TensorType
+from ..inference.rules import check_rank, check_shape, differ, divide_exactly, normal_axis, with_dim
+from ..ir.dims import Dim, Shape, at_most
+from ..ir.dtypes import FLOAT32, INT64, Array
+from ..ir.graph import TensorType
+from ..numerics import bounds
+from ..numerics.tensor import Tensor, combined, concatenate, stack
 from ..registry import operator
-from ..rules import check_rank, check_shape, differ, divide_exactly, normal_axis, with_dim
-from ..tensor import Tensor, combined, concatenate, stack
 from .attention_core import check_positive, merge_heads, repeat_heads, split_heads, split_shape
 from .products import biased
 

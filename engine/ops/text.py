@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from .. import bounds
-from ..dims import Shape, fresh
-from ..dtypes import FLOAT32, STRING
 from ..errors import Undefined, require
-from ..graph import TensorType
+from ..inference.rules import agree, broadcast, check_rank, same_shape
+from ..ir.dims import Shape, fresh
+from ..ir.dtypes import FLOAT32, STRING
+from ..ir.graph import TensorType
+from ..numerics import bounds
+from ..numerics.tensor import Tensor
 from ..registry import operator, shape_only
-from ..rules import agree, broadcast, check_rank, same_shape
-from ..tensor import Tensor
 
 shape_only("StringConcat")(broadcast)
 shape_only("RegexFullMatch")(same_shape)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ..dtypes import COMMON, FLOAT64, DType
+from ..ir.dtypes import COMMON, FLOAT64, DType
 from ..registry import F, Function, Table
 
 _UP_TO_FLOAT64 = """

@@ -5,8 +5,8 @@ from contextlib import suppress
 from functools import cache
 
 from ...engine.example import Example
-from ...engine.graph import domain_of
-from ...engine.tensor import Maybe, TensorSequence, Value
+from ...engine.ir.graph import domain_of
+from ...engine.numerics.tensor import Maybe, TensorSequence, Value
 from ..builder import DoesNotFit, Ref
 from ..dynamic import with_dynamic_dims
 from ..nodes import GENERATORS, REFUSALS, Builder, opset_spans

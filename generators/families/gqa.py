@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ...engine.dtypes import Array
 from ...engine.evaluate import evaluate
 from ...engine.example import Example, complete
-from ...engine.tensor import Tensor, Value
+from ...engine.ir.dtypes import Array
+from ...engine.numerics.tensor import Tensor, Value
 from ..builder import LARGEST_TENSOR
 from ..contents import contents
 from ..nodes import Builder

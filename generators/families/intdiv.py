@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ...engine.dtypes import FLOAT32, INTEGERS, limits
 from ...engine.example import Example
+from ...engine.ir.dtypes import FLOAT32, INTEGERS, limits
 from ..builder import Source
 from ..contents import contents
 from ..nodes import Builder

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cache
 
 from ...engine.example import Example
-from ...engine.signatures import LATEST_OPSET, versions
+from ...engine.ir.signatures import LATEST_OPSET, versions
 from ..builder import DoesNotFit, Ref
 from ..nodes import REFUSALS, Builder
 from ..patterns import deviations

@@ -1,7 +1,7 @@
 """RotaryEmbedding of either domain, on static dims or with a symbolic batch size and sequence length."""
 
-from ...engine.dtypes import Array
 from ...engine.example import Example
+from ...engine.ir.dtypes import Array
 from ..contents import contents
 from ..nodes import Builder
 from ..ops.attention_core import count, tokens

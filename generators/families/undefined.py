@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ...engine.dtypes import INTEGERS, limits
 from ...engine.example import Example, complete_undefined
-from ...engine.graph import Graph, Model
+from ...engine.ir.dtypes import INTEGERS, limits
+from ...engine.ir.graph import Graph, Model
 from ..builder import LARGEST_TENSOR
 from ..nodes import Builder
 from ..strategies import family

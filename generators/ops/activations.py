@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...engine.dtypes import FLOATS
+from ...engine.ir.dtypes import FLOATS
 from ..contents import Need
 from ..nodes import Builder, generator
 from .arithmetic import unary

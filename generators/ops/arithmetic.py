@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...engine.dtypes import FLOATS, Array, limits
+from ...engine.ir.dtypes import FLOATS, Array, limits
 from ..builder import Ref
 from ..contents import Need, contents
 from ..nodes import Builder, generator

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...engine.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, INT64, Array, DType, precision
+from ...engine.ir.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, INT64, Array, DType, precision
 from ..builder import Ref
 from ..contents import contents
 from ..nodes import Builder, generator

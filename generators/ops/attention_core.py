@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...engine.dtypes import Array, DType
+from ...engine.ir.dtypes import Array, DType
 from ..builder import Ref
 from ..nodes import Builder
 

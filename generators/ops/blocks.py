@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...engine.dtypes import FLOAT32, INT32, INT64
+from ...engine.ir.dtypes import FLOAT32, INT32, INT64
 from ..contents import contents
 from ..nodes import Builder, generator
 

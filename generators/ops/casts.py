@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...engine.dtypes import BOOL, FLOAT64, FLOATS, INTEGERS, STRING, Array, DType, limits, precision
+from ...engine.ir.dtypes import BOOL, FLOAT64, FLOATS, INTEGERS, STRING, Array, DType, limits, precision
 from ...engine.ops.casts import E8M0, bit_width, nearest
 from ..builder import Ref
 from ..contents import contents, fitted

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...engine.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64
+from ...engine.ir.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64
 from ..contents import contents
 from ..nodes import Builder, generator
 from .normalization import dtype_beside, epsilon, parameter, row_need, stash_type

@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...engine.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64
-from ...engine.graph import Graph, TensorType, element_type
-from ...engine.tensor import Tensor, TensorSequence, Value
+from ...engine.ir.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64
+from ...engine.ir.graph import Graph, TensorType, element_type
+from ...engine.numerics.tensor import Tensor, TensorSequence, Value
 from ..builder import Ref
 from ..contents import contents
 from ..nodes import Builder, generator

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ...engine.dtypes import FLOAT32, FLOATS, INT32, INTEGERS, DType
-from ...engine.sliding import SAME, slides
+from ...engine.inference.sliding import SAME, slides
+from ...engine.ir.dtypes import FLOAT32, FLOATS, INT32, INTEGERS, DType
 from ..builder import Ref
 from ..nodes import Builder, generator
 from ..sliding import auto_pad, image, image_shape, steps, window

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...engine.dtypes import FLOATS, Array, DType
+from ...engine.ir.dtypes import FLOATS, Array, DType
 from ..contents import Need, contents, fitted
 from ..nodes import Builder, generator
 from .arithmetic import unary, variadic

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...engine.dtypes import FLOAT32, FLOATS, INT64, DType, limits
+from ...engine.ir.dtypes import FLOAT32, FLOATS, INT64, DType, limits
 from ..contents import contents, fitted
 from ..nodes import Builder, generator
 

@@ -1,6 +1,6 @@
 """GridSample and AffineGrid."""
 
-from ...engine.dtypes import FLOATS, INTEGERS
+from ...engine.ir.dtypes import FLOATS, INTEGERS
 from ...engine.ops.grids import sampling_modes
 from ..nodes import Builder, generator
 from ..sliding import image

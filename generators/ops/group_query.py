@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...engine.dtypes import INT32, INT64, Array, DType
+from ...engine.ir.dtypes import INT32, INT64, Array, DType
 from ..contents import contents
 from ..nodes import Builder, generator
 from .attention_core import count, divisor, scale, softcap, tokens

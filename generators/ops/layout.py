@@ -2,7 +2,7 @@
 
 import math
 
-from ...engine.dtypes import FLOAT32, INT64
+from ...engine.ir.dtypes import FLOAT32, INT64
 from ..contents import contents
 from ..nodes import Builder, generator
 

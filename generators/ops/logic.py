@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...engine.dtypes import BOOL, FLOATS, INTEGERS, Array
+from ...engine.ir.dtypes import BOOL, FLOATS, INTEGERS, Array
 from ..builder import Ref
 from ..contents import contents, fitted
 from ..nodes import Builder, generator

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...engine.dtypes import INT32, DType
+from ...engine.ir.dtypes import INT32, DType
 from ..builder import Ref
 from ..contents import contents
 from ..nodes import Builder, generator

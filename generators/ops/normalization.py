@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ...engine.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, DType
-from ...engine.graph import domain_of
+from ...engine.ir.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, DType
+from ...engine.ir.graph import domain_of
 from ..builder import Ref
 from ..contents import Need
 from ..nodes import Builder, generator

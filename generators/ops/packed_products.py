@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...engine.dtypes import INT32, UINT8, Array
+from ...engine.ir.dtypes import INT32, UINT8, Array
 from ...engine.ops.packed_products import FORMATS, block_count
 from ..builder import Ref
 from ..contents import contents

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ...engine.dtypes import UINT8, UINT32, Array, to_code
+from ...engine.ir.dtypes import UINT8, UINT32, Array, to_code
+from ...engine.numerics.tensor import Tensor
 from ...engine.ops import packing
-from ...engine.tensor import Tensor
 from ..nodes import Builder, generator
 
 

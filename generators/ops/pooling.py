@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ...engine.errors import InvalidModel
+from ...engine.inference.sliding import SAME
 from ...engine.ops.pooling import settled_slides
-from ...engine.sliding import SAME
 from ..builder import Ref
 from ..nodes import Builder, generator
 from ..sliding import image, steps, window

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...engine.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOATS, INT32, UINT8, Array, DType, limits
+from ...engine.ir.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOATS, INT32, UINT8, Array, DType, limits
 from ...engine.ops.casts import E8M0
 from ..builder import Ref
 from ..contents import contents, fitted

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...engine.dtypes import INT32
+from ...engine.ir.dtypes import INT32
 from ...engine.ops.recurrent import ACTIVATIONS, DEFAULT_ACTIVATIONS, DIRECTIONS, GATES
 from ..builder import Ref
 from ..contents import contents

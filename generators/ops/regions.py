@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...engine.dtypes import FLOAT32, INT64, Array
+from ...engine.ir.dtypes import FLOAT32, INT64, Array
 from ..builder import Ref
 from ..nodes import Builder, generator
 from ..sliding import image

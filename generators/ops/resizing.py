@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...engine.dtypes import FLOAT32, FLOATS, INT64, INTEGERS
+from ...engine.ir.dtypes import FLOAT32, FLOATS, INT64, INTEGERS
 from ...engine.ops.resizing import CROP, POLICIES, ROUNDINGS, transformations
 from ..builder import Ref
 from ..nodes import Builder, generator

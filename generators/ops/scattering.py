@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ...engine.dtypes import FLOATS, INT64, INTEGERS, Array, DType
+from ...engine.ir.dtypes import FLOATS, INT64, INTEGERS, Array, DType
 from ...engine.ops.scattering import reductions
 from ..builder import Ref
 from ..nodes import Builder, generator

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ...engine.dtypes import BOOL, STRING
+from ...engine.ir.dtypes import BOOL, STRING
 from ..builder import Ref
 from ..contents import contents
 from ..nodes import Builder, generator

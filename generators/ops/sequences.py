@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...engine.dtypes import DType
-from ...engine.graph import OptionalType, SequenceType, TensorType
-from ...engine.signatures import type_string
-from ...engine.tensor import Maybe, Tensor, TensorSequence, type_of
+from ...engine.ir.dtypes import DType
+from ...engine.ir.graph import OptionalType, SequenceType, TensorType
+from ...engine.ir.signatures import type_string
+from ...engine.numerics.tensor import Maybe, Tensor, TensorSequence, type_of
 from ..builder import DoesNotFit, Ref
 from ..contents import Need, contents
 from ..nodes import Builder, generator

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...engine.dtypes import INT64, DType
+from ...engine.ir.dtypes import INT64, DType
 from ..nodes import Builder, generator
 
 

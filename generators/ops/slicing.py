@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...engine.dtypes import INT64, DType, limits
+from ...engine.ir.dtypes import INT64, DType, limits
 from ..builder import Ref
 from ..nodes import Builder, generator
 

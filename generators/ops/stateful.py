@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...engine.dtypes import INT64
+from ...engine.ir.dtypes import INT64
 from ...engine.ops.stateful import UPDATE_RULES
 from ..contents import contents
 from ..nodes import Builder, generator

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from ...engine.dtypes import STRING
+from ...engine.ir.dtypes import STRING
 from ..nodes import Builder, generator
 
 

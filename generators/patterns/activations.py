@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ...engine.dtypes import BOOL
+from ...engine.ir.dtypes import BOOL
 from ..builder import Ref
 from ..ops.activations import coefficient
 from .idiom import Idiom, template

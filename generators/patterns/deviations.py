@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from onnx import AttributeProto
 
-from ...engine.dtypes import BOOL, FLOAT64, FLOATS, INT32, INT64, INTEGERS, Array
-from ...engine.graph import Node
-from ...engine.signatures import LATEST_OPSET, Signature, signature
-from ...engine.tensor import Tensor
+from ...engine.ir.dtypes import BOOL, FLOAT64, FLOATS, INT32, INT64, INTEGERS, Array
+from ...engine.ir.graph import Node
+from ...engine.ir.signatures import LATEST_OPSET, Signature, signature
+from ...engine.numerics.tensor import Tensor
 from ..builder import DoesNotFit, Ref, Source
 from ..contents import fitted
 from ..dynamic import resized

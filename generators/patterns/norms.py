@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ...engine.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64
+from ...engine.ir.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64
 from ..builder import Ref
 from .activations import biased
 from .idiom import Idiom, template

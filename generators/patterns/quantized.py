@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...engine.dtypes import BOOL, BY_NAME, INT8, INT16, INT32, UINT8, UINT16, Array, DType, limits
+from ...engine.ir.dtypes import BOOL, BY_NAME, INT8, INT16, INT32, UINT8, UINT16, Array, DType, limits
 from ...engine.ops.casts import bit_width
 from ..builder import Ref
 from ..ops.quantization import codes, scales, zero_points

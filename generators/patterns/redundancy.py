@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ...engine import dtypes
-from ...engine.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, DType
-from ...engine.graph import TensorType
-from ...engine.signatures import standard_ops
+from ...engine.ir import dtypes
+from ...engine.ir.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, DType
+from ...engine.ir.graph import TensorType
+from ...engine.ir.signatures import standard_ops
 from ..builder import Ref
 from ..nodes import GENERATORS
 from . import deviations

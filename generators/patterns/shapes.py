@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...engine.dtypes import INT64
+from ...engine.ir.dtypes import INT64
 from ..builder import DoesNotFit, Ref
 from .idiom import Idiom, template
 

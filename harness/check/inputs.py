@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ...engine.dims import Dim, names, substitute
-from ...engine.dtypes import BOOL, FLOATS, STRING, Array, DType
 from ...engine.errors import InvalidModel
 from ...engine.evaluate import LARGEST_RESULT, check_feeds
-from ...engine.graph import Graph, Model, OptionalType, SequenceType, TensorType, ValueType, element_type
-from ...engine.tensor import Feeds, Plain
+from ...engine.ir.dims import Dim, names, substitute
+from ...engine.ir.dtypes import BOOL, FLOATS, STRING, Array, DType
+from ...engine.ir.graph import Graph, Model, OptionalType, SequenceType, TensorType, ValueType, element_type
+from ...engine.numerics.tensor import Feeds, Plain
 from ...oracles.targets import nearest
 from ..errors import BadInput
 from ..layout import read_value, read_values

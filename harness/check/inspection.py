@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ...engine.example import Example
-from ...engine.graph import Model, Node, bare
-from ...engine.tensor import Feeds, Plain
+from ...engine.ir.graph import Model, Node, bare
+from ...engine.numerics.tensor import Feeds, Plain
 from ...oracles.targets import WITNESSES
 from ..baseline import Baseline
 from ..bench import probe_on, recheck_on

@@ -8,9 +8,9 @@ from onnx import GraphProto, ModelProto, TensorProto
 from onnx.external_data_helper import ExternalDataInfo, load_external_data_for_model
 
 from ...engine.errors import InvalidModel, UnsupportedModel
-from ...engine.graph import Model, StoredTensor
-from ...engine.infer import infer
-from ...engine.proto import from_proto
+from ...engine.inference.infer import infer
+from ...engine.ir.graph import Model, StoredTensor
+from ...engine.ir.proto import from_proto
 from ..errors import BadInput
 from ..models import LARGEST_FILE, load_model
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from ...engine.errors import InvalidModel, Undefined, UnsupportedModel
 from ...engine.evaluate import evaluate, evaluate_node
 from ...engine.example import Example, complete, declared_type
-from ...engine.graph import Model, Node, SequenceType, TensorType
-from ...engine.tensor import Feeds, Plain, Value, from_plain, to_plain
+from ...engine.ir.graph import Model, Node, SequenceType, TensorType
+from ...engine.numerics.tensor import Feeds, Plain, Value, from_plain, to_plain
 from ..errors import BadInput
 from ..reducer.drafts import pruned, with_graph
 from ..reducer.structure import alone

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ...engine.dtypes import Array, DType
 from ...engine.example import Example, complete, complete_undefined, declared_type
-from ...engine.graph import Graph, Model, Node, OptionalType, TensorType, ValueType
-from ...engine.tensor import Feeds, Tensor, Value, to_plain
+from ...engine.ir.dtypes import Array, DType
+from ...engine.ir.graph import Graph, Model, Node, OptionalType, TensorType, ValueType
+from ...engine.numerics.tensor import Feeds, Tensor, Value, to_plain
 
 
 class Draft(NamedTuple):

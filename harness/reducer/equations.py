@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from ...engine.dtypes import Array
 from ...engine.example import Example
-from ...engine.graph import Node
+from ...engine.ir.dtypes import Array
+from ...engine.ir.graph import Node
 from ..compare import Judgement
 from .drafts import Draft, Edits, leaves, with_leaves, with_node
 

@@ -6,9 +6,9 @@ from itertools import chain, islice
 
 import numpy as np
 
-from ...engine import dtypes
-from ...engine.dtypes import FLOAT64, STRING, DType
 from ...engine.example import Example
+from ...engine.ir import dtypes
+from ...engine.ir.dtypes import FLOAT64, STRING, DType
 from ..case import Case
 from ..compare import Verdict
 from ..signature import Signature

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ...engine.dtypes import COMMON, INT64, Array, to_code
 from ...engine.example import Example
-from ...engine.graph import Node
+from ...engine.ir.dtypes import COMMON, INT64, Array, to_code
+from ...engine.ir.graph import Node
+from ...engine.ir.signatures import Parameter, Signature, signature
+from ...engine.numerics.tensor import Tensor
 from ...engine.registry import resolve
-from ...engine.signatures import Parameter, Signature, signature
-from ...engine.tensor import Tensor
 from ...generators.contents import fitted
 from ...generators.nodes import opset_spans
 from .drafts import Draft, fed, vetted, with_leaves, with_node, with_outputs

@@ -7,10 +7,10 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from ...engine import dtypes
-from ...engine.dtypes import BOOL, FLOAT64, FLOATS, STRING, Array, DType
 from ...engine.example import Example
-from ...engine.graph import StoredTensor
+from ...engine.ir import dtypes
+from ...engine.ir.dtypes import BOOL, FLOAT64, FLOATS, STRING, Array, DType
+from ...engine.ir.graph import StoredTensor
 from ...engine.registry import resolve
 from ...generators.contents import fitted
 from ...generators.dynamic import resized

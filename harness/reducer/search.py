@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ...engine.dtypes import FLOAT64
 from ...engine.example import Example
-from ...engine.graph import StoredTensor
+from ...engine.ir.dtypes import FLOAT64
+from ...engine.ir.graph import StoredTensor
 from ...oracles import wire
 from ..compare import Judgement
 from ..signature import Symptom, symptom

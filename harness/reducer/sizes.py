@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ...engine.dtypes import Array, limits
 from ...engine.example import Example
+from ...engine.ir.dtypes import Array, limits
 from ...engine.registry import resolve
 from ...generators.dynamic import resized
 from ..compare import Judgement

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ...engine.example import Example
-from ...engine.graph import Graph, Node, StoredTensor, TensorType
+from ...engine.ir.graph import Graph, Node, StoredTensor, TensorType
+from ...engine.numerics.tensor import Tensor, Value
 from ...engine.registry import resolve
-from ...engine.tensor import Tensor, Value
 from ...generators.patterns.deviations import COMMUTATIVE
 from ..compare import Judgement
 from .drafts import Draft, Edits, fed, with_graph, with_leaves, with_node, with_outputs

@@ -5,10 +5,10 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
-from ...engine.dtypes import BOOL, INT64
 from ...engine.example import Example
-from ...engine.graph import Graph, Node, TensorType
-from ...engine.tensor import Tensor
+from ...engine.ir.dtypes import BOOL, INT64
+from ...engine.ir.graph import Graph, Node, TensorType
+from ...engine.numerics.tensor import Tensor
 from ..compare import Judgement
 from .drafts import Draft, Edits, fed, with_node, with_outputs
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ...engine.dtypes import BOOL, FLOAT64, FLOATS, STRING, Array
 from ...engine.example import Example
+from ...engine.ir.dtypes import BOOL, FLOAT64, FLOATS, STRING, Array
 from ..compare import Judgement
 from .drafts import Draft, Edits, leaves, with_leaf, with_leaves
 from .structure import simpler_numbers

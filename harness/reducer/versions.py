@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...engine.dtypes import FLOAT32, INT64
 from ...engine.example import Example
-from ...engine.graph import Node, domain_of
+from ...engine.ir.dtypes import FLOAT32, INT64
+from ...engine.ir.graph import Node, domain_of
+from ...engine.ir.signatures import signature
 from ...engine.registry import resolve
-from ...engine.signatures import signature
 from ...generators.nodes import opset_spans
 from .drafts import Draft, Edits, leaves, with_graph
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...engine.graph import Graph, Node, Stored, TensorType, bare
+from ...engine.ir.graph import Graph, Node, Stored, TensorType, bare
 from ..text import one_line, value_text
 
 MOST_NODES = 40

@@ -3,7 +3,7 @@
 from collections import Counter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from ...engine.graph import bare
+from ...engine.ir.graph import bare
 from ..compare import Verdict
 from ..report import Report
 from ..text import one_line, printable

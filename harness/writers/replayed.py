@@ -2,7 +2,7 @@
 
 from rich.console import Console
 
-from ...engine.tensor import to_plain
+from ...engine.numerics.tensor import to_plain
 from ...oracles.targets import TargetError
 from ..compare import Judgement, Verdict
 from ..finding import witnesses_for

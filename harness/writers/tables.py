@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ...engine.dtypes import NAMES
-from ...engine.graph import bare
+from ...engine.ir.dtypes import NAMES
+from ...engine.ir.graph import bare
 from ...oracles.targets import BUILT_IN, product_of
 from ..compare import Verdict
 from ..report import Entry, Report

@@ -7,7 +7,7 @@ from typing import Any
 import onnx
 import torch
 
-from ...engine.proto import from_proto
+from ...engine.ir.proto import from_proto
 from ..lowering import LOWERINGS, from_torch, function_for, run_graph, to_torch
 
 torch.set_num_threads(1)

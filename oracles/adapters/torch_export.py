@@ -21,9 +21,9 @@ from torch.onnx._internal.exporter._registration import ONNXRegistry
 
 from ...engine.errors import InvalidModel
 from ...engine.evaluate import evaluate
-from ...engine.graph import Model
-from ...engine.proto import from_proto
-from ...engine.tensor import Feeds, to_plain
+from ...engine.ir.graph import Model
+from ...engine.ir.proto import from_proto
+from ...engine.numerics.tensor import Feeds, to_plain
 from .. import wire
 from ..lowering import LOWERINGS, from_torch, function_for
 from ..tracing import Together, Traceable, misfit, rolls_floats, traced

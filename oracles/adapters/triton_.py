@@ -7,10 +7,10 @@ from typing import Any
 import onnx
 import torch
 
-from ...engine.dtypes import NAMES
-from ...engine.graph import Model, TensorType
-from ...engine.infer import infer
-from ...engine.proto import from_proto
+from ...engine.inference.infer import infer
+from ...engine.ir.dtypes import NAMES
+from ...engine.ir.graph import Model, TensorType
+from ...engine.ir.proto import from_proto
 from ...engine.triton import COVERED, LAUNCHERS, mode
 from ..lowering import from_torch, function_for, run_graph, to_torch
 

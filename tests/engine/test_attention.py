@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from opdiff.engine.dims import symbol
 from opdiff.engine.errors import InvalidModel
 from opdiff.engine.evaluate import evaluate
-from opdiff.engine.graph import Graph, Model, Node, TensorType
-from opdiff.engine.infer import infer
+from opdiff.engine.inference.infer import infer
+from opdiff.engine.ir.dims import symbol
+from opdiff.engine.ir.graph import Graph, Model, Node, TensorType
 from opdiff.harness.compare import Verdict, compare
 
 GQA, MHA = "com.microsoft::GroupQueryAttention", "com.microsoft::MultiHeadAttention"

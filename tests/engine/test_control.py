@@ -5,7 +5,7 @@ import onnx
 import pytest
 
 from opdiff.engine import InvalidModel, UnsupportedModel, run
-from opdiff.engine.shapes import analyse
+from opdiff.engine.inference.shapes import analyse
 
 
 def parsed(text):

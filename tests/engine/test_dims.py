@@ -7,8 +7,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from opdiff.engine import dims
 from opdiff.engine.errors import InvalidModel
+from opdiff.engine.ir import dims
 
 FLOORS = {"a": 0, "b": 0, "c": 1}
 SYMBOLS = {name: dims.symbol(name, least) for name, least in FLOORS.items()}

@@ -5,11 +5,12 @@ import onnx
 import pytest
 from single_node import admits, computed, f32, inferred, typed
 
-from opdiff.engine import InvalidModel, UnsupportedModel, bounds, infer_shapes
-from opdiff.engine.dtypes import BOOL, BY_NAME, FLOAT16, FLOAT32, INT32, INT64, STRING, to_code
+from opdiff.engine import InvalidModel, UnsupportedModel, infer_shapes
+from opdiff.engine.ir.dtypes import BOOL, BY_NAME, FLOAT16, FLOAT32, INT32, INT64, STRING, to_code
+from opdiff.engine.numerics import bounds
+from opdiff.engine.numerics.tensor import Tensor
 from opdiff.engine.ops import activations, casts, elementary, logic
 from opdiff.engine.ops.elementary import clip
-from opdiff.engine.tensor import Tensor
 
 X = f32([-2.5, -0.75, 0.3, 1.25, 3.0])
 

@@ -5,8 +5,8 @@ import pytest
 from single_node import admits, computed, f32, inferred, typed
 
 from opdiff.engine.errors import InvalidModel
+from opdiff.engine.numerics.tensor import Tensor
 from opdiff.engine.ops.selecting import non_zero, top_k
-from opdiff.engine.tensor import Tensor
 
 ROW = f32([1, 2, 3])
 

@@ -11,12 +11,12 @@ import pytest
 from onnx.backend.test.case.node import collect_testcases
 
 from opdiff.engine import run
-from opdiff.engine.dtypes import FLOATS, limits, precision
-from opdiff.engine.graph import TensorType
-from opdiff.engine.infer import infer
-from opdiff.engine.proto import from_proto
+from opdiff.engine.inference.infer import infer
+from opdiff.engine.ir.dtypes import FLOATS, limits, precision
+from opdiff.engine.ir.graph import TensorType
+from opdiff.engine.ir.proto import from_proto
+from opdiff.engine.ir.signatures import standard_ops
 from opdiff.engine.registry import OPERATORS
-from opdiff.engine.signatures import standard_ops
 
 MISSES = dict(
     line.split(": ", 1) for line in Path(__file__).with_name("node_test_misses.txt").read_text().splitlines() if line

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from single_node import admits, computed, f32, inferred, typed
 
-from opdiff.engine import InvalidModel, bounds
+from opdiff.engine import InvalidModel
+from opdiff.engine.numerics import bounds
 from opdiff.engine.ops.packed_products import FORMATS
 
 NBITS, BLOCKS = "com.microsoft::MatMulNBits", "pkg.nxrt::BlockQuantizedMatMul"

@@ -6,11 +6,11 @@ from onnx import parser
 from single_node import admits, computed, f32, inferred, typed
 
 from opdiff.engine import InvalidModel
-from opdiff.engine.dtypes import FLOAT32
-from opdiff.engine.infer import infer
+from opdiff.engine.inference.infer import infer
+from opdiff.engine.ir.dtypes import FLOAT32
+from opdiff.engine.ir.proto import from_proto
+from opdiff.engine.numerics.tensor import Tensor
 from opdiff.engine.ops.reduction import extreme_index
-from opdiff.engine.proto import from_proto
-from opdiff.engine.tensor import Tensor
 
 NO_AXES = np.zeros(0, np.int64)
 

@@ -11,14 +11,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from opdiff.engine import InvalidModel, UnsupportedModel, infer_shapes
-from opdiff.engine.dims import symbol
-from opdiff.engine.dtypes import ALL, FLOAT32, INT64
 from opdiff.engine.evaluate import evaluate
 from opdiff.engine.example import Example, complete
-from opdiff.engine.graph import Graph, Model, Node, TensorType, domain_of
-from opdiff.engine.infer import infer
-from opdiff.engine.proto import to_proto
-from opdiff.engine.tensor import Tensor
+from opdiff.engine.inference.infer import infer
+from opdiff.engine.ir.dims import symbol
+from opdiff.engine.ir.dtypes import ALL, FLOAT32, INT64
+from opdiff.engine.ir.graph import Graph, Model, Node, TensorType, domain_of
+from opdiff.engine.ir.proto import to_proto
+from opdiff.engine.numerics.tensor import Tensor
 from opdiff.generators.dynamic import resized
 from opdiff.generators.nodes import GENERATORS
 from opdiff.generators.scope import Scope

@@ -6,8 +6,8 @@ import onnxruntime
 import pytest
 
 from opdiff.engine import InvalidModel, infer_shapes
-from opdiff.engine.dims import LONGEST_FORMULA
-from opdiff.engine.shapes import analyse
+from opdiff.engine.inference.shapes import analyse
+from opdiff.engine.ir.dims import LONGEST_FORMULA
 
 
 def parsed(text, opset=18, ir=10):

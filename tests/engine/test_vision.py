@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from opdiff.engine.dims import substitute, symbol
 from opdiff.engine.errors import InvalidModel, Undefined
 from opdiff.engine.evaluate import evaluate_node
-from opdiff.engine.graph import Graph, Model, Node, TensorType
-from opdiff.engine.infer import infer_node
-from opdiff.engine.tensor import Tensor
+from opdiff.engine.inference.infer import infer_node
+from opdiff.engine.ir.dims import substitute, symbol
+from opdiff.engine.ir.graph import Graph, Model, Node, TensorType
+from opdiff.engine.numerics.tensor import Tensor
 
 
 def floats(values):

@@ -3,7 +3,7 @@ from collections import Counter
 import onnx
 import pytest
 
-from opdiff.engine.tensor import Maybe
+from opdiff.engine.numerics.tensor import Maybe
 from opdiff.generators.families import pattern
 from opdiff.generators.patterns import deviations, redundancy
 from opdiff.generators.patterns.deviations import Deviation

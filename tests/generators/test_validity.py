@@ -3,8 +3,8 @@
 import onnx
 import pytest
 
-from opdiff.engine.graph import domain_of
-from opdiff.engine.signatures import standard_ops
+from opdiff.engine.ir.graph import domain_of
+from opdiff.engine.ir.signatures import standard_ops
 from opdiff.generators.nodes import GENERATORS
 from opdiff.generators.scope import Scope
 from opdiff.generators.seeded import Recipe, generate

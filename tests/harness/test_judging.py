@@ -5,9 +5,9 @@ import pytest
 from in_process import example
 from single_node import computed, f32
 
-from opdiff.engine.dtypes import FLOAT32
-from opdiff.engine.graph import TensorType
-from opdiff.engine.tensor import Tensor
+from opdiff.engine.ir.dtypes import FLOAT32
+from opdiff.engine.ir.graph import TensorType
+from opdiff.engine.numerics.tensor import Tensor
 from opdiff.harness import claims
 from opdiff.harness.compare import Judgement, Verdict, compare
 from opdiff.harness.finding import describe

@@ -7,7 +7,7 @@ import onnx
 import pytest
 
 from opdiff.engine.example import complete
-from opdiff.engine.proto import from_proto
+from opdiff.engine.ir.proto import from_proto
 from opdiff.harness.compare import compare, overall
 from opdiff.harness.reducer.generalize import generalize
 from opdiff.harness.reducer.search import Failure, reduce

@@ -11,7 +11,7 @@ import pytest
 from markdown_it import MarkdownIt
 from toy_project import BUGGY
 
-from opdiff.engine.proto import from_proto
+from opdiff.engine.ir.proto import from_proto
 from opdiff.harness.events import Finished, Started
 from opdiff.harness.report import Entry, Report, read_report
 from opdiff.harness.writers.documents import page, summary

@@ -10,7 +10,7 @@ import pytest
 from in_process import example, model, refusal
 
 from opdiff.engine.example import complete
-from opdiff.engine.graph import Node
+from opdiff.engine.ir.graph import Node
 from opdiff.harness.layout import files
 from opdiff.harness.store import write_folder
 from opdiff.oracles.adapters import onnx_shape

@@ -9,7 +9,7 @@ import pytest
 from in_process import example
 
 from opdiff.engine.example import complete
-from opdiff.engine.graph import Node
+from opdiff.engine.ir.graph import Node
 
 pytest.importorskip("onnxscript")
 

@@ -8,7 +8,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from triton_tools.judging import judge
 from triton_tools.samples import SAMPLES, single
 
-from opdiff.engine.dtypes import BFLOAT16, FLOAT32, INT64
+from opdiff.engine.ir.dtypes import BFLOAT16, FLOAT32, INT64
 from opdiff.harness.compare import PASSED
 from opdiff.oracles.adapters import triton_
 

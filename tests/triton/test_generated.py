@@ -6,7 +6,7 @@ import pytest
 from triton_tools.judging import generated, judge
 from triton_tools.samples import numbers, single
 
-from opdiff.engine.dtypes import BY_NAME, FLOAT32, FLOAT64
+from opdiff.engine.ir.dtypes import BY_NAME, FLOAT32, FLOAT64
 from opdiff.engine.triton import COVERED, LAUNCHERS, mode
 from opdiff.harness.compare import Verdict
 from opdiff.oracles.adapters import triton_

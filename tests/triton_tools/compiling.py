@@ -15,7 +15,7 @@ import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
-from opdiff.engine.dtypes import FLOAT32, INT32
+from opdiff.engine.ir.dtypes import FLOAT32, INT32
 from opdiff.engine.triton import mode
 from opdiff.oracles.adapters import triton_
 

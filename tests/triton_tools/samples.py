@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opdiff.engine.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOATS, INT32, INT64, UINT8
 from opdiff.engine.example import complete
-from opdiff.engine.graph import Graph, Model, Node, TensorType
+from opdiff.engine.ir.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOATS, INT32, INT64, UINT8
+from opdiff.engine.ir.graph import Graph, Model, Node, TensorType
 from opdiff.engine.registry import lookup
 from opdiff.engine.triton import COVERED
 from opdiff.engine.triton.ops.products import ACTIVATIONS

@@ -8,7 +8,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from ...dtypes import from_code
+from ...ir.dtypes import from_code
 from .. import launcher
 from ..launch import launch, row_tiling
 from ..tiles import load, own_indices, store

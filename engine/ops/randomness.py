@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from ..dims import fresh
-from ..dtypes import from_code
 from ..errors import require
-from ..graph import TensorType
+from ..inference.rules import check_rank
+from ..ir.dims import fresh
+from ..ir.dtypes import from_code
+from ..ir.graph import TensorType
 from ..registry import shape_only
-from ..rules import check_rank
 
 
 @shape_only("RandomNormal")

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from .dims import Dim, Shape, at_most, broadcast_dims, fresh, is_fresh
-from .errors import InvalidModel, Undefined, UnknownShape, require
-from .graph import TensorType
-from .tensor import Tensor
+from ..errors import InvalidModel, Undefined, UnknownShape, require
+from ..ir.dims import Dim, Shape, at_most, broadcast_dims, fresh, is_fresh
+from ..ir.graph import TensorType
+from ..numerics.tensor import Tensor
 
 _LONGEST_LIST = 4096
 

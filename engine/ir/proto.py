@@ -9,9 +9,10 @@ import numpy as np
 import onnx
 from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, helper, numpy_helper
 
+from ..errors import InvalidModel, UnsupportedModel
+from ..registry import OPERATORS
 from .dims import FRESH_PREFIX, Dim, fresh, symbol
 from .dtypes import from_code, to_code
-from .errors import InvalidModel, UnsupportedModel
 from .functions import LOCAL_DOMAIN, body_of
 from .graph import (
     DEFAULT_DIALECT,
@@ -29,7 +30,6 @@ from .graph import (
     qualified,
 )
 from .inliner import Inliner
-from .registry import OPERATORS
 from .signatures import plain_attribute, signature
 
 DIALECT_KEY = "opdiff.dialect"

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple, TypeAlias
 
-from .errors import InvalidModel
+from ..errors import InvalidModel
 
 FRESH_PREFIX = "?"
 FRESH_NAME = re.compile(r"\?\d{12}±?")

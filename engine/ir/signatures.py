@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from onnx import AttributeProto, defs, helper
 
+from ..errors import InvalidModel, UnsupportedModel, require
 from .dtypes import ALL, BY_NAME, SCHEMA_NAMES, DType
-from .errors import InvalidModel, UnsupportedModel, require
 from .graph import Graph, Node, SequenceType, StoredTensor, TensorType, ValueType, domain_of, qualified
 
 LATEST_OPSET = defs.onnx_opset_version()

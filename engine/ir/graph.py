@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from onnx import TensorProto, numpy_helper
 
+from ..errors import InvalidModel, UnknownShape
 from .dims import Shape
 from .dtypes import NAMES, Array, DType, from_code
-from .errors import InvalidModel, UnknownShape
 
 DEFAULT_DIALECT = "onnxruntime"
 

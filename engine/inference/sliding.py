@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .dims import Dim, Shape, at_most, ceil_divide, is_positive, maximum
-from .dtypes import INT64, Array
-from .errors import require
-from .graph import TensorType
+from ..errors import require
+from ..ir.dims import Dim, Shape, at_most, ceil_divide, is_positive, maximum
+from ..ir.dtypes import INT64, Array
+from ..ir.graph import TensorType
+from ..numerics.tensor import Tensor
 from .rules import check_flags
-from .tensor import Tensor
 
 OUTSIDE = -1
 """In an array of positions: a tap that falls on no element."""

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from .dims import LONGEST_FORMULA, Expr, bounds
-from .dtypes import BOOL, INT64, INTEGERS, STRING, Array, limits
-from .errors import InvalidModel, UnsupportedModel
-from .graph import Model, Node, TensorType, ValueType
-from .registry import EVERY_INPUT, Operator, call, parameter_names, resolve
+from ..errors import InvalidModel, UnsupportedModel
+from ..ir.dims import LONGEST_FORMULA, Expr, bounds
+from ..ir.dtypes import BOOL, INT64, INTEGERS, STRING, Array, limits
+from ..ir.graph import Model, Node, TensorType, ValueType
+from ..ir.signatures import Signature
+from ..numerics.tensor import Tensor
+from ..registry import EVERY_INPUT, Operator, call, parameter_names, resolve
 from .rules import entries
-from .signatures import Signature
-from .tensor import Tensor
 
 CONTENT_LIMIT = 256
 """Content is followed only through tensors of at most this many elements: shapes, not weights."""

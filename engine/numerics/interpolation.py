@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..errors import Undefined
+from ..inference.sliding import OUTSIDE, with_outside
+from ..ir.dtypes import FLOAT32, FLOAT64, FLOATS, INT64, INTEGERS, Array, DType, accumulator, limits, precision
 from . import bounds
-from .dtypes import FLOAT32, FLOAT64, FLOATS, INT64, INTEGERS, Array, DType, accumulator, limits, precision
-from .errors import Undefined
-from .sliding import OUTSIDE, with_outside
 from .tensor import Tensor
 
 _FARTHEST = 2.0**40

@@ -11,11 +11,11 @@ from functools import cache
 
 from onnx import GraphProto, ModelProto, TypeProto
 
-from .dims import FRESH_NAME, Dim, is_fresh, symbol
-from .errors import require
-from .graph import OptionalType, SequenceType, TensorType, ValueType, element_type
+from ..errors import require
+from ..ir.dims import FRESH_NAME, Dim, is_fresh, symbol
+from ..ir.graph import OptionalType, SequenceType, TensorType, ValueType, element_type
+from ..ir.proto import from_proto, write_type
 from .infer import infer
-from .proto import from_proto, write_type
 from .rules import differ
 
 

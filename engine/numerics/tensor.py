@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .dtypes import FLOAT64, FLOATS, STRING, Array, DType
-from .errors import Undefined
-from .graph import OptionalType, SequenceType, TensorType, ValueType, element_type
+from ..errors import Undefined
+from ..ir.dtypes import FLOAT64, FLOATS, STRING, Array, DType
+from ..ir.graph import OptionalType, SequenceType, TensorType, ValueType, element_type
 
 
 class Tensor:

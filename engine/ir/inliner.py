@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, TensorProto, ValueInfoProto
 
-from .errors import UnsupportedModel, require
+from ..errors import UnsupportedModel, require
 
 Key: TypeAlias = tuple[str, str, str]
 Rename: TypeAlias = Callable[[str], str]

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequenc
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .content import with_content
-from .dims import (
+from ..errors import InvalidModel, UnknownShape, UnsupportedModel, require
+from ..ir.dims import (
     FRESH_NAME,
     FRESH_PREFIX,
     LONGEST_FORMULA,
@@ -20,11 +20,11 @@ from .dims import (
     substitute,
     symbol,
 )
-from .dtypes import DType
-from .errors import InvalidModel, UnknownShape, UnsupportedModel, require
-from .graph import Graph, Model, Node, OptionalType, SequenceType, StoredTensor, TensorType, ValueType, element_type
-from .registry import call, resolve
-from .signatures import Signature, type_string
+from ..ir.dtypes import DType
+from ..ir.graph import Graph, Model, Node, OptionalType, SequenceType, StoredTensor, TensorType, ValueType, element_type
+from ..ir.signatures import Signature, type_string
+from ..registry import call, resolve
+from .content import with_content
 
 _MOST_RESTARTS = 4
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import TypeVar
 
-from .dims import Dim, fresh, is_fresh
-from .dtypes import NAMES, DType
-from .errors import InvalidModel
-from .graph import OptionalType, SequenceType, TensorType, ValueType
+from ..errors import InvalidModel
+from ..ir.dims import Dim, fresh, is_fresh
+from ..ir.dtypes import NAMES, DType
+from ..ir.graph import OptionalType, SequenceType, TensorType, ValueType
 
 UNKNOWN = TensorType()
 V = TypeVar("V", bound=ValueType)

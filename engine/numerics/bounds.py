@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .dtypes import FLOAT64, FLOATS, Array, DType, accumulator, limits, precision
-from .errors import Undefined
+from ..errors import Undefined
+from ..ir.dtypes import FLOAT64, FLOATS, Array, DType, accumulator, limits, precision
 from .tensor import Tensor, combined
 
 Operand: TypeAlias = Tensor | float

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from ..registry import call, resolve
 from .graph import Graph, Model, Node, domain_of
-from .registry import call, resolve
 
 LOCAL_DOMAIN = "opdiff"
 

@@ -1,0 +1,1 @@
+"""Shape inference, and what the shape rules share."""

@@ -1,0 +1,1 @@
+"""Tensors that carry error radii, and the arithmetic that kernels are made of."""
