@@ -21,16 +21,16 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from opdiff.harness.bench import probe_on
-from opdiff.harness.finding import Finding
-from opdiff.harness.investigate import Investigator
-from opdiff.harness.judge import Judge
-from opdiff.harness.plan import Plan
-from opdiff.harness.reducer.search import Failure
-from opdiff.harness.replay import Saved, open_saved
-from opdiff.harness.signature import Signature, Symptom
-from opdiff.harness.store import Store
-from opdiff.harness.traits import Profile, profile
+from opdiff.harness.running.bench import probe_on
+from opdiff.harness.triage.finding import Finding
+from opdiff.harness.triage.triage import Investigator
+from opdiff.harness.judging.judge import Judge
+from opdiff.harness.running.plan import Plan
+from opdiff.harness.reducing.search import Failure
+from opdiff.harness.baseline.standing import Saved, open_saved
+from opdiff.harness.baseline.signature import Signature, Symptom
+from opdiff.harness.baseline.store import Store
+from opdiff.harness.baseline.traits import Profile, profile
 
 WRONG_RESULTS = ["value", "shape"]
 POLL_SECONDS = 5

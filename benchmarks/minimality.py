@@ -8,9 +8,9 @@ from pathlib import Path
 from statistics import median
 
 from opdiff.engine.numerics.tensor import Tensor
-from opdiff.harness.case import ACCEPTED
-from opdiff.harness.replay import open_saved
-from opdiff.harness.store import Store
+from opdiff.harness.baseline.case import ACCEPTED
+from opdiff.harness.baseline.standing import open_saved
+from opdiff.harness.baseline.store import Store
 
 
 def main() -> None:

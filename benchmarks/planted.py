@@ -22,9 +22,9 @@ from opdiff.engine.ir.graph import Node
 from opdiff.engine.numerics.tensor import Value, from_plain, to_plain
 from opdiff.generators.scope import Scope
 from opdiff.generators.seeded import generate
-from opdiff.harness.compare import compare
-from opdiff.harness.plan import Plan
-from opdiff.harness.schedule import Schedule
+from opdiff.harness.judging.compare import compare
+from opdiff.harness.running.plan import Plan
+from opdiff.harness.running.schedule import Schedule
 
 BATCH = 16
 

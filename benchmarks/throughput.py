@@ -21,10 +21,10 @@ import psutil
 from opdiff.engine.example import Example
 from opdiff.generators.scope import Scope
 from opdiff.generators.seeded import generate
-from opdiff.harness.investigate import Investigator
-from opdiff.harness.judge import Judge
-from opdiff.harness.plan import Plan
-from opdiff.harness.schedule import Schedule
+from opdiff.harness.triage.triage import Investigator
+from opdiff.harness.judging.judge import Judge
+from opdiff.harness.running.plan import Plan
+from opdiff.harness.running.schedule import Schedule
 from opdiff.oracles import wire
 from opdiff.oracles.adapters import onnxruntime_
 

@@ -13,8 +13,8 @@ from opdiff.engine.example import Example
 from opdiff.engine.ir.signatures import standard_ops
 from opdiff.generators.scope import Scope
 from opdiff.generators.seeded import generate
-from opdiff.harness.plan import Plan
-from opdiff.harness.schedule import Schedule
+from opdiff.harness.running.plan import Plan
+from opdiff.harness.running.schedule import Schedule
 
 
 def main() -> None:

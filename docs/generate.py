@@ -4,9 +4,9 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from opdiff.harness.case import ACCEPTED
-from opdiff.harness.catalog import COLUMNS, catalog
-from opdiff.harness.store import Store
+from opdiff.harness.baseline.case import ACCEPTED
+from opdiff.harness.cli.catalog import COLUMNS, catalog
+from opdiff.harness.baseline.store import Store
 
 DOCS = Path(__file__).resolve().parent
 

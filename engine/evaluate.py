@@ -1,8 +1,9 @@
 """Runs a model on the NumPy kernels, giving every value with its radii."""
 
+import itertools
 import math
 from collections import ChainMap
-from collections.abc import Callable, Mapping, MutableMapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,12 @@ import numpy as np
 from .errors import InvalidModel, Undefined, UnsupportedModel
 from .inference.infer import infer_node
 from .ir.graph import Graph, Model, Node, OptionalType, TensorType, ValueType, element_type
+from .limits import LARGEST_RESULT, MOST_TURNS, BeyondLimit, check_size
 from .numerics.tensor import Feeds, Maybe, Tensor, Value, from_plain, type_of
 from .registry import call, parameter_names, resolve
 
-LARGEST_RESULT = 2**28
-"""In elements. Beyond it the engine declines, rather than exhaust the machine's memory."""
+_TURNS_OF_A_SMALL_MODEL = 1000
+"""For a caller that allows only small results: it tries many edited models, which may never stop."""
 
 
 def evaluate(model: Model, feeds: Feeds, largest: int = LARGEST_RESULT) -> dict[str, Value]:
@@ -57,16 +59,24 @@ def _check_declared(name: str, value: Value, declared: ValueType, lengths: dict[
         raise InvalidModel(f"{name!r} is declared {declared}, so needs shape {wanted}, but has {list(value.shape)}")
 
 
-def _evaluate_nodes(graph: Graph, model: Model, values: MutableMapping[str, Value], largest: int) -> None:
+def _evaluate_nodes(
+    graph: Graph, model: Model, values: MutableMapping[str, Value], largest: int, turns: Iterator[int] | None = None
+) -> None:
     for node in graph.nodes:
-        outputs = evaluate_node(node, model, values, largest)
+        outputs = evaluate_node(node, model, values, largest, turns)
         values.update((name, output) for name, output in zip(node.outputs, outputs) if name)
     for name in graph.outputs:
         if name not in values:
             raise InvalidModel(f"no node gives the output {name!r}")
 
 
-def evaluate_node(node: Node, model: Model, scope: Mapping[str, Value], largest: int = LARGEST_RESULT) -> list[Value]:
+def evaluate_node(
+    node: Node,
+    model: Model,
+    scope: Mapping[str, Value],
+    largest: int = LARGEST_RESULT,
+    turns: Iterator[int] | None = None,
+) -> list[Value]:
     """Checks a node by its shape rule, so that kernels need not, then runs its kernel on values from `scope`."""
     reads = node.reads
     for name in reads:
@@ -78,10 +88,10 @@ def evaluate_node(node: Node, model: Model, scope: Mapping[str, Value], largest:
     if operator.kernel is None:
         raise UnsupportedModel(f"the engine does not compute the values of {node.op}")
     shapes = [_concrete_shape(output) for output in inferred]
-    if any(shape and math.prod(shape) > largest for shape in shapes):
-        raise UnsupportedModel(f"{node}: its result has more than {largest} elements")
+    for name, shape in zip(node.outputs, shapes):
+        check_size(f"the tensor {name!r} from {node.op}", math.prod(shape or ()), largest)
     extras: dict[str, Any] = {
-        name: _subgraph_kernel(value, model, scope, largest)
+        name: _subgraph_kernel(value, model, scope, largest, turns or itertools.count(1))
         for name, value in node.attributes.items()
         if isinstance(value, Graph)
     }
@@ -93,7 +103,7 @@ def evaluate_node(node: Node, model: Model, scope: Mapping[str, Value], largest:
     try:
         with np.errstate(all="ignore"):
             result = call(operator.kernel, node, declared, [scope[n] if n else None for n in node.inputs], extras)
-    except InvalidModel as error:
+    except (InvalidModel, BeyondLimit) as error:
         raise type(error)(f"{node}: {error}") from None
     return (result if isinstance(result, list) else [result])[: len(node.outputs)]
 
@@ -104,11 +114,17 @@ def _concrete_shape(value_type: ValueType) -> tuple[int, ...] | None:
     return numbers if dims is not None and len(numbers) == len(dims) else None
 
 
-def _subgraph_kernel(graph: Graph, model: Model, scope: Mapping[str, Value], largest: int) -> Callable[..., Any]:
+def _subgraph_kernel(
+    graph: Graph, model: Model, scope: Mapping[str, Value], largest: int, turns: Iterator[int]
+) -> Callable[..., Any]:
+    most = MOST_TURNS if largest >= LARGEST_RESULT else _TURNS_OF_A_SMALL_MODEL
+
     def kernel(*inputs: Value) -> list[Value]:
+        if next(turns) > most:
+            raise BeyondLimit(f"it runs past the limit of {most:,} turns")
         own: dict[str, Value] = {name: Tensor.of(stored) for name, stored in graph.initializers.items()}
         values: ChainMap[str, Value] = ChainMap(own | dict(zip(graph.inputs, inputs)), scope)  # type: ignore[arg-type]
-        _evaluate_nodes(graph, model, values, largest)
+        _evaluate_nodes(graph, model, values, largest, turns)
         for name, declared in (*graph.inputs.items(), *graph.outputs.items()):
             _check_declared(name, values[name], declared, {})
         return [values[name] for name in graph.outputs]

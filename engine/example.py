@@ -8,12 +8,13 @@ from functools import cached_property
 from onnx import ModelProto
 
 from .errors import InvalidModel, Undefined
-from .evaluate import LARGEST_RESULT, evaluate, evaluate_node
+from .evaluate import evaluate, evaluate_node
 from .inference.infer import infer
 from .ir.dims import fresh
 from .ir.functions import inlined
 from .ir.graph import Model, OptionalType, SequenceType, TensorType, ValueType, domain_of, element_type
 from .ir.proto import to_proto
+from .limits import LARGEST_RESULT
 from .numerics.tensor import Feeds, Value, to_plain, type_of
 
 

@@ -33,20 +33,23 @@ class Table(Generic[T]):
         entries.append((since, dialect, entry))
         entries.sort(key=lambda other: -other[0])
 
-    def find(self, op: str, opset: int, dialect: str = DEFAULT_DIALECT) -> T | None:
+    def load(self) -> None:
         import_all(self._package)
+
+    def find(self, op: str, opset: int, dialect: str = DEFAULT_DIALECT) -> T | None:
+        self.load()
         for since, owner, entry in self._entries.get(op, ()):
             if since <= opset and owner in (None, dialect):
                 return entry
         return None
 
     def ops(self) -> list[str]:
-        import_all(self._package)
+        self.load()
         return sorted(self._entries)
 
     def dialects(self, op: str) -> list[str]:
         """Empty unless the name has a meaning that depends on the runtime."""
-        import_all(self._package)
+        self.load()
         return sorted({dialect for _, dialect, _ in self._entries.get(op, ()) if dialect})
 
 

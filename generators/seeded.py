@@ -67,7 +67,7 @@ class _SeededProvider(PrimitiveProvider):
     draw_string = draw_bytes = draw_float
 
 
-AVAILABLE_PROVIDERS[_BACKEND] = _SeededProvider
+AVAILABLE_PROVIDERS[_BACKEND] = f"{__name__}.{_SeededProvider.__name__}"
 
 
 @st.composite

@@ -28,6 +28,8 @@ class Family:
     least_nodes: int
     optional: bool
     """Whether it runs only on request."""
+    on_optimizers: float
+    """What is left of its share where all targets are optimizers, which need several nodes to go wrong."""
 
     def focuses(self, scope: Scope) -> list[str]:
         if self.least_nodes > scope.max_nodes:
@@ -46,9 +48,12 @@ def family(
     share: int = 1,
     least_nodes: int = 1,
     optional: bool = False,
+    on_optimizers: float = 1.0,
 ) -> Callable[[Callable[[Builder], Example]], Callable[[Builder], Example]]:
     def register(build: Callable[[Builder], Example]) -> Callable[[Builder], Example]:
-        _FAMILIES[name] = Family(name, build, ops if callable(ops) else lambda: ops, share, least_nodes, optional)
+        _FAMILIES[name] = Family(
+            name, build, ops if callable(ops) else lambda: ops, share, least_nodes, optional, on_optimizers
+        )
         return build
 
     return register

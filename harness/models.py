@@ -9,24 +9,9 @@ from google.protobuf.message import Message
 from onnx import ModelProto
 
 from .errors import BadInput
+from .files import read_file
 
-LARGEST_FILE = 2**31
-"""Protobuf's own limit, in bytes. Larger models keep their weights as external data."""
 _TEXT_FORMATS = {".onnxtxt": "onnxtxt", ".txt": "onnxtxt", ".textproto": "textproto", ".pbtxt": "textproto"}
-
-
-def read_file(path: Path) -> bytes:
-    try:
-        if path.stat().st_size >= LARGEST_FILE:
-            raise BadInput(f"{path} is larger than the limit of 2 GiB")
-        data = path.read_bytes()
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}") from None
-    if not data:
-        raise BadInput(f"{path} is empty")
-    if data.startswith(b"version https://git-lfs"):
-        raise BadInput(f"{path} is a Git LFS pointer, not the file itself; run `git lfs pull`")
-    return data
 
 
 def load_model(path: Path) -> ModelProto:

@@ -7,12 +7,9 @@ test module calls `conformance`.
 from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import pytest
-
-if TYPE_CHECKING:
-    from .suite import Workers
 
 FINDING = "opdiff finding"
 """The name of the test property that holds a new case's folder and replay command."""
@@ -33,12 +30,12 @@ def conformance(
     Bind it to a name that pytest collects: `TestOnnx = conformance("my_runtime:run")`. What is left out comes from
     `[tool.opdiff]`. `examples` is per test. New findings are saved in `save_in`, by default among the `cases`.
     """
-    from .pytest_tests import conformance_class
+    from .running.conformance import conformance_class
 
     lists = {"targets": targets, "ops": ops, "exclude_ops": exclude_ops, "families": families}
     chosen = {name: [value] if isinstance(value, str) else list(value) for name, value in lists.items()}
-    folder = None if cases is None else Path(cases)
-    return conformance_class(chosen | {"examples": examples, "seed": seed, "cases": folder}, save_in)
+    folders = {name: Path(folder) for name, folder in (("cases", cases), ("save_in", save_in)) if folder is not None}
+    return conformance_class({**chosen, **folders, "examples": examples, "seed": seed}, FINDING)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -50,16 +47,15 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 @pytest.fixture(scope="session")
-def opdiff_workers() -> Iterator["Workers"]:
+def opdiff_pools() -> Iterator[dict[Any, Any]]:
     """The processes that run opdiff's targets, shared by all conformance tests of this pytest process."""
-    from .suite import Workers
+    pools: dict[Any, Any] = {}
+    yield pools
+    for pool in pools.values():
+        pool.close()
 
-    workers = Workers()
-    yield workers
-    workers.close()
 
-
-def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
+def pytest_terminal_summary(terminalreporter: "pytest.TerminalReporter") -> None:
     """One cause may fail many tests, and a case that one of them printed may since have given way to a smaller."""
     failed = terminalreporter.stats.get("failed", [])
     found = (value for report in failed for name, value in getattr(report, "user_properties", ()) if name == FINDING)

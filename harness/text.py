@@ -9,7 +9,6 @@ import onnx
 
 from ..engine.ir.dtypes import FLOAT32, FLOATS, NAMES
 from ..engine.numerics.tensor import Plain
-from .signature import Signature
 
 _LONGEST_LINE = 400
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -43,17 +42,12 @@ def value_text(plain: Plain) -> str:
     return f"{NAMES.get(plain.dtype, plain.dtype)}{list(plain.shape)} {' '.join(elements.split())}"
 
 
-def other_forms(signature: Signature) -> list[str]:
-    """What else a case stands for."""
-    ops, count = ", ".join(signature.other_ops), len(signature.other_messages)
-    lines = [f"The case also stands for {ops}, which failed in the same way."] if ops else []
-    if count:
-        lines.append(f"Such inputs also gave {count} other error text{'s' * (count > 1)}, which case.json lists.")
-    return list(map(one_line, lines))
-
-
 def replay_command(case: Path, target: str = "") -> str:
     """With the path relative to the working folder, if it lies within."""
     path = case.relative_to(Path.cwd()) if case.is_relative_to(Path.cwd()) else case
     shown = f"./{path}" if str(path).startswith("-") else str(path)
     return shlex.join(["opdiff", "replay", shown, *(["--target", target] if target else [])])
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -9,10 +9,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Connection, wait
 from pathlib import Path
 
 import psutil
@@ -33,6 +34,7 @@ DEFAULT_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
 }
+OUT_OF_MEMORY = "used more than the memory cap"
 _START_SECONDS = 300
 _POLL_SECONDS = 0.1
 _SLOWEST_BYTES_PER_SECOND = 2 * 2**20
@@ -40,6 +42,7 @@ _MOST_STARVED = 10
 _HOUSEKEEPING_INTERVAL = 200
 _RUNS_PER_PROCESS = 20_000
 _ALLOWED_GROWTH = 2**28
+_HISTORY_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,10 @@ class Answer:
     """Empty, or a verdict: unsupported, error, crash or timeout."""
     message: str = ""
     step: int = 0
+    ending: str = ""
+    """Of a crash: the signal, the exit status or the memory cap."""
+    history: tuple[bytes, ...] = field(default=(), repr=False)
+    """The last requests that its process had served before."""
 
 
 class _Lost(Exception):
@@ -59,10 +66,20 @@ class _Lost(Exception):
         self.failure, self.message = failure, message
 
 
+def _signal_name(number: int) -> str:
+    """Real-time signals have none."""
+    return {each.value: each.name for each in signal.Signals}.get(number, f"signal {number}")
+
+
 class Worker:
-    def __init__(self, target: Target, memory: int) -> None:
-        """Starts the import and returns. `memory` caps the resident size of the process that runs models, in bytes."""
-        self.target, self._memory = target, memory
+    def __init__(self, target: Target, memory: int, while_waiting: Callable[[], object] = tuple) -> None:
+        """Starts the import and returns.
+
+        `memory` caps the resident size of the process that runs models, in bytes. `while_waiting` may raise, to give
+        up on an answer.
+        """
+        self.target, self._memory, self._while_waiting = target, memory, while_waiting
+        self._history: deque[bytes] = deque()
         self.version = ""
         self.max_opset: int | None = None
         self._connection: Connection | None = None
@@ -104,9 +121,9 @@ class Worker:
         try:
             with theirs:
                 socket.send_fds(self._control, [b"." if self.version else b"?"], [theirs.fileno()])
+            self._await_start(self._control)
             self._child = psutil.Process(self._read_number())
-            if not connection.poll(_START_SECONDS):
-                raise TimeoutError
+            self._await_start(connection)
             hello = json.loads(connection.recv_bytes())
         except (OSError, EOFError, psutil.Error):
             hello = {"broken": f"its process ended while starting. {self._last_words()}", "missing": False}
@@ -114,11 +131,26 @@ class Worker:
             connection.close()
             self.close()
             raise TargetError(self.target.cannot_start(hello["broken"], hello["missing"]), missing=hello["missing"])
-        self._connection, self._runs, self._settled_size = connection, 0, 0
+        self._connection, self._runs, self._settled_size, self._history_size = connection, 0, 0, 0
+        self._history.clear()
         self._readable = select.poll()
         self._readable.register(connection.fileno(), select.POLLIN)
         self._readable.register(self._control.fileno(), select.POLLIN)
         self.version, self.max_opset = hello.get("version", self.version), hello.get("max_opset", self.max_opset)
+
+    def _await_start(self, source: socket.socket | Connection) -> None:
+        for _ in range(round(_START_SECONDS / _POLL_SECONDS)):
+            if wait([source], _POLL_SECONDS):
+                return
+            self._keep_waiting(self.close)
+        raise TimeoutError
+
+    def _keep_waiting(self, give_up: Callable[[], object]) -> None:
+        try:
+            self._while_waiting()
+        except BaseException:
+            give_up()
+            raise
 
     def _read_number(self) -> int:
         text = self._control.recv(12, socket.MSG_WAITALL)
@@ -129,27 +161,31 @@ class Worker:
     def run(self, model: bytes, steps: Sequence[Feeds], timeout: float, reuse: bool = False) -> Answer:
         """Consecutive runs of one model with `reuse` load it once."""
         request = {"model": model, "steps": [list(feeds.items()) for feeds in steps], "reuse": reuse}
-        return self._request(wire.pack(request), timeout)
+        return self.request(wire.pack(request), timeout)
 
     def prepare(self, upcoming: Sequence[tuple[bytes, Feeds]], timeout: float) -> None:
         """Should it fail, the model that is to blame fails again when it is run."""
-        self._request(wire.pack({"upcoming": [(model, list(feeds.items())) for model, feeds in upcoming]}), timeout)
+        self.request(wire.pack({"upcoming": [(model, list(feeds.items())) for model, feeds in upcoming]}), timeout)
 
-    def _request(self, request: bytes, timeout: float) -> Answer:
+    def request(self, request: bytes, timeout: float) -> Answer:
         self.connect()
-        log_start = os.fstat(self._log.fileno()).st_size
+        log_start, history = os.fstat(self._log.fileno()).st_size, tuple(self._history)
         try:
             reply = self._exchange(request, timeout)
         except _Lost as lost:
             status = self.recycle()
-            cause = f"killed by {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
-            return Answer(
-                failure=lost.failure, message=lost.message or f"{cause}. {self._last_words(log_start)}".strip()
-            )
+            cause = f"killed by {_signal_name(-status)}" if status < 0 else f"exited with status {status}"
+            message = lost.message or f"{cause}. {self._last_words(log_start)}".strip()
+            ending = "" if lost.failure != "crash" else OUT_OF_MEMORY if lost.message else cause
+            return Answer(failure=lost.failure, message=message, ending=ending, history=history)
+        self._history.append(request)
+        self._history_size += len(request)
+        while self._history_size > _HISTORY_BYTES:
+            self._history_size -= len(self._history.popleft())
         self._runs += 1
         if self._runs % _HOUSEKEEPING_INTERVAL == 0:
             self._keep_house()
-        return Answer(**wire.unpack(reply))
+        return Answer(**wire.unpack(reply), history=history)
 
     def _exchange(self, request: bytes, timeout: float) -> bytes:
         assert self._connection
@@ -158,8 +194,9 @@ class Worker:
         try:
             self._connection.send_bytes(request)
             while not (ready := dict(self._readable.poll(_POLL_SECONDS * 1000))):
+                self._keep_waiting(self.recycle)
                 if self._resident_size() > self._memory:
-                    raise _Lost("crash", f"used more than the memory cap of {self._memory / 2**30:.3g} GiB")
+                    raise _Lost("crash", f"{OUT_OF_MEMORY} of {self._memory / 2**30:.3g} GiB")
                 # Measured from the first poll, which spares quick runs the cost.
                 spent = self._processor_seconds() if spent is None else spent
                 waited = time.monotonic() - start

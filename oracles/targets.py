@@ -142,6 +142,7 @@ def _match(name: str) -> re.Match[str] | None:
     return named if named and named["base"] in BUILT_IN else _FUNCTION.match(name) or _BACKEND.match(name) or named
 
 
+@cache
 def product_of(name: str) -> str:
     """A target's name less its interpreter: all releases of one product share their cases."""
     match = None if name.startswith(_COMMAND) else _match(name)

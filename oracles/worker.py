@@ -9,6 +9,7 @@ import importlib
 import json
 import os
 import resource
+import signal
 import socket
 import sys
 import types
@@ -71,7 +72,8 @@ def _serve(connection: Connection, adapter: Any, options: dict[str, Any], introd
 
 
 def _die_with_parent(lifeline: int) -> None:
-    """When the pipe closes, the kernel sends this whole process group SIGIO, which ends even a hung child."""
+    """When the pipe closes, the kernel kills this whole process group, a hung child included."""
+    fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
     fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
     fcntl.fcntl(lifeline, fcntl.F_SETFL, fcntl.fcntl(lifeline, fcntl.F_GETFL) | os.O_ASYNC)
 

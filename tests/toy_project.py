@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 import psutil
 
-from opdiff.harness.replay import open_saved
+from opdiff.harness.baseline.standing import open_saved
 
 BUGGY, RIGHT = "toy_runtime:buggy", "toy_runtime:right"
 OPDIFF = [sys.executable, "-P", "-m", "opdiff.harness"]

@@ -6,7 +6,8 @@ from typing import TypeAlias
 
 from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, TensorProto, ValueInfoProto
 
-from ..errors import UnsupportedModel, require
+from ..errors import require
+from ..limits import BeyondLimit
 
 Key: TypeAlias = tuple[str, str, str]
 Rename: TypeAlias = Callable[[str], str]
@@ -41,7 +42,7 @@ class Inliner:
 
     def _body(self, call: NodeProto, function: FunctionProto, depth: int) -> list[NodeProto]:
         if (number := next(self._numbers)) > _MOST_CALLS or depth > _DEEPEST_CALL:
-            raise UnsupportedModel("the local functions make too many calls, or nest too deeply")
+            raise BeyondLimit(f"the local functions are past the limit of {_MOST_CALLS:,} calls, {_DEEPEST_CALL} deep")
         for side, given, taken in (("in", call.input, function.input), ("out", call.output, function.output)):
             require(len(given) <= len(taken), f"{function.name} has {len(taken)} {side}puts, but a call {len(given)}")
         outer = {"": "", **dict(itertools.zip_longest(function.input, call.input, fillvalue=""))}

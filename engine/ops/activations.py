@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ..errors import Undefined, UnsupportedModel, require
+from ..facts import note
 from ..inference.rules import agree, check_broadcasts_to, check_shape, same_shape
 from ..ir import dims
 from ..ir.dims import Shape
@@ -219,3 +220,7 @@ def dropout(x: Tensor, ratio: Tensor | None = None, training: Tensor | None = No
     if training is not None and training.exactly() and share:
         raise UnsupportedModel("Dropout in training mode is random")
     return [x, Tensor(np.ones(x.shape), BOOL)]
+
+
+note("Relu Sigmoid Softplus Softsign HardSigmoid HardSwish Mish Gelu Swish", sort="unary")
+note("Elu Selu Celu LeakyRelu ThresholdedRelu Shrink", sort="unary")

@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import InvalidModel, Undefined, require
+from ..facts import note
 from ..inference.rules import agree
 from ..ir.dims import Dim, Shape, broadcast_dims
 from ..ir.dtypes import FLOAT64, Array, accumulator, limits, precision
 from ..ir.graph import TensorType
-from ..numerics import bounds
+from ..numerics import bounds, hazards
 from ..numerics.tensor import Tensor
 from ..registry import operator
 
@@ -145,3 +146,6 @@ def det(x: Tensor) -> Tensor:
             radius, np.where(greatest * 2.0**side < largest, reach.prod(-1) - lengths.prod(-1) + own, np.inf)
         )
     return bounds.rounded(value, np.where(settled, radius, np.inf), x.dtype)
+
+
+note("Einsum", hazard=hazards.long_integers)

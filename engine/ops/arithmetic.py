@@ -5,12 +5,13 @@ from functools import reduce
 import numpy as np
 
 from ..errors import require
+from ..facts import note
 from ..inference.rules import broadcast, same_shape
 from ..ir import dims
 from ..ir.dims import Dim, Shape
 from ..ir.dtypes import FLOATS, precision
 from ..ir.graph import TensorType
-from ..numerics import bounds
+from ..numerics import bounds, hazards
 from ..numerics.tensor import Tensor
 from ..registry import operator
 
@@ -48,3 +49,11 @@ def mod(a: Tensor, b: Tensor, *, fmod: int) -> Tensor:
     # The remainder of fmod is exact; the floored one may add b to it, which rounds.
     rounding = 0.0 if fmod else np.where(np.isfinite(value), np.abs(value), 0.0) * precision(a.dtype).eps
     return Tensor(value, a.dtype, np.where(near_jump | np.isinf(b.radii), np.inf, radius + rounding))
+
+
+note("Min Max", kin="variadic")
+note("Add Sub Mul Div Mod", sort="arithmetic")
+note("Neg Abs", sort="unary")
+note("Add Neg", plainness=2)
+note("Sub Abs", plainness=1)
+note("Div Mod", hazard=hazards.overflowing_quotient)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import Undefined, require
+from ..facts import note
 from ..inference.rules import (
     agree,
     broadcast_shapes,
@@ -209,3 +210,7 @@ def fused_attention(
 ) -> Tensor:
     scores = scaled_scores(query, key.swapaxes(-1, -2) if k_transposed else key, scale)
     return weighted_values(attention_weights(biased(scores, mask)), value)
+
+
+# The specification pairs the past with the present.
+note("Attention", may_be_refused=lambda node: any(node.inputs[4:6]) != any(node.outputs[1:3]))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InvalidModel, Undefined, require
+from ..facts import note
 from ..inference.rules import (
     agree,
     check_forward,
@@ -246,3 +247,7 @@ def reverse_sequence(x: Tensor, lengths: Tensor, *, time_axis: int) -> Tensor:
         raise Undefined(f"a sequence length is outside 0 to {len(times)}")
     sources = np.where(times < counts, counts - 1 - times, times)
     return x.swapaxes(0, time_axis)[sources, np.arange(len(counts))].swapaxes(0, time_axis)
+
+
+note("DepthToSpace SpaceToDepth", kin="depth and space")
+note("Tile", sort="layout")

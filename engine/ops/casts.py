@@ -7,6 +7,7 @@ import ml_dtypes
 import numpy as np
 
 from ..errors import Undefined, require
+from ..facts import note
 from ..ir import dims
 from ..ir.dims import Dim
 from ..ir.dtypes import (
@@ -243,3 +244,6 @@ def bit_cast(x: Tensor, *, to: int) -> Tensor:
         # Neither the payload of a NaN nor the sign of a computed zero is tracked.
         doubt = doubt | np.isnan(x.value) | ((x.value == 0) & (not x.given))
     return Tensor(bits.view(dtype), dtype).opened(doubt)
+
+
+note("Cast CastLike", kin="cast")

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..errors import UnsupportedModel, require
+from ..facts import note
 from ..inference.rules import check_flags, check_shape, divide_exactly, normal_axes, normal_axis
 from ..ir.dims import Shape
 from ..ir.dtypes import FLOAT32, accumulator, from_code, precision
 from ..ir.graph import TensorType
-from ..numerics import bounds
+from ..numerics import bounds, hazards
 from ..numerics.tensor import Tensor
 from ..registry import operator
 from .normalization import (
@@ -191,3 +192,6 @@ def local_response_norm(x: Tensor, *, alpha: float, beta: float, bias: float, si
     relative = precision(x.dtype).eps / precision(accumulator(x.dtype)).eps
     growth = np.nan_to_num(np.abs(power * np.log(power)), posinf=0.0) * 2 * relative
     return bounds.div(x, bounds.pointwise(lambda value: value**beta, base, floor=growth))
+
+
+note("GroupNormalization InstanceNormalization", hazard=hazards.dwarfed_groups)

@@ -4,19 +4,18 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-from ..errors import InvalidModel, Undefined, UnsupportedModel, require
+from ..errors import InvalidModel, Undefined, require
+from ..facts import note
 from ..inference.joins import UNKNOWN, join, renewed
 from ..inference.rules import agree, check_forward, check_shape, check_single, differ, entries, normal_axis
 from ..ir.dims import Dim, fresh, maximum
 from ..ir.dtypes import BOOL, INT64
 from ..ir.graph import TensorType, ValueType
+from ..limits import check_size
 from ..numerics.tensor import Maybe, Tensor, Value, stack
 from ..registry import operator
 
 Body: TypeAlias = Callable[..., list[Any]]
-
-MOST_ITERATIONS = 1000
-"""The engine declines a longer Loop, since a changed model may never stop."""
 
 
 def _truth(condition: ValueType, what: str) -> bool | None:
@@ -84,6 +83,12 @@ def _stacked_type(element: ValueType, length: Dim, axis: int = 0) -> TensorType:
     return TensorType(element.dtype, (*element.dims[:axis], length, *element.dims[axis:]))
 
 
+def _add_row(rows: list[Sequence[Tensor]], row: Sequence[Tensor]) -> None:
+    rows.append(row)
+    for item in row:
+        check_size("a scan output", item.size * len(rows))
+
+
 def _stacked(rows: Sequence[Sequence[Tensor]], column: int, axis: int = 0) -> Tensor:
     if not rows:
         raise Undefined("without an iteration, the shape of a scan output is open")
@@ -125,17 +130,15 @@ def loop_types(
 def loop(
     trips: Tensor | None = None, cond: Tensor | None = None, *initial: Value, body: Body, output_count: int
 ) -> list[Value]:
-    flag, carried, rows = cond or Tensor(True, BOOL), list(initial), []
+    flag, carried, rows = cond or Tensor(True, BOOL), list(initial), list[Sequence[Tensor]]()
     for iteration in itertools.count() if trips is None else range(trips.exactly().item()):
         if cond is not None and not flag.exactly().item():
             break
-        if iteration == MOST_ITERATIONS:
-            raise UnsupportedModel(f"the engine runs a Loop at most {MOST_ITERATIONS} times")
         flag, *results = body(Tensor(iteration, INT64), flag, *carried)
         require(flag.size == 1, "the body's condition must be one element")
         carried = [_wrapped_like(old, new) for old, new in zip(carried, results)]
-        rows.append(results)
-    return [*carried, *(_stacked(rows, column) for column in range(len(carried), output_count))]
+        _add_row(rows, results[len(carried) :])
+    return [*carried, *(_stacked(rows, column) for column in range(output_count - len(carried)))]
 
 
 def _wrapped_like(old: Value, new: Value) -> Value:
@@ -182,15 +185,19 @@ def scan_types(
 def scan(
     *inputs: Tensor, body: Body, num_scan_inputs: int, output_count: int, version: int, **attributes: Any
 ) -> list[Tensor]:
-    states, rows = list(inputs[:-num_scan_inputs]), []
+    states, rows = list(inputs[:-num_scan_inputs]), list[Sequence[Tensor]]()
     reads = _per_operand(attributes, "input", num_scan_inputs)
     writes = _per_operand(attributes, "output", output_count - len(states))
     check_forward([axis for axis, _ in reads + writes], version)
     sources = list(zip(inputs[len(states) :], reads))
     for at in range(sources[0][0].shape[reads[0][0]]):
         elements = (x[(slice(None),) * (axis % x.rank) + (~at if back else at, ...)] for x, (axis, back) in sources)
-        rows.append(body(*states, *elements))
-        require(all(old.shape == new.shape for old, new in zip(states, rows[-1])), "a state changes its shape")
-        states = rows[-1][: len(states)]
-    columns = enumerate(writes, len(states))
+        results = body(*states, *elements)
+        require(all(old.shape == new.shape for old, new in zip(states, results)), "a state changes its shape")
+        states = results[: len(states)]
+        _add_row(rows, results[len(states) :])
+    columns = enumerate(writes)
     return [*states, *(_stacked(rows[::-1] if back else rows, column, axis) for column, (axis, back) in columns)]
+
+
+note("If Loop", data_input=1)

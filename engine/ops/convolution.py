@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import Undefined, require
+from ..facts import note
 from ..inference.rules import agree, check_rank, check_shape, divide_exactly, entries, ints
 from ..inference.sliding import (
     OUTSIDE,
@@ -25,7 +26,7 @@ from ..inference.sliding import (
 from ..ir.dims import Dim, Shape, at_most, product
 from ..ir.dtypes import FLOAT64, FLOATS, INT32, INTEGERS, Array, accumulator, precision
 from ..ir.graph import TensorType
-from ..numerics import bounds
+from ..numerics import bounds, hazards
 from ..numerics.interpolation import LINEAR, Coordinates, interpolating, sample
 from ..numerics.tensor import Tensor
 from ..registry import operator
@@ -263,3 +264,9 @@ def qlinear_conv(*operands: Tensor, **attributes: Any) -> Tensor:
     x, x_scale, x_zero, w, w_scale, w_zero, y_scale, y_zero, *bias = operands
     sums = conv(_centred(x, x_zero), _centred(w, w_zero), *bias, **attributes)
     return requantized(sums, x_scale.reshape(), _per_channel(w_scale, x.rank - 1), y_scale.reshape(), y_zero.reshape())
+
+
+note("Conv ConvInteger QLinearConv", kin="convolution")
+note("Conv ConvTranspose", is_product=True, hazard=hazards.float_product)
+note("ConvInteger", hazard=hazards.wide_pairs((0, 2), (1, 3)))
+note("QLinearConv", hazard=hazards.wide_pairs((0, 2), (3, 5)))

@@ -4,11 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..facts import note
 from ..inference.rules import check_flags, check_single, fixed_entries, ints, normal_axis
 from ..ir.dims import Shape
 from ..ir.dtypes import Array, accumulator, precision
 from ..ir.graph import TensorType
-from ..numerics import bounds
+from ..numerics import bounds, hazards
 from ..numerics.tensor import Tensor
 from ..registry import operator
 from .reduction import product
@@ -60,3 +61,7 @@ def log_cumulative_sum_exp(x: Tensor, *, axis: int) -> Tensor:
         accumulator(x.dtype)
     ).eps
     return bounds.rounded(value, np.where(np.isfinite(x.radii.cumsum(axis)), strayed + own, np.inf), x.dtype)
+
+
+note("CumSum CumProd", kin="cumulative")
+note("CumSum", hazard=hazards.long_integers)

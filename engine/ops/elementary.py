@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from ..errors import Undefined, require
+from ..facts import note
 from ..inference.rules import broadcast, check_shape, same_shape
 from ..ir import dims
 from ..ir.dims import Shape
 from ..ir.dtypes import FLOAT32, FLOAT64, UINT64, Array, accumulator, limits, precision
 from ..ir.graph import TensorType
-from ..numerics import bounds
+from ..numerics import bounds, hazards
 from ..numerics.tensor import Tensor
 from ..registry import operator
 from .casts import truncated
@@ -184,3 +185,10 @@ def clip(x: Tensor, low: Tensor | None = None, high: Tensor | None = None, *, ve
     if version < 13 and low is not None and high is not None and low.value > high.value:
         raise Undefined("min is above max, which has a meaning only from opset 13")
     return _clipped(x, low, high)
+
+
+note("Sum Mean", kin="variadic")
+note("Sinh Cosh", kin="hyperbolic")
+note("Pow", sort="arithmetic", hazard=hazards.long_integers)
+note("Sign Floor Ceil Round Reciprocal Sqrt Exp Log Erf Sin Cos Tan Asin Acos Atan", sort="unary")
+note("Sinh Cosh Tanh Asinh Acosh Atanh", sort="unary")

@@ -6,6 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from ..errors import Undefined, require
+from ..facts import note
 from ..inference.rules import check_rank, check_shape, check_single, entries, normal_axis, unknown_dims
 from ..ir.dims import Dim, Expr, Shape, at_most, ceil_divide, fresh, maximum
 from ..ir.dtypes import FLOAT32, FLOAT64, FLOATS, INT64, STRING, Array, DType, accumulator, from_code, limits, precision
@@ -134,3 +135,6 @@ def one_hot(
     chosen = np.where(chosen < 0, chosen + depth, chosen)
     hot = bounds.where(chosen[..., None] == np.arange(depth), values[1, ...], values[0, ...])
     return hot.opened(doubtful[..., None]).moved(lambda array: np.moveaxis(array, -1, axis))
+
+
+note("ConstantOfShape", data_input=1)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InvalidModel, Undefined, UnknownShape, UnsupportedModel, require
+from ..facts import note
 from ..inference.content import shape_content
 from ..inference.rules import (
     agree,
@@ -206,3 +207,8 @@ def concat_shape(*parts: TensorType, axis: int) -> Shape:
 def concat(*parts: Tensor, axis: int, version: int) -> Tensor:
     check_forward([axis], version)
     return concatenate(parts, axis)
+
+
+note("Squeeze Unsqueeze Flatten Expand", sort="layout")
+note("Transpose", sort="layout", plainness=2)
+note("Reshape", sort="layout", plainness=1)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import require
+from ..facts import note
 from ..inference.rules import broadcast, same_shape
 from ..ir import dims
 from ..ir.dims import Dim, Shape
@@ -112,3 +113,11 @@ def is_nan(x: Tensor) -> Tensor:
 def is_inf(x: Tensor, *, detect_negative: int, detect_positive: int) -> Tensor:
     detected = np.where(x.value < 0, bool(detect_negative), bool(detect_positive))
     return Tensor(np.isinf(x.value) & detected, BOOL).opened(~np.isfinite(x.radii))
+
+
+note("Equal Less Greater LessOrEqual GreaterOrEqual", sort="comparison")
+note("And Or Xor", sort="logic")
+note("BitwiseAnd BitwiseOr BitwiseXor", sort="bitwise")
+note("Equal And BitwiseAnd", plainness=2)
+note("Less Or BitwiseOr", plainness=1)
+note("Where", data_input=1)

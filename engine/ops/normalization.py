@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import require
+from ..facts import note
 from ..inference.rules import check_broadcasts_to, check_rank, check_shape, normal_axis
 from ..ir.dims import Shape
 from ..ir.dtypes import FLOAT32, FLOAT64, DType, accumulator, from_code, precision
 from ..ir.graph import TensorType
 from ..ir.signatures import declare
-from ..numerics import bounds
+from ..numerics import bounds, hazards
 from ..numerics.tensor import Tensor
 from ..registry import operator
 from .products import FLOAT_TYPES
@@ -207,3 +208,7 @@ def skip_rms_norm(
     x: Tensor, skip: Tensor, gamma: Tensor, bias: Tensor | None = None, *, epsilon: float
 ) -> list[Tensor]:
     return _skip_norm(x, skip, gamma, None, bias, epsilon, centre=False)
+
+
+note("LayerNormalization RMSNormalization SimplifiedLayerNormalization", kin="norm")
+note("LayerNormalization", hazard=hazards.dwarfed_rows)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import Undefined, require
+from ..facts import note
 from ..inference.rules import agree, check_flags, check_shape, entries
 from ..inference.sliding import OUTSIDE, SAME, Slide, patches, per_axis, slides, spatial_dims, window_positions
 from ..ir.dims import Dim, Shape, at_most
@@ -180,3 +181,6 @@ def max_unpool(
     agrees = (value[at] == values.value) | (np.isnan(value[at]) & np.isnan(values.value))
     np.maximum.at(radius, at, np.where(agrees, values.radii, np.inf))
     return Tensor(value, x.dtype, radius).reshape(*output_shape)
+
+
+note("MaxPool AveragePool LpPool GlobalMaxPool GlobalAveragePool GlobalLpPool", kin="pool")

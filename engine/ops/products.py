@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from ..errors import UnsupportedModel, require
+from ..facts import note
 from ..inference.rules import agree, broadcast_shapes, check_broadcasts_to, check_rank, check_shape
 from ..ir.dims import Shape
 from ..ir.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, accumulator, limits, precision
 from ..ir.graph import Node, TensorType
 from ..ir.signatures import declare
-from ..numerics import bounds
+from ..numerics import bounds, hazards
 from ..numerics.tensor import Tensor
 from ..registry import call, lookup, operator
 from .slicing import checked_indices
@@ -201,3 +202,7 @@ def grouped_matmul(x: Tensor, weights: Tensor, groups: Tensor, bias: Tensor | No
     chosen = checked_indices(groups, weights.shape[0], negative=False)
     by_group = bounds.matmul(x, _ordered(weights, transB))
     return biased(by_group[chosen, np.arange(x.shape[0])[:, None]], bias and bias[chosen], x.shape[1])
+
+
+note("MatMul", kin="matrix product")
+note("MatMul Gemm", is_product=True, hazard=hazards.float_product)

@@ -3,11 +3,12 @@
 import numpy as np
 
 from ..errors import InvalidModel, Undefined, require
+from ..facts import note
 from ..inference.rules import check_shape, differ, normal_axis, with_dim
 from ..ir.dims import Shape, ceil_divide
 from ..ir.dtypes import FLOAT32, FLOAT64, FLOATS, INT32, NAMES, UINT8, DType, from_code, limits
 from ..ir.graph import TensorType
-from ..numerics import bounds
+from ..numerics import bounds, hazards
 from ..numerics.tensor import Tensor
 from ..registry import operator
 from .casts import converted, to_narrow_float
@@ -238,3 +239,7 @@ def qlinear_matmul(*operands: Tensor, output_shape: tuple[int, ...]) -> Tensor:
     right = centred(b[:, None] if b.rank == 1 else b, _per_line(b_zero_point, -2), FLOAT32)
     scales = _per_line(a_scale, -1), _per_line(b_scale, -2), y_scale.reshape()
     return requantized(bounds.matmul(left, right), *scales, y_zero_point.reshape()).reshape(*output_shape)
+
+
+note("MatMulInteger", kin="matrix product", hazard=hazards.wide_pairs((0, 2), (1, 3)))
+note("QLinearMatMul", kin="matrix product", hazard=hazards.wide_pairs((0, 2), (3, 5)))

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..errors import Undefined, require
+from ..facts import note
 from ..inference.rules import agree, check_flags, check_rank, check_shape
 from ..ir.dims import Shape
 from ..ir.dtypes import Array, precision
@@ -212,3 +213,8 @@ def recurrent(op: str, *inputs: Any, **attributes: Any) -> list[Tensor]:
 
 for _op in GATES:
     operator(_op, partial(recurrent_shape, _op))(partial(recurrent, _op))
+
+
+note("RNN", kin="recurrent", gates=1, activations=1)
+note("GRU", kin="recurrent", gates=3, activations=2)
+note("LSTM", kin="recurrent", gates=4, activations=3)

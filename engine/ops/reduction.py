@@ -7,12 +7,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..errors import UnknownShape, UnsupportedModel, require
+from ..facts import note
 from ..inference.rules import check_flags, check_rank, fixed_entries, ints, normal_axes, normal_axis
 from ..ir import dims
 from ..ir.dims import Dim, Shape, fresh
 from ..ir.dtypes import FLOAT32, FLOAT64, INT64, Array, DType, accumulator, limits, precision
 from ..ir.graph import TensorType
-from ..numerics import bounds
+from ..numerics import bounds, hazards
 from ..numerics.tensor import Tensor
 from ..registry import operator
 
@@ -235,3 +236,9 @@ def arg_max(x: Tensor, *, axis: int, select_last_index: int = 0, output_shape: A
 @operator("ArgMin", arg_shape)
 def arg_min(x: Tensor, *, axis: int, select_last_index: int = 0, output_shape: Axes) -> Tensor:
     return extreme_index(x, axis, greatest=False, last=bool(select_last_index)).reshape(*output_shape)
+
+
+note("ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd ReduceSumSquare", kin="reduction")
+note("ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp", kin="reduction")
+note("ReduceSum ReduceSumSquare ReduceL1 ReduceProd", hazard=hazards.long_integers)
+note("ArgMax ArgMin", kin="index of an extreme")

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InvalidModel, Undefined, UnknownShape, require
+from ..facts import note
 from ..inference.rules import agree, check_shape, normal_axis, unknown_dims
 from ..ir.dims import Shape, at_most
 from ..ir.dtypes import FLOATS, INT64, INTEGERS, Array, limits, precision
@@ -166,3 +167,6 @@ def _reduced(x: Tensor, addresses: Array, updates: Tensor, counts: Array, reduct
     if reduction != "mean":
         return result
     return bounds.div(result, Tensor(counts + 1, x.dtype, np.where(counts * eps < 1, 0.0, counts * eps)))
+
+
+note("ScatterElements Scatter", kin="scatter")

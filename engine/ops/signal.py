@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import Undefined, require
+from ..facts import note
 from ..inference.rules import agree, check_flags, check_rank, differ, entries, normal_axis, with_dim
 from ..ir.dims import Dim, Shape, at_most, fresh
 from ..ir.dtypes import FLOAT32, FLOATS, Array, DType, accumulator, from_code, limits, precision
@@ -200,3 +201,6 @@ def mel_weight_matrix(
     value = np.where(at == peak, 1.0, np.maximum(slope, 0.0))
     radius = np.where(value % 1 == 0, 0.0, 4 * precision(FLOAT32).eps)
     return _stored(value, radius, from_code(output_datatype)).opened(unsettled[:-2] | unsettled[1:-1] | unsettled[2:])
+
+
+note("HannWindow HammingWindow BlackmanWindow", kin="window")

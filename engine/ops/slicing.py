@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..errors import Undefined, require
+from ..facts import note
 from ..inference.rules import (
     check_forward,
     check_rank,
@@ -136,3 +137,6 @@ def roll_body(*, shifts: Sequence[int], dims: Sequence[int] | None, opset: int) 
 @operator("opdiff::Roll", roll_shape, body=roll_body)
 def roll(x: Tensor, *, shifts: Sequence[int], dims: Sequence[int] | None) -> Tensor:
     return x.moved(lambda array: np.roll(array, tuple(shifts), tuple(dims)) if dims else np.roll(array, shifts[0]))
+
+
+note("Slice", sort="layout")

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..errors import require
+from ..facts import note
 from ..inference.rules import agree, check_rank, check_shape, normal_axis
 from ..ir.dims import Shape
 from ..ir.dtypes import INT64, precision
@@ -96,3 +97,6 @@ def cross_entropy_loss(
 ) -> list[Tensor]:
     logs = log_softmax(scores, 1)
     return [likelihood_loss(logs, labels, weights, reduction=reduction, ignore_index=ignore_index), logs]
+
+
+note("Softmax LogSoftmax Hardmax", kin="softmax")

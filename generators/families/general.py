@@ -51,7 +51,7 @@ def finish(g: Builder, dynamic: float = 0.25, outputs: Sequence[Ref] = ()) -> Ex
     return with_dynamic_dims(g, example) if g.chance(dynamic) else example
 
 
-@family("node", share=10)
+@family("node", share=10, on_optimizers=0.2)
 def node(g: Builder) -> Example:
     g.aim_at(g.focus)
     g.max_nodes = 1
@@ -65,7 +65,7 @@ def node(g: Builder) -> Example:
     return finish(g, dynamic=0.12)
 
 
-@family("graph", share=4, least_nodes=2)
+@family("graph", share=4, least_nodes=2, on_optimizers=0.5)
 def graph(g: Builder) -> Example:
     g.aim_at(g.focus)
     g.empty = g.chance(0.03)
@@ -85,7 +85,7 @@ def _holds_nothing(value: Value | None) -> bool:
     return _holds_nothing(value.item) if isinstance(value, Maybe) else value is None or value.size == 0
 
 
-@family("empty", share=2)
+@family("empty", share=2, on_optimizers=0.2)
 def empty(g: Builder) -> Example:
     g.aim_at(g.focus)
     g.empty = True

@@ -1,14 +1,19 @@
 """OpenVINO on the CPU, told to keep float32 precision."""
 
+import sys
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import numpy as np
 import onnx
-import openvino as ov
 
-from .limits import array_dtype, declared_limits, fed_inputs, is_numpys, nodes_of, require_passable
+# Before 2026, this package ignores the opt-out variable and reports each import. OpenVINO does without it.
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+
+import openvino as ov  # noqa: E402
+
+from .limits import array_dtype, declared_limits, fed_inputs, is_numpys, nodes_of, require_passable  # noqa: E402
 
 _DECLARED_LIMITS = (r"No conversion rule", r"\w+ limitation: ", r"must be static")
 _CONFIG = {"INFERENCE_PRECISION_HINT": "f32", "EXECUTION_MODE_HINT": "ACCURACY", "INFERENCE_NUM_THREADS": 1}

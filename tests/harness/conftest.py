@@ -4,9 +4,9 @@ import sys
 import pytest
 from toy_project import BUGGY, Project, fuzz
 
-from opdiff.harness.investigate import Investigator
-from opdiff.harness.judge import Judge
-from opdiff.harness.reducer.search import Failure
+from opdiff.harness.triage.triage import Investigator
+from opdiff.harness.judging.judge import Judge
+from opdiff.harness.reducing.search import Failure
 
 
 @pytest.fixture(scope="session")

@@ -10,15 +10,15 @@ from toy_project import BUGGY
 
 from opdiff.generators.scope import Scope
 from opdiff.generators.seeded import Recipe
-from opdiff.harness.backlog import Backlog
-from opdiff.harness.bench import release
-from opdiff.harness.causes import Hit, Lead
-from opdiff.harness.compare import Judgement, Verdict
-from opdiff.harness.explorer import explore
-from opdiff.harness.plan import Plan
-from opdiff.harness.reducer.search import Failure
-from opdiff.harness.screening import Screen, draws_worth
-from opdiff.harness.shard import Explored, Shard
+from opdiff.harness.running.backlog import Backlog
+from opdiff.harness.running.bench import release
+from opdiff.harness.triage.causes import Hit, Lead
+from opdiff.harness.judging.compare import Judgement, Verdict
+from opdiff.harness.running.explorer import explore
+from opdiff.harness.running.plan import Plan
+from opdiff.harness.reducing.search import Failure
+from opdiff.harness.running.screening import Screen, draws_worth
+from opdiff.harness.reporting.tally import Explored, Shard
 from opdiff.oracles.process import Worker
 from opdiff.oracles.targets import parse
 

@@ -13,14 +13,14 @@ from toy_project import BUGGY, OPDIFF, RIGHT, fuzz
 
 from opdiff.generators.scope import Scope
 from opdiff.generators.seeded import Recipe
-from opdiff.harness import layout
-from opdiff.harness.bench import release
-from opdiff.harness.case import Case
-from opdiff.harness.explorer import explore
-from opdiff.harness.plan import Plan
-from opdiff.harness.shard import Shard
-from opdiff.harness.signature import Signature, Symptom
-from opdiff.harness.store import Store, write_folder
+from opdiff.harness.baseline import layout
+from opdiff.harness.running.bench import release
+from opdiff.harness.baseline.case import Case
+from opdiff.harness.running.explorer import explore
+from opdiff.harness.running.plan import Plan
+from opdiff.harness.reporting.tally import Shard
+from opdiff.harness.baseline.signature import Signature, Symptom
+from opdiff.harness.baseline.store import Store, write_folder
 
 BACKWARD_SLICE = """(float[3] x) => (float[0] y)
     <int64[1] start = {1}, int64[1] end = {9223372036854775807}, int64[1] axis = {0}, int64[1] step = {-1}>

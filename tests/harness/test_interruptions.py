@@ -13,9 +13,9 @@ import psutil
 import pytest
 from toy_project import BUGGY, OPDIFF, PATIENCE, RIGHT, fuzz, wait_for
 
-from opdiff.harness.case import CASE_FILE, read_case
+from opdiff.harness.baseline.case import CASE_FILE, read_case
 from opdiff.harness.errors import BadInput
-from opdiff.harness.store import Store
+from opdiff.harness.baseline.store import Store
 
 ENDLESS = ("--examples", 10**8)
 PLANTED = [("Abs", "error"), ("Neg", "value")]

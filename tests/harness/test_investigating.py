@@ -5,15 +5,15 @@ import math
 import pytest
 from in_process import example
 
-from opdiff.harness.causes import Flake
-from opdiff.harness.compare import PASSED, Judgement, Verdict
-from opdiff.harness.finding import Finding
-from opdiff.harness.investigate import Investigator
-from opdiff.harness.judge import Judge
-from opdiff.harness.reducer.drafts import vetted
-from opdiff.harness.reducer.search import Failure, reduce
-from opdiff.harness.reducer.sizes import shorter_axes
-from opdiff.harness.reducer.structure import fewer_options
+from opdiff.harness.triage.causes import Flake
+from opdiff.harness.judging.compare import PASSED, Judgement, Verdict
+from opdiff.harness.triage.finding import Finding
+from opdiff.harness.triage.triage import Investigator
+from opdiff.harness.judging.judge import Judge
+from opdiff.harness.reducing.edits.drafts import vetted
+from opdiff.harness.reducing.search import Failure, reduce
+from opdiff.harness.reducing.edits.sizes import shorter_axes
+from opdiff.harness.reducing.edits.structure import fewer_options
 
 RUNTIME = """
 import itertools, toy_runtime

@@ -8,13 +8,13 @@ from single_node import computed, f32
 from opdiff.engine.ir.dtypes import FLOAT32
 from opdiff.engine.ir.graph import TensorType
 from opdiff.engine.numerics.tensor import Tensor
-from opdiff.harness import claims
-from opdiff.harness.compare import Judgement, Verdict, compare
-from opdiff.harness.finding import describe
-from opdiff.harness.judge import Judge
-from opdiff.harness.reducer.search import Failure
-from opdiff.harness.signature import Signature, symptom
-from opdiff.harness.store import accepted
+from opdiff.harness.judging import claims
+from opdiff.harness.judging.compare import Judgement, Verdict, compare
+from opdiff.harness.triage.finding import describe
+from opdiff.harness.judging.judge import Judge
+from opdiff.harness.reducing.search import Failure
+from opdiff.harness.baseline.signature import Signature, symptom
+from opdiff.harness.baseline.store import accepted
 
 NAN, INF = np.nan, np.inf
 

@@ -8,10 +8,10 @@ import pytest
 
 from opdiff.engine.example import complete
 from opdiff.engine.ir.proto import from_proto
-from opdiff.harness.compare import compare, overall
-from opdiff.harness.reducer.generalize import generalize
-from opdiff.harness.reducer.search import Failure, reduce
-from opdiff.harness.traits import profile
+from opdiff.harness.judging.compare import compare, overall
+from opdiff.harness.triage.reach import generalize
+from opdiff.harness.reducing.search import Failure, reduce
+from opdiff.harness.baseline.traits import profile
 
 
 def loop(step, cond='""', size=2):

@@ -12,7 +12,7 @@ from in_process import opdiff
 from toy_project import OPDIFF
 
 from opdiff.generators.nodes import GENERATORS
-from opdiff.harness.replay import open_saved
+from opdiff.harness.baseline.standing import open_saved
 
 TARGET = "planted_bugs:run"
 WITHOUT_OPDIFF = (

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 from toy_project import BUGGY, RIGHT, Project
 
-from opdiff.harness.case import CASE_FILE
+from opdiff.harness.baseline.case import CASE_FILE
 from opdiff.harness.cli import app
 
 PYTEST = [sys.executable, "-m", "pytest", "-p", "opdiff.harness.pytest_plugin", "--junitxml", "results.xml"]

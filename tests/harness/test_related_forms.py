@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from in_process import example
 
-from opdiff.harness.causes import Hit
-from opdiff.harness.compare import Judgement, Verdict
-from opdiff.harness.finding import Finding
-from opdiff.harness.reducer.kin import swapped
-from opdiff.harness.reducer.search import Failure
-from opdiff.harness.signature import Signature
+from opdiff.harness.triage.causes import Hit
+from opdiff.harness.judging.compare import Judgement, Verdict
+from opdiff.harness.triage.finding import Finding
+from opdiff.harness.reducing.edits.kin import swapped
+from opdiff.harness.reducing.search import Failure
+from opdiff.harness.baseline.signature import Signature
 from opdiff.harness.text import other_forms
-from opdiff.harness.traits import profile
+from opdiff.harness.baseline.traits import profile
 
 RUNTIME = """
 import numpy as np

@@ -12,12 +12,12 @@ from markdown_it import MarkdownIt
 from toy_project import BUGGY
 
 from opdiff.engine.ir.proto import from_proto
-from opdiff.harness.events import Finished, Started
-from opdiff.harness.report import Entry, Report, read_report
-from opdiff.harness.writers.documents import page, summary
-from opdiff.harness.writers.drawing import draw
-from opdiff.harness.writers.files import FileWriter
-from opdiff.harness.writers.junit import junit
+from opdiff.harness.reporting.events import Finished, Started
+from opdiff.harness.reporting.report import Entry, Report, read_report
+from opdiff.harness.reporting.writers.documents import page, summary
+from opdiff.harness.reporting.writers.drawing import draw
+from opdiff.harness.reporting.writers.files import FileWriter
+from opdiff.harness.reporting.writers.junit import junit
 
 OLD = f"{BUGGY}@./old-python"
 SCRIPT = "<script>document.title='hacked'</script>"

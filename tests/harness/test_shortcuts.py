@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from in_process import example
 
-from opdiff.harness.causes import Hit
+from opdiff.harness.triage.causes import Hit
 from opdiff.harness.hazards import is_hazard
-from opdiff.harness.traits import profile
+from opdiff.harness.baseline.traits import profile
 
 RUNTIME = """
 import numpy as np

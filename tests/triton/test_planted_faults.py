@@ -7,7 +7,7 @@ import pytest
 from triton_tools.judging import generated, judge
 
 from opdiff.engine.triton.ops import arithmetic, attention_core, rotary, softmax
-from opdiff.harness.compare import Verdict
+from opdiff.harness.judging.compare import Verdict
 
 FAULTS = {
     "missing tail mask": (

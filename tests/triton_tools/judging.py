@@ -1,6 +1,6 @@
 from opdiff.generators.scope import Scope
 from opdiff.generators.seeded import Recipe, generate
-from opdiff.harness.compare import Judgement, Verdict, compare, overall
+from opdiff.harness.judging.compare import Judgement, Verdict, compare, overall
 from opdiff.oracles.adapters import triton_
 
 

@@ -1,0 +1,50 @@
+"""What is known of an operator besides its results. Each is noted beside the operator, and holds for all versions."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+from .ir.graph import Graph, Node
+from .numerics.tensor import Value
+from .registry import OPERATORS
+
+Hazard: TypeAlias = Callable[[Node, Graph, Mapping[str, Value]], str]
+"""Names the classic edge of arithmetic that these values reach, if any. Saved signatures hold the names."""
+
+
+@dataclass(frozen=True)
+class Facts:
+    kin: str = ""
+    """Shared by operators that differ in one step at most, and that runtimes often serve with the same code."""
+    sort: str = ""
+    """Shared by operators that merely take the same operands."""
+    plainness: int = 0
+    """Above 0 for the plainest of a sort, which may stand in for the less plain."""
+    hazard: Hazard | None = None
+    is_product: bool = False
+    """Whether it multiplies its first two inputs and sums, which optimizers may do in 8 bits."""
+    data_input: int = 0
+    """The input whose dtype says most about a node."""
+    gates: int = 0
+    activations: int = 0
+    """Of a recurrent operator, for one direction."""
+    may_be_refused: Callable[[Node], bool] | None = None
+    """Tells a node that the engine runs, as exporters write it, though the specification does not allow it."""
+
+
+_FACTS: dict[str, Facts] = {}
+_NONE = Facts()
+
+
+def note(ops: str, **known: Any) -> None:
+    for op in ops.split():
+        _FACTS[op] = replace(_FACTS.get(op, _NONE), **known)
+
+
+def noted() -> Mapping[str, Facts]:
+    OPERATORS.load()
+    return _FACTS
+
+
+def facts(op: str) -> Facts:
+    return noted().get(op, _NONE)

@@ -1,0 +1,1 @@
+"""Failures, the cases that record them, and the one matcher that says "known"."""

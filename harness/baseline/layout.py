@@ -1,0 +1,169 @@
+"""The ONNX backend-test layout: `model.onnx` and `test_data_set_N/{input,output}_K.pb`, with opdiff's radii beside."""
+
+import re
+import struct
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+from ...engine.errors import InvalidModel, Undefined, UnsupportedModel
+from ...engine.example import Example
+from ...engine.ir.dtypes import FLOAT64, FLOATS, precision
+from ...engine.ir.graph import Model, OptionalType, SequenceType, ValueType
+from ...engine.ir.proto import from_proto
+from ...engine.numerics.tensor import Feeds, Maybe, Plain, Tensor, TensorSequence, Value, from_plain, to_plain
+from ...oracles import wire
+from ..errors import BadInput
+from ..files import read_file
+from ..models import load_model
+
+# The tolerances of onnx's own backend tests, for stored outputs that come without radii.
+_RTOL, _ATOL = 1e-3, 1e-7
+_HISTORY = "history.bin"
+
+
+def _serialized(plain: Plain, declared: ValueType, name: str) -> bytes:
+    if isinstance(declared, OptionalType):
+        kind = onnx.OptionalProto.SEQUENCE if isinstance(declared.element, SequenceType) else onnx.OptionalProto.TENSOR
+        return numpy_helper.from_optional(plain, name, kind).SerializeToString()
+    if isinstance(declared, SequenceType):
+        return numpy_helper.from_list(plain, name, onnx.SequenceProto.TENSOR).SerializeToString()
+    return numpy_helper.from_array(plain, name).SerializeToString()
+
+
+def _radii(value: Value | None) -> Plain:
+    if isinstance(value, TensorSequence):
+        return [_radii(item) for item in value.items]
+    if isinstance(value, Maybe):
+        return _radii(value.item)
+    if value is None:
+        return None
+    radius = np.zeros(value.shape) if value.final_radius is None else value.final_radius
+    # The stored output is rounded to its dtype, so the radius around it is wider by that much.
+    if not value.is_float:
+        return np.array(radius)
+    with np.errstate(all="ignore"):
+        rounding = np.abs(value.plain().astype(FLOAT64) - value.value)
+        surely_infinite = np.abs(value.value) - radius > precision(value.dtype).largest * 2
+    return np.where(surely_infinite, 0.0, radius + np.where(np.isnan(rounding), 0.0, rounding))
+
+
+def files(example: Example, history: Sequence[bytes] = ()) -> dict[str, bytes]:
+    """By path within the folder."""
+    graph = example.model.graph
+    written = {"model.onnx": example.proto.SerializeToString()} | ({_HISTORY: wire.pack(history)} if history else {})
+    for step, (feeds, values) in enumerate(zip(example.steps, example.values)):
+        folder = f"test_data_set_{step}"
+        written[f"{folder}/"] = b""
+        for at, (name, feed) in enumerate(feeds.items()):
+            written[f"{folder}/input_{at}.pb"] = _serialized(feed, graph.inputs[name], name)
+        for at, (name, declared) in enumerate({} if example.undefined else graph.outputs.items()):
+            written[f"{folder}/output_{at}.pb"] = _serialized(to_plain(values[name]), declared, name)
+            written[f"{folder}/radius_{at}.pb"] = _serialized(_radii(values[name]), declared, name)
+    return written
+
+
+def read_value(path: Path, declared: ValueType) -> tuple[str, Plain]:
+    """A .pb file's value, and the name that it carries."""
+    data = read_file(path)
+    try:
+        if isinstance(declared, OptionalType):
+            optional = onnx.OptionalProto.FromString(data)
+            holds = optional.HasField("tensor_value") or optional.HasField("sequence_value")
+            return optional.name, numpy_helper.to_optional(optional) if holds else None
+        if isinstance(declared, SequenceType):
+            sequence = onnx.SequenceProto.FromString(data)
+            return sequence.name, numpy_helper.to_list(sequence)
+        tensor = onnx.TensorProto.FromString(data)
+        if tensor.data_location == onnx.TensorProto.EXTERNAL:
+            raise BadInput(f"{path} keeps its data in another file, which opdiff does not follow")
+        return tensor.name, numpy_helper.to_array(tensor)
+    except BadInput:
+        raise
+    # Protobuf and NumPy each refuse in their own way.
+    except Exception as error:
+        raise BadInput(f"{path} is truncated or not an ONNX value: {error}") from None
+
+
+def read_values(folder: Path, kind: str, declared: Mapping[str, ValueType]) -> Feeds:
+    """One file per declared value, matched by the names in the files if those are right, and otherwise by position."""
+    values = [read_value(folder / f"{kind}_{at}.pb", each) for at, each in enumerate(declared.values())]
+    named = dict(values)
+    return (
+        {name: named[name] for name in declared}
+        if set(named) == set(declared)
+        else dict(zip(declared, (v for _, v in values)))
+    )
+
+
+def _numbered(paths: Iterable[Path]) -> list[Path]:
+    numbers = ((re.fullmatch(r"test_data_set_(\d+)", path.name), path) for path in paths)
+    return [path for _, path in sorted((int(match[1]), path) for match, path in numbers if match and path.is_dir())]
+
+
+def history(folder: Path) -> tuple[bytes, ...]:
+    """What the failing process had been sent before the model."""
+    path = folder / _HISTORY
+    try:
+        return tuple(memoryview(each).tobytes() for each in wire.unpack(read_file(path))) if path.exists() else ()
+    except (ValueError, TypeError, struct.error) as error:
+        raise BadInput(f"{path} is truncated or damaged: {error}") from None
+
+
+def read_model(folder: Path) -> tuple[onnx.ModelProto, Model]:
+    proto = load_model(folder / "model.onnx")
+    try:
+        onnx.load_external_data_for_model(proto, str(folder))
+        return proto, from_proto(proto)
+    except (InvalidModel, UnsupportedModel, onnx.checker.ValidationError, OSError) as error:
+        raise BadInput(f"{folder / 'model.onnx'}: {error}") from None
+
+
+def load(folder: Path, *, undefined: bool = False) -> Example:
+    """The engine gives the expected values; where it lacks an operator, the stored outputs do."""
+    if not folder.is_dir():
+        raise BadInput(f"{folder} is not a folder")
+    proto, model = read_model(folder)
+    data_sets = _numbered(folder.iterdir())
+    graph = model.graph
+    if not data_sets:
+        raise BadInput(f"{folder} has no test_data_set_0 folder")
+    fed = {name: declared for name, declared in graph.inputs.items() if name not in graph.initializers}
+    example = Example(model, tuple(read_values(each, "input", fed) for each in data_sets), undefined)
+    # Targets get the user's own bytes, not the engine's reading of them.
+    example.__dict__["proto"] = proto
+    stored = [read_values(each, "output", graph.outputs) for each in data_sets if _has_outputs(each, folder, undefined)]
+    try:
+        example.values  # noqa: B018
+    except (UnsupportedModel, Undefined) as error:
+        if len(stored) < len(data_sets):
+            raise BadInput(f"{folder}: {error}, and there are no stored outputs to judge by") from None
+        example.__dict__["values"] = [_expectations(*pair, graph.outputs) for pair in zip(data_sets, stored)]
+    except InvalidModel as error:
+        raise BadInput(f"{folder}: {error}") from None
+    return example
+
+
+def _has_outputs(data_set: Path, folder: Path, undefined: bool) -> bool:
+    return not undefined and ((folder / "case.json").exists() or any(data_set.glob("output_*.pb")))
+
+
+def _expectations(data_set: Path, outputs: Feeds, declared: Mapping[str, ValueType]) -> dict[str, Value]:
+    radii = read_values(data_set, "radius", declared) if (data_set / "radius_0.pb").exists() else {}
+    values = {name: from_plain(plain, declared[name]) for name, plain in outputs.items()}
+    return {name: _widened(value, radii.get(name)) for name, value in values.items()}
+
+
+def _widened(value: Value, radius: Plain) -> Value:
+    if isinstance(value, TensorSequence):
+        items = [_widened(item, radius and radius[at]) for at, item in enumerate(value.items)]
+        return TensorSequence(tuple(item for item in items if isinstance(item, Tensor)), value.dtype)
+    if not isinstance(value, Tensor):
+        return value
+    if radius is None and value.dtype in FLOATS:
+        size = np.where(np.isfinite(value.value), np.abs(value.value), 0.0)
+        radius = _ATOL + size * max(_RTOL, 2 * precision(value.dtype).eps)
+    return Tensor(value.value, value.dtype, radius)

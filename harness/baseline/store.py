@@ -1,0 +1,91 @@
+"""A folder of cases. Each appears whole or not at all, and several runs may share the folder."""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Callable, Container, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+from ..files import write_atomically, write_folder
+from .case import CASE_FILE, Case, Status, read_case
+
+_STAGING = ".staging"
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._seen: set[str] = set()
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        descriptor = os.open(self.folder, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(descriptor)
+
+    def cases(self) -> list[Case]:
+        if not self.folder.is_dir():
+            return []
+        with self._locked():
+            self._seen = set(self._names())
+            return [read_case(self.folder / name) for name in sorted(self._seen)]
+
+    def _names(self) -> list[str]:
+        return sorted({path.parent.name for path in self.folder.glob(f"*/{CASE_FILE}")} - {_STAGING})
+
+    def add(
+        self,
+        case: Case,
+        files: Mapping[str, bytes],
+        is_same: Callable[[Case], bool] = lambda _: False,
+        taken: Container[str] = (),
+    ) -> Case:
+        """Saves a case, unless another run has just saved one for the same cause. Returns whichever stands for it."""
+        with self._locked():
+            if case.pending and (self.folder / case.name / CASE_FILE).exists():
+                return read_case(self.folder / case.name)
+            unseen = () if case.pending else (name for name in self._names() if name not in self._seen)
+            if twin := next(filter(is_same, (read_case(self.folder / name) for name in unseen)), None):
+                return twin
+            names = (case.name if number == 1 else f"{case.name}-{number}" for number in count(1))
+            case = replace(
+                case, name=next(name for name in names if name not in taken and not (self.folder / name).exists())
+            )
+            with self._staging() as staging:
+                # Most pending cases are gone within a second, so they are not worth waiting for the disk.
+                write_folder(staging, {**files, CASE_FILE: case.to_json()}, durable=not case.pending)
+                staging.rename(self.folder / case.name)
+            self._seen.update([] if case.pending else [case.name])
+        return case
+
+    def edit(self, case: Case) -> None:
+        write_atomically(self.folder / case.name / CASE_FILE, case.to_json())
+
+    def withdraw(self, name: str) -> bool:
+        """Removes a case that others have replaced, unless someone has accepted it. Says whether it is gone."""
+        with self._locked(), self._staging() as staging:
+            folder = self.folder / name
+            if folder.exists() and read_case(folder).status == Status.NEW:
+                folder.rename(staging)
+                (staging / CASE_FILE).unlink()
+            return not folder.exists()
+
+    def sweep(self) -> None:
+        """Clears away what a killed run left half written."""
+        with self._locked(), self._staging():
+            pass
+
+    @contextmanager
+    def _staging(self) -> Iterator[Path]:
+        staging = self.folder / _STAGING
+        shutil.rmtree(staging, ignore_errors=True)
+        try:
+            yield staging
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)

@@ -1,0 +1,33 @@
+"""opdiff targets and opdiff ops."""
+
+
+def targets() -> None:
+    """List the built-in and installed targets, with their versions or the command that installs them."""
+    from ...oracles.targets import BUILT_IN, DEFAULTS, TargetError, parse, plugins
+    from ..judging.judge import Judge
+    from ..reporting.writers.terminal import console, table
+    from ..text import one_line
+
+    listing = table("target", "default", "version", "what it is")
+    with Judge() as judge:
+        judge.launch(names := [*BUILT_IN, *plugins()])
+        for name, target in zip(names, map(parse, names)):
+            try:
+                version = judge.version(name)
+            except TargetError as error:
+                version = f"missing: {target.install_command}" if error.missing and target.extra else str(error)
+            listing.add_row(name, "yes" if name in DEFAULTS else "", one_line(version), target.summary)
+    console().print(listing)
+
+
+def ops() -> None:
+    """List the operators, and which parts opdiff has for each."""
+    from ..reporting.writers.terminal import console, say, table
+    from ..text import count
+    from .catalog import COLUMNS, catalog
+
+    listing, rows = table(*COLUMNS), catalog()
+    for row in rows:
+        listing.add_row(*row)
+    console().print(listing)
+    say(console(), count(len(rows), "operator"))

@@ -1,0 +1,34 @@
+"""Options that several commands share."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from ..errors import BadInput
+
+Targets = Annotated[
+    list[str] | None,
+    Option(
+        "--target", metavar="T", help="A name from `opdiff targets`, or module:function; add @PYTHON to run it there."
+    ),
+]
+Cases = Annotated[Path | None, Option(metavar="DIR", help="The folder of saved cases.", show_default="./cases")]
+SaveIn = Annotated[Path | None, Option(metavar="DIR", help="Save findings here, and leave --cases as it is.")]
+ReduceTime = Annotated[str | None, Option(metavar="DURATION", help="Per finding.", show_default="30s")]
+Out = Annotated[Path | None, Option(metavar="DIR", help="Where to report.", show_default="a new folder in ./reports")]
+Timeout = Annotated[str | None, Option(metavar="DURATION", help="When a model counts as hung.", show_default="10s")]
+Memory = Annotated[str | None, Option(metavar="SIZE", help="The memory cap of each worker.", show_default="4G")]
+Dims = Annotated[list[str] | None, Option("--dim", metavar="NAME=N", help="Fix the length of an input dim.")]
+
+
+def dim_bindings(dims: Sequence[str]) -> dict[str, int]:
+    lengths: dict[str, int] = {}
+    for text in dims:
+        if not (match := re.fullmatch(r"(.+)=([0-9]{1,18})", text, re.DOTALL)):
+            raise BadInput(f"--dim {text!r} is not NAME=N with a length from 0 up")
+        if lengths.setdefault(match[1], int(match[2])) != int(match[2]):
+            raise BadInput(f"--dim gives {match[1]!r} two lengths")
+    return lengths

@@ -1,0 +1,52 @@
+"""opdiff replay."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from .options import Memory, Targets, Timeout
+
+
+def replay(
+    folders: Annotated[list[Path], Argument(metavar="CASE_DIR...", help="Folders in the ONNX backend-test layout.")],
+    target: Targets = None,
+    as_json: Annotated[bool, Option("--json", help="Print a list of case, target and verdict.")] = False,
+    timeout: Timeout = None,
+    memory: Memory = None,
+) -> None:
+    """Run cases again, by default on their own targets."""
+    from ..baseline import standing
+    from ..baseline.standing import open_saved
+    from ..judging.judge import Judge
+    from ..judging.verdicts import Verdict
+    from ..reporting.writers.replayed import show
+    from ..reporting.writers.terminal import console
+    from ..running.plan import Plan, from_flags, from_project
+
+    plan = Plan(**from_project(Path.cwd()) | from_flags(timeout=timeout, memory=memory))
+    opened = [open_saved(folder) for folder in folders]
+    rows = []
+    with Judge(plan.timeout, int(plan.memory)) as judge:
+        judge.launch(name for saved in opened for name in target or saved.targets)
+        for saved in opened:
+            judgements, remarks = {}, {}
+            for name in target or saved.targets:
+                replayed = standing.replay(judge, name, saved) if saved.case else None
+                said = judgements[name] = replayed.judgement if replayed else judge.verdict(name, saved.example)
+                remarks[name] = replayed.remark if replayed and replayed.case.is_about(name) else ""
+                rows.append(
+                    {
+                        "case": str(saved.folder),
+                        "target": name,
+                        "verdict": said.verdict,
+                        "detail": said.detail,
+                        "remark": remarks[name],
+                    }
+                )
+            if not as_json:
+                show(console(), judge, saved, judgements, remarks)
+    if as_json:
+        print(json.dumps(rows, indent=2))
+    raise Exit(int(any(Verdict(row["verdict"]).is_finding for row in rows)))

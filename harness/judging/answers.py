@@ -1,0 +1,50 @@
+"""Judges one answer by the engine's values, whoever gave it."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+
+from ...engine.errors import InvalidModel
+from ...engine.example import Example
+from ...engine.numerics.tensor import Value
+from ...oracles.process import Answer
+from ...oracles.targets import Target
+from .claims import compare_claim
+from .compare import compare
+from .shortcuts import shortcuts
+from .verdicts import PASSED, Judgement, Verdict, overall
+
+
+def judge_answer(example: Example, answer: Answer, target: Target) -> Judgement:
+    judgement = against(example, example.values, answer, target)
+    if judgement.verdict == Verdict.VALUE:
+        for words, values in shortcuts(example):
+            with suppress(InvalidModel):
+                if against(example, values, answer, target) == PASSED:
+                    named = [_with_shortcut(each, words) for each in (judgement, *judgement.others)]
+                    return overall(named)
+    return judgement
+
+
+def _with_shortcut(judgement: Judgement, words: str) -> Judgement:
+    return replace(judgement, detail=f"{judgement.detail}, {words}", shortcut=words, others=())
+
+
+def against(example: Example, expected: Iterable[dict[str, Value]], answer: Answer, target: Target) -> Judgement:
+    """`expected` has the values of each step."""
+    if example.undefined and answer.failure in ("", "error"):
+        return PASSED
+    if answer.failure:
+        return Judgement(Verdict(answer.failure), answer.message, step=answer.step, answer=answer)
+    names = example.model.graph.outputs
+    judgements = []
+    for step, (values, outputs) in enumerate(zip(expected, answer.outputs)):
+        if len(outputs) != len(names):
+            detail = f"expected {len(names)} outputs, got {len(outputs)}"
+            return Judgement(Verdict.SHAPE, detail, step=step, answer=answer)
+        for name, output in zip(names, outputs):
+            judgement = (compare_claim if target.infers else compare)(values[name], output)
+            if judgement.verdict.is_finding:
+                judgement = replace(judgement, output=name, step=step, others=(), answer=answer)
+            judgements.append(judgement)
+    return overall(judgements)

@@ -1,0 +1,106 @@
+"""Who answers for a failure: the target that showed it, the runtime below an optimizer, or the engine."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from ...engine.example import Example
+from ...engine.numerics.tensor import Tensor
+from ...oracles.process import Answer
+from ...oracles.targets import WITNESSES, Target
+from .answers import judge_answer
+from .compare import compare
+from .symptom import symptom
+from .verdicts import PASSED, Judgement, Verdict
+from .workers import Workers
+
+ENGINE = "numpy"
+"""The target that stands for opdiff's own kernels. It fails where independent oracles agree against it."""
+
+
+def witnesses_for(target: Target) -> list[str]:
+    """A baseline, and the independent oracles."""
+    return [name for name in dict.fromkeys([target.baseline_name, *WITNESSES]) if name]
+
+
+def in_judging_order(names: Sequence[str]) -> list[str]:
+    """The engine's verdict reuses the oracles' answers, so it comes last."""
+    return sorted(names, key=lambda name: name == ENGINE)
+
+
+def with_stand_ins(names: Sequence[str]) -> list[str]:
+    """The targets whose cases a run must know. The engine's failures are looked into on an oracle that disputes it."""
+    return list(dict.fromkeys([*names, *(WITNESSES if ENGINE in names else ())]))
+
+
+def _judged(workers: Workers, name: str, example: Example) -> Judgement:
+    return judge_answer(example, workers.answer(name, example), workers.target(name))
+
+
+def on_engine(workers: Workers, example: Example) -> Judgement:
+    if agreeing := dissenters(workers, example):
+        judgement = _judged(workers, agreeing[0], example)
+        return replace(judgement, detail=f"{' and '.join(agreeing)} agree against it: {judgement.detail}")
+    if any(_judged(workers, witness, example).verdict == Verdict.PASS for witness in WITNESSES):
+        return PASSED
+    return Judgement(Verdict.INCONCLUSIVE, "no oracle confirms it, and no two agree against it")
+
+
+def on_rewriter(workers: Workers, name: str, example: Example, own: Judgement) -> Judgement:
+    """A tool that only rewrites fails where the untouched model runs right, or where it makes things worse."""
+    target = workers.target(name)
+    untouched = _judged(workers, target.baseline_name, example)
+    ran = untouched.verdict.is_wrong_result or untouched.verdict == Verdict.INCONCLUSIVE
+    is_worse = own.verdict != Verdict.VALUE or (untouched.slight and not own.slight and not untouched.others)
+    if untouched == PASSED or (ran and own.verdict.is_fatal) or (untouched.verdict == Verdict.VALUE and is_worse):
+        return own
+    return Judgement(Verdict.INCONCLUSIVE, f"the untouched model is {untouched.verdict} on {target.baseline}")
+
+
+def inherited(workers: Workers, name: str, example: Example, own: Judgement) -> Judgement | None:
+    """The failure of the runtime below an optimizer, if that is this very failure and no milder one."""
+    target = workers.target(name)
+    if not target.baseline or target.only_rewrites:
+        return None
+    below, seen = _judged(workers, target.baseline_name, example), symptom(own, example)
+    return next((each for each in (below, *below.others) if symptom(each, example).covers(seen)), None)
+
+
+def blamed(workers: Workers, name: str, example: Example, own: Judgement) -> tuple[str, list[str]]:
+    """The target that a reduced failure is a case against, and the oracles that agree if that is the engine."""
+    # A user's target has no code base: it may be a wrapper of any runtime, so it never witnesses.
+    codebase = workers.target(name).codebase
+    agreeing = dissenters(workers, example, name) if own.verdict.is_wrong_result and codebase else []
+    return (ENGINE, agreeing) if any(workers.target(each).codebase == codebase for each in agreeing) else (name, [])
+
+
+def dissenters(workers: Workers, example: Example, accuser: str = "") -> list[str]:
+    """Two independent oracles that give the same wrong result, provided that no witness sides with the engine."""
+    wrong = []
+    for name in dict.fromkeys([accuser, *WITNESSES] if accuser else WITNESSES):
+        verdict = _judged(workers, name, example).verdict
+        if verdict == Verdict.PASS:
+            return []
+        if verdict.is_wrong_result:
+            wrong.append(name)
+    for first, second in combinations(wrong, 2):
+        independent = workers.target(first).codebase != workers.target(second).codebase
+        if independent and _agree(example, workers.answer(first, example), workers.answer(second, example)):
+            return [first, second]
+    return []
+
+
+def _agree(example: Example, first: Answer, second: Answer) -> bool:
+    for values, ours, theirs in zip(example.values, first.outputs, second.outputs):
+        for name, one, other in zip(example.model.graph.outputs, ours, theirs):
+            expected = values[name]
+            if not isinstance(expected, Tensor) or not isinstance(one, np.ndarray):
+                return False
+            radius = (
+                2 * expected.final_radius if expected.final_radius is not None and one.shape == expected.shape else None
+            )
+            if compare(Tensor(one, one.dtype, radius), other).verdict.is_finding:
+                return False
+    return True

@@ -1,0 +1,85 @@
+"""Compares one result with the engine's value and radius."""
+
+import numpy as np
+
+from ...engine.ir.dtypes import FLOAT64, FLOATS, NAMES, STRING, Array, DType, precision
+from ...engine.numerics.tensor import Maybe, Plain, Tensor, TensorSequence, Value
+from .verdicts import PASSED, Judgement, Verdict, overall
+
+_SLIGHT = 0.01
+_OPEN = Judgement(Verdict.INCONCLUSIVE, "the specification leaves every element open")
+
+
+def compare(expected: Value, actual: Plain) -> Judgement:
+    if isinstance(expected, Maybe):
+        if expected.item is not None:
+            return compare(expected.item, actual)
+        return PASSED if actual is None else Judgement(Verdict.SHAPE, "expected an empty optional, got a value")
+    if isinstance(expected, TensorSequence):
+        if not isinstance(actual, list) or len(actual) != len(expected.items):
+            return Judgement(Verdict.SHAPE, f"expected a sequence of {len(expected.items)}, got {_kind(actual)}")
+        return overall([compare(item, other) for item, other in zip(expected.items, actual)])
+    if not isinstance(actual, np.ndarray | np.generic):
+        return Judgement(Verdict.SHAPE, f"expected a tensor, got {_kind(actual)}")
+    return _compare_tensors(expected, np.asarray(actual))
+
+
+def _kind(actual: Plain) -> str:
+    return "nothing" if actual is None else f"a sequence of {len(actual)}" if isinstance(actual, list) else "a tensor"
+
+
+def _compare_tensors(expected: Tensor, actual: Array) -> Judgement:
+    dtype = STRING if actual.dtype.kind in "US" else actual.dtype
+    if dtype != expected.dtype:
+        return Judgement(Verdict.DTYPE, f"expected {NAMES[expected.dtype]}, got {NAMES.get(dtype, dtype)}")
+    if actual.shape != expected.shape:
+        return Judgement(Verdict.SHAPE, f"expected shape {list(expected.shape)}, got {list(actual.shape)}")
+    radius = np.zeros(()) if expected.final_radius is None else expected.final_radius
+    with np.errstate(all="ignore"):
+        distance = distances(expected.value, actual, dtype, radius)
+        # A NaN radius is open too.
+        wrong = distance > radius
+        if not wrong.any():
+            return PASSED if not actual.size or np.isfinite(radius).any() else _OPEN
+        gross, nan = _gross(expected, actual, wrong)
+        excess = np.where(nan if nan.any() else gross if gross.any() else wrong, distance - radius, -1.0)
+        index = tuple(map(int, np.unravel_index(np.argmax(excess), actual.shape)))
+    bound = float(np.broadcast_to(radius, actual.shape)[index])
+    detail = (
+        f"at {list(index)} expected {_shown(expected.value[index], dtype)}"
+        + (f" ± {bound:.2g}" if bound else "")
+        + f", got {_shown(actual[index], dtype)} ({wrong.sum()} of {wrong.size} elements wrong)"
+    )
+    return Judgement(Verdict.VALUE, detail, index=index, slight=not gross.any(), nan=bool(nan.any()))
+
+
+def _gross(expected: Tensor, actual: Array, wrong: Array) -> tuple[Array, Array]:
+    """The wrong elements that are not slightly off, and among them the NaNs that should be finite."""
+    if not expected.is_float:
+        return wrong, np.zeros((), bool)
+    largest, got = precision(expected.dtype).largest, actual.astype(FLOAT64)
+    # A slight error near the end of the range overflows.
+    is_near = np.abs(np.clip(got, -largest, largest) - expected.value) < _SLIGHT * np.abs(expected.value)
+    return wrong & ~is_near, wrong & np.isnan(got) & np.isfinite(expected.value)
+
+
+def _shown(element: object, dtype: DType) -> str:
+    if dtype in FLOATS:
+        return f"{float(element):.{17 if dtype == FLOAT64 else 9}g}"  # type: ignore[arg-type]
+    return repr(element) if dtype == STRING else str(element)
+
+
+def distances(expected: Array, actual: Array, dtype: DType, radius: Array) -> Array:
+    """How far each element is from its expected value. Integers are subtracted as integers."""
+    if dtype in FLOATS:
+        got = actual.astype(FLOAT64)
+        # An infinity stands for any number too large for the type.
+        overflows = np.isinf(got) & (np.sign(got) * expected + radius > precision(dtype).largest)
+        same = (got == expected) | (np.isnan(got) & np.isnan(expected)) | overflows
+        gap = np.abs(got - expected)
+        return np.where(same, 0.0, np.where(np.isnan(gap), np.inf, gap))
+    if dtype.kind in "Oc":
+        return np.where((actual == expected) | ((actual != actual) & (expected != expected)), 0.0, np.inf)
+    wide = np.uint64 if dtype == np.uint64 else np.int64
+    high, low = (pick(expected.astype(wide), actual.astype(wide)) for pick in (np.maximum, np.minimum))
+    return np.asarray(high.astype(np.uint64) - low.astype(np.uint64), FLOAT64)

@@ -1,0 +1,24 @@
+"""Gives a target's verdict on an example."""
+
+from ...engine.example import Example
+from . import blame
+from .answers import judge_answer
+from .claims import judge_inference
+from .verdicts import Judgement, Verdict
+from .workers import Workers
+
+
+class Judge(Workers):
+    def verdict(
+        self, name: str, example: Example, timeout: float | None = None, *, again: bool = False, reuse: bool = False
+    ) -> Judgement:
+        """End to end, on the model as it stands."""
+        target = self.target(name)
+        if not target.adapter:
+            if example.undefined:
+                return Judgement(Verdict.INCONCLUSIVE, "no result is defined")
+            return judge_inference(example) if target.infers else blame.on_engine(self, example)
+        judgement = judge_answer(example, self.answer(name, example, timeout, again=again, reuse=reuse), target)
+        if judgement.verdict.is_finding and target.only_rewrites:
+            return blame.on_rewriter(self, name, example, judgement)
+        return judgement

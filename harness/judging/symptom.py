@@ -1,0 +1,90 @@
+"""How a failure shows, less the particulars of its example."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Self
+
+from ...engine.example import Example
+from ...engine.ir.dtypes import NAMES, SCHEMA_NAMES
+from ...engine.ir.graph import Model, bare
+from ...engine.ir.signatures import signature
+from ...engine.registry import OPERATORS, opset_of
+from .verdicts import Judgement, Verdict
+
+_TYPE_NAMES = "|".join(sorted({*NAMES.values(), *SCHEMA_NAMES.values(), "half", "mlfloat16"}, key=len, reverse=True))
+_PARTICULARS = re.compile(
+    rf"""(?<!\w)'[^'\n]*'|"[^"\n]*"|`[^`\n]*`|\S*/|\b0x[0-9a-f]+|\b(?:{_TYPE_NAMES}|[fiu](?:8|16|32|64))(?:_t)?\b|\b\w*\d\w*""",
+    re.IGNORECASE,
+)
+# C++ errors quote the function that raised them, whose template arguments spell the dtype.
+_CPP_FUNCTION = re.compile(r"\[with [^\]]*\]|<[^<>]*>")
+_MESSAGE_WORDS = 60
+_WORDS_OF_A_DISTINCT_ERROR = 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class Symptom:
+    verdict: Verdict
+    message: str = ""
+    """An error's text, less its names and numbers; or the shortcut that accounts for wrong values."""
+    slight: bool = False
+    nan: bool = False
+    ending: str = ""
+    """How a crashed process ended."""
+    outputs: frozenset[int] = frozenset()
+    """The places of the wrong results among their node's outputs."""
+
+    @property
+    def is_distinct(self) -> bool:
+        """Whether its text is long enough to tell its cause from others better than sizes and dtypes can."""
+        return len(self.message.split()) >= _WORDS_OF_A_DISTINCT_ERROR
+
+    @property
+    def anywhere(self) -> Self:
+        return replace(self, outputs=frozenset())
+
+    def covers(self, other: "Symptom") -> bool:
+        """Whether the other is this symptom, or a milder one: a gross error may look slight on some inputs."""
+        is_alike = (self.verdict, self.message, self.ending) == (other.verdict, other.message, other.ending)
+        return is_alike and other.outputs <= self.outputs and other.nan - other.slight <= self.nan - self.slight
+
+
+def symptom(judgement: Judgement, example: Example) -> Symptom:
+    verdict = judgement.verdict
+    message = _generalized(judgement.detail, example) if verdict == Verdict.ERROR else judgement.shortcut
+    return Symptom(
+        verdict=verdict,
+        message=message,
+        slight=judgement.slight and not message,
+        nan=judgement.nan,
+        ending=judgement.answer.ending,
+        outputs=frozenset([place_of(judgement.output, example.model)] if judgement.output else []),
+    )
+
+
+def place_of(output: str, model: Model) -> int:
+    """Among its node's outputs. Those of a variadic list, such as Split's, all have one place."""
+    for node in model.graph.nodes:
+        if output in node.outputs:
+            declared = signature(node.op, opset_of(node.op, model), model.dialect)
+            return min(node.outputs.index(output), len(declared.outputs if declared else node.outputs) - 1)
+    return 0
+
+
+@cache
+def _operator_names() -> frozenset[str]:
+    return frozenset(map(bare, OPERATORS.ops()))
+
+
+def _generalized(text: str, example: Example) -> str:
+    graph = example.model.graph
+    # Any operator's name goes: a runtime also names the nodes that it inlined or put in.
+    names = {*graph.inputs, *graph.initializers, *_operator_names()}
+    names.update(name for node in graph.walk() for name in (*node.outputs, node.name, bare(node.op)))
+    words = re.findall(r"[A-Za-z_]{2,}", _PARTICULARS.sub(" ", _CPP_FUNCTION.sub(" ", text[:4000])))
+    # An optimizer names a new node after an old one, whose name may be empty.
+    derived = ("_", *(f"{node.name}_" for node in graph.walk()))
+    words = [word for word in words if not word.startswith(derived)]
+    # Without repeats, a message that lists something per dim or per input reads the same for any number of them.
+    return " ".join(list(dict.fromkeys(word for word in words if word not in names))[:_MESSAGE_WORDS])

@@ -1,0 +1,65 @@
+"""What a target's answer to an example comes to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+
+from ...oracles.process import Answer
+
+
+class Verdict(StrEnum):
+    PASS = "pass"
+    UNSUPPORTED = "unsupported"
+    INCONCLUSIVE = "inconclusive"
+    VALUE = "value"
+    SHAPE = "shape"
+    DTYPE = "dtype"
+    ERROR = "error"
+    CRASH = "crash"
+    TIMEOUT = "timeout"
+
+    @property
+    def is_finding(self) -> bool:
+        return self not in (Verdict.PASS, Verdict.UNSUPPORTED, Verdict.INCONCLUSIVE)
+
+    @property
+    def is_wrong_result(self) -> bool:
+        return self in (Verdict.VALUE, Verdict.SHAPE, Verdict.DTYPE)
+
+    @property
+    def is_fatal(self) -> bool:
+        return self in (Verdict.CRASH, Verdict.TIMEOUT)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    detail: str = ""
+    output: str = ""
+    step: int = 0
+    index: tuple[int, ...] = ()
+    """The worst element of a wrong value."""
+    slight: bool = False
+    """Whether each wrong element is off by under 1% of its own value: a matter of accuracy, not of meaning."""
+    nan: bool = False
+    """Whether a NaN stands where a finite number belongs."""
+    shortcut: str = ""
+    """What would account for the wrong values, if that is known."""
+    others: tuple["Judgement", ...] = ()
+    """The further outputs and steps that are wrong."""
+    answer: Answer = field(default_factory=Answer, compare=False, repr=False)
+    """Kept for findings, since the target may never answer so again."""
+
+
+PASSED = Judgement(Verdict.PASS)
+
+
+def overall(judgements: Sequence[Judgement]) -> Judgement:
+    """The worst finding, with the others; otherwise a pass, unless nothing at all was constrained."""
+    findings = [
+        each for judgement in judgements if judgement.verdict.is_finding for each in (judgement, *judgement.others)
+    ]
+    if findings:
+        worst, *others = sorted(findings, key=lambda each: (each.verdict == Verdict.VALUE, each.slight - each.nan))
+        return replace(worst, others=tuple(replace(each, others=()) for each in others))
+    return judgements[0] if judgements and PASSED not in judgements else PASSED

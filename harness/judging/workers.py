@@ -1,0 +1,130 @@
+"""The processes that give the targets' answers."""
+
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable
+from functools import partial
+from importlib.metadata import version
+from statistics import mean, median
+from typing import Self
+
+from ...engine.example import Example
+from ...engine.registry import OPERATORS
+from ...oracles.process import Answer, Worker
+from ...oracles.targets import Target, parse
+from ..budget import UNLIMITED, OutOfTime
+
+DEFAULT_TIMEOUT = 10.0
+DEFAULT_MEMORY = 4 * 2**30
+_SLOW_SECONDS = 0.015
+_TIMINGS_KEPT = 15
+
+
+class Workers:
+    """One for each target, started when first needed."""
+
+    def __init__(
+        self, timeout: float = DEFAULT_TIMEOUT, memory: int = DEFAULT_MEMORY, is_stopped: Callable[[], bool] = bool
+    ) -> None:
+        self.timeout, self._memory, self._is_stopped = timeout, memory, is_stopped
+        self.budget = UNLIMITED
+        """Once it is spent, or the run is stopped, asking or waiting raises OutOfTime."""
+        self._targets: dict[str, Target] = {}
+        self._workers: dict[str, Worker] = {}
+        self._versions: dict[str, str] = {}
+        self._seconds: defaultdict[str, deque[float]] = defaultdict(partial(deque, maxlen=_TIMINGS_KEPT))
+        # The engine's verdict and the blame rest on answers that were often just given.
+        self._latest: Example | None = None
+        self._latest_answers: dict[str, Answer] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        while self._workers:
+            self._workers.popitem()[1].close()
+
+    def check_time(self) -> None:
+        if self.budget.is_spent or self._is_stopped():
+            raise OutOfTime
+
+    def target(self, name: str) -> Target:
+        if name not in self._targets:
+            self._targets[name] = parse(name)
+        return self._targets[name]
+
+    def launch(self, names: Iterable[str]) -> None:
+        """Lets several targets import at the same time."""
+        for name in names:
+            if name not in self._workers and self.target(name).adapter:
+                self._workers[name] = Worker(self.target(name), self._memory, self.check_time)
+
+    def worker(self, name: str) -> Worker:
+        self.launch([name])
+        self._workers[name].connect()
+        self._versions[name] = self._workers[name].version
+        return self._workers[name]
+
+    def version(self, name: str) -> str:
+        """Once it is known, a crashed target is not started again for it: the crash has to be recorded first."""
+        if name not in self._versions:
+            self._versions[name] = self.worker(name).version if self.target(name).adapter else version("opdiff")
+        return self._versions[name]
+
+    def usual_seconds(self, name: str) -> float:
+        """How long the target has lately taken for a model."""
+        return median(self._seconds.get(name) or [0.0])
+
+    def full_timeout(self, name: str) -> float:
+        return self.timeout * self.target(name).patience
+
+    def brief_timeout(self, name: str) -> float:
+        """Enough to tell a hang from this target's usual pace, when many have to be told."""
+        return min(self.full_timeout(name), max(0.3, 30 * mean(self._seconds.get(name) or [0.1])))
+
+    def restart(self, name: str, history: Iterable[bytes] = ()) -> None:
+        """Makes the target's next answer come from a fresh process, which has run only `history`."""
+        self._latest = None
+        if name in self._workers:
+            self._workers[name].recycle()
+        for request in history if self.target(name).adapter else ():
+            self.check_time()
+            self.worker(name).request(request, self.full_timeout(name))
+
+    def answer(
+        self, name: str, example: Example, timeout: float | None = None, *, again: bool = False, reuse: bool = False
+    ) -> Answer:
+        """With `reuse`, a slow target keeps the model loaded, in case only the inputs differ next time."""
+        if example is not self._latest:
+            self._latest, self._latest_answers = example, {}
+        if again or name not in self._latest_answers:
+            is_kept = reuse and self.usual_seconds(name) > _SLOW_SECONDS
+            self._latest_answers[name] = self.ask(name, example, timeout, is_kept)
+        return self._latest_answers[name]
+
+    def prepare(self, name: str, examples: Iterable[Example]) -> None:
+        """Tells a target that works in batches what it is about to be asked."""
+        upcoming = [(self._bytes_for(name, example), feeds) for example in examples for feeds in example.steps]
+        self.worker(name).prepare(upcoming, self.full_timeout(name))
+
+    def ask(self, name: str, example: Example, timeout: float | None = None, reuse: bool = False) -> Answer:
+        """`answer`, but nothing is remembered."""
+        self.check_time()
+        target, worker, model = self.target(name), self.worker(name), example.model
+        if worker.max_opset and model.opsets.get("", 0) > worker.max_opset:
+            return Answer(failure="unsupported", message=f"its newest opset is {worker.max_opset}")
+        # The engine's own oracles know every dialect.
+        if model.dialect != target.dialect and not target.keeps_functions and any(map(OPERATORS.dialects, model.ops)):
+            return Answer(failure="unsupported", message=f"the model is in the dialect of {model.dialect}")
+        serialized = self._bytes_for(name, example)
+        start = time.monotonic()
+        answer = worker.run(serialized, example.steps, timeout or self.full_timeout(name), reuse)
+        if not answer.failure and not reuse:
+            self._seconds[name].append(time.monotonic() - start)
+        return answer
+
+    def _bytes_for(self, name: str, example: Example) -> bytes:
+        return example.proto.SerializeToString() if self.target(name).keeps_functions else example.serialized

@@ -1,1 +1,0 @@
-"""Makes a failing example small. Edits propose; the engine vets each for validity, and the target for failure."""

@@ -1,0 +1,1 @@
+"""Makes a failing example smaller while it goes on failing alike."""

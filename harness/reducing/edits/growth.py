@@ -1,0 +1,55 @@
+"""Edits that go the other way, to find out at which sizes a failure ends."""
+
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from ....engine.example import Example
+from ....engine.ir.dtypes import Array
+from .drafts import Draft, Edits, leaves, with_leaves
+from .sizes import along, axis_groups, is_setting, stretched
+
+_LENGTHS = (2, 3, 4, 7, 8, 16, 32, 128)
+_HIGHEST_RANK = 5
+_GROUPS_TRIED = 12
+
+
+def _data(example: Example) -> dict[str, Array]:
+    first = example.model.graph.nodes[0].inputs[:1]
+    return {name: array for name, array in leaves(example).items() if name in first or not is_setting(array)}
+
+
+def _with_data(example: Example, change: Callable[[Array], Array]) -> Iterator[Draft]:
+    """All of it changed, then only the first."""
+    names = list(_data(example))
+    for chosen in dict.fromkeys([tuple(names), tuple(names[:1])]):
+        yield with_leaves(example, lambda name, array, chosen=chosen: change(array) if name in chosen else array)  # type: ignore[misc]
+
+
+def larger(example: Example) -> Iterator[Edits]:
+    """For each longer axis and each higher rank, the ways to get there."""
+    longest = max((dim for array in _data(example).values() for dim in array.shape), default=1)
+    yield from (_longer(example, length) for length in _LENGTHS if length > longest)
+    rank = max((array.ndim for array in _data(example).values()), default=0)
+    for more in range(1, _HIGHEST_RANK - rank + 1):
+        yield _with_data(example, lambda array, more=more: array[(None,) * more])  # type: ignore[misc]
+    yield _with_data(example, lambda array: np.tile(array, (2, 2, 2)))
+
+
+def _longer(example: Example, length: int) -> Edits:
+    arrays = leaves(example)
+    yield from _with_data(example, lambda array: np.stack([array] * length))
+    present = sorted({dim for array in arrays.values() for dim in array.shape if dim}, reverse=True)
+    groups = (group for dim in present for group in axis_groups(arrays, dim)[:_GROUPS_TRIED])
+    yield from (along(example, group, stretched(length)) for group in groups)
+    yield from _with_data(example, lambda array: np.stack([array] * length, -1))
+
+
+def folded(example: Example) -> Edits:
+    """The same elements or a few more, in a cube."""
+
+    def cube(array: Array) -> Array:
+        return np.resize(array, (math.ceil(array.size ** (1 / 3)),) * 3) if array.size > 3 else array
+
+    return _with_data(example, cube)

@@ -1,0 +1,173 @@
+"""The greedy search: take any edit that is valid, simpler and still failing, until none is."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import islice, takewhile
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ...engine.example import Example
+from ...engine.ir.dtypes import FLOAT64
+from ...engine.ir.graph import StoredTensor
+from ...oracles import wire
+from ..baseline.failure import Failure
+from ..baseline.traits import Kind, Profile, profile
+from ..budget import Budget
+from ..judging.verdicts import Judgement
+from .edits import sizes, structure, subgraphs, values
+from .edits.drafts import Draft, Edits, vetted
+from .edits.equations import simpler_equations
+
+Pass: TypeAlias = Callable[[Example, Judgement], Edits]
+Test: TypeAlias = Callable[[Example], Failure | None]
+"""Gives the failure if the example fails in the way that is sought."""
+
+ISOLATING: tuple[Pass, ...] = (structure.fewer_steps, structure.fewer_nodes)
+SHRINKING: tuple[Pass, ...] = (
+    *ISOLATING,
+    subgraphs.counting_loops,
+    structure.plainer_operators,
+    subgraphs.plainer_bodies,
+    structure.plainer_operands,
+    structure.results_first,
+    structure.fewer_options,
+    simpler_equations,
+    sizes.shorter_sequences,
+    sizes.shorter_axes,
+    sizes.smaller_factors,
+    sizes.single_parts,
+    sizes.lower_ranks,
+    values.plainer_tensors,
+    structure.simpler_attributes,
+    values.plainer_elements,
+)
+_REPEATING = (structure.plainer_operators, structure.plainer_operands, structure.fewer_options)
+"""The passes whose edits mean the same whatever the sizes and values are."""
+
+
+def _arrays(example: Example) -> list[Any]:
+    feeds = [plain for step in example.steps for plain in step.values() if plain is not None]
+    stored = [*example.model.graph.initializers.values(), *feeds]
+    return [np.asarray(array) for each in stored for array in (each if isinstance(each, list) else [each])]
+
+
+def _oddness(numbers: Any) -> float:
+    """0 for all ones, and growing with each number's size, sign and digits."""
+    numbers = np.asarray(numbers)
+    if numbers.dtype.kind in "OUc":
+        return float(np.sum(numbers != "a"))
+    with np.errstate(all="ignore"):
+        numbers = numbers.astype(FLOAT64)
+        digits = sum(numbers != np.round(numbers, places) for places in (0, 1, 3)) + (2 * numbers % 1 != 0)
+        each = np.log2(1 + np.abs(numbers)) + 0.5 * (numbers < 0) + 3 * digits + 0.25
+    return float(np.where(numbers == 1, 0, np.nan_to_num(each, nan=2001, posinf=2000) + (numbers == -np.inf)).sum())
+
+
+def _outline(example: Example) -> tuple[int, ...]:
+    nodes = example.model.graph.nodes
+    return len(nodes), len(example.steps), sum(node.op != "Identity" for node in nodes), subgraphs.body_size(example)
+
+
+def complexity(example: Example, found: Profile) -> tuple[float, ...]:
+    """Traits come before size, so that what is left of them is needed."""
+    graph, arrays = example.model.graph, _arrays(example)
+    attributes = [value for node in graph.nodes for value in node.attributes.values()]
+    numbers = [value for value in attributes if isinstance(value, int | float | tuple | np.ndarray | StoredTensor)]
+    return (
+        *_outline(example),
+        len(structure.led_by_leaves(example)),
+        sum(trait.kind not in Kind.SIZE for trait in found.traits),
+        sum(array.size for array in arrays),
+        len(graph.outputs) + len(arrays) + sum(sum(array.shape) + array.ndim for array in arrays),
+        sum(np.size(each) + np.ndim(each) for each in numbers),
+        round(sum(map(_oddness, [*arrays, *numbers])), 6),
+    )
+
+
+@lru_cache(maxsize=1)
+def _complexity_of(failure: Failure) -> tuple[float, ...]:
+    return complexity(failure.example, failure.profile)
+
+
+def _fingerprint(draft: Draft) -> int:
+    graph = draft.model.graph
+    nodes = [(node.op, node.inputs, node.outputs, repr(node.attributes)) for node in graph.nodes]
+    small = {name: each if isinstance(each, np.ndarray) else id(each) for name, each in graph.initializers.items()}
+    return hash(wire.pack([nodes, list(map(str, graph.inputs.values())), list(graph.outputs), small, draft.steps]))
+
+
+def _simpler(failure: Failure, draft: Draft, tried: set[int]) -> tuple[Example, Profile] | None:
+    if (fingerprint := _fingerprint(draft)) in tried:
+        return None
+    tried.add(fingerprint)
+    if example := vetted(draft, failure.example):
+        found = profile(example)
+        if _outline(example) < _outline(failure.example) or complexity(example, found) < _complexity_of(failure):
+            return example, found
+    return None
+
+
+def candidates(failure: Failure, edit: Pass, tried: set[int], budget: Budget) -> Iterator[tuple[Example, Profile]]:
+    """The valid and simpler examples that a pass proposes, each only once."""
+    drafts = takewhile(lambda _: not budget.is_spent, edit(failure.example, failure.judgement))
+    return filter(None, (_simpler(failure, draft, tried) for draft in drafts))
+
+
+def valid(drafts: Iterable[Draft], origin: Example, budget: Budget) -> Iterator[tuple[Example, Profile]]:
+    examples = (vetted(draft, origin) for draft in takewhile(lambda _: not budget.is_spent, drafts))
+    return ((example, profile(example)) for example in examples if example)
+
+
+class _Search:
+    """An edit that cured the failure once will most likely cure it again, so it is put off until the last round."""
+
+    def __init__(self, failure: Failure, test: Test, budget: Budget, enough: Callable[[Failure], object]) -> None:
+        self.failure, self._test, self._budget, self._enough = failure, test, budget, enough
+        self.is_over = False
+        self._tried: set[int] = set()
+        self._cures: set[object] = set()
+
+    def round(self, passes: Sequence[Pass], thorough: bool) -> bool:
+        """Whether anything was gained."""
+        before = self.failure
+        for edit in passes:
+            position: int | None = 0
+            while position is not None and not self.is_over:
+                position = self._step(edit, position, thorough and self.failure is before)
+        return self.failure is not before
+
+    def _step(self, edit: Pass, first: int, thorough: bool) -> int | None:
+        """Takes the first edit from position `first` on that keeps the failure, and returns its position."""
+        own = self.failure
+        for position, draft in islice(enumerate(edit(own.example, own.judgement)), first, None):
+            self.is_over = self._budget.is_spent
+            if self.is_over:
+                break
+            if not (simpler := _simpler(own, draft, self._tried)):
+                continue
+            example, found = simpler
+            loss = (edit, found.ops, own.profile.traits - found.traits if found.ops == own.profile.ops else None)
+            if loss in self._cures and not thorough:
+                self._tried.remove(_fingerprint(draft))
+            elif failure := self._test(example):
+                self.failure = failure
+                self.is_over = bool(self._enough(self.failure))
+                return position
+            elif edit in _REPEATING and loss[2] != frozenset():
+                self._cures.add(loss)
+        return None
+
+
+def reduce(
+    failure: Failure,
+    test: Test,
+    budget: Budget,
+    passes: Sequence[Pass] = SHRINKING,
+    enough: Callable[[Failure], object] = lambda _: False,
+) -> Failure:
+    """Stops at a fixed point, at the end of its budget, or once `enough` holds."""
+    search = _Search(failure, test, budget, enough)
+    while not search.is_over and (search.round(passes, thorough=False) or search.round(passes, thorough=True)):
+        pass
+    return search.failure

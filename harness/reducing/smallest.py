@@ -1,0 +1,80 @@
+"""The whole reduction of one failure: edits, a smaller draw, the plainest choices, and plain names."""
+
+from collections.abc import Callable
+
+from ...engine.example import Example
+from ...engine.numerics.tensor import Tensor
+from ...engine.registry import OPERATORS, opset_of
+from ...generators.scope import Scope
+from ...generators.seeded import Recipe, shrink
+from ..baseline.failure import Failure
+from ..budget import Budget
+from .edits.drafts import vetted
+from .edits.structure import renamed
+from .plainest import plainest_choices, plainest_neighbours
+from .search import Test, complexity, reduce
+
+_SMALL_ENOUGH = 12
+
+
+def is_reducible(example: Example) -> bool:
+    """Only the engine can tell whether an edit leaves a model valid."""
+    model = example.model
+    found = (OPERATORS.find(op, opset_of(op, model), model.dialect) for op in model.ops)
+    return all(each and each.kernel for each in found)
+
+
+class Reduction:
+    def __init__(self, failure: Failure, test: Test, budget: Budget, enough: Callable[[Failure], object]) -> None:
+        """It stops early at a failure that is `enough`."""
+        self.best, self._test, self._budget, self._enough = failure, test, budget, enough
+        self.is_complete = False
+
+    def run(self, origin: tuple[Recipe, Scope] | None) -> Failure:
+        if not is_reducible(self.best.example):
+            return self.best
+        if not self._edit():
+            if origin and _elements(self.best.example) > _SMALL_ENOUGH:
+                self._redraw(origin)
+            edited = self.best
+            self.best = plainest_choices(
+                plainest_neighbours(edited, self._test, self._budget), self._test, self._budget
+            )
+            if self.best is not edited and not self._enough(self.best):
+                self._edit()
+        self.is_complete = not self._budget.is_spent
+        return self.best if self._enough(self.best) else self._tidied()
+
+    def _edit(self) -> bool:
+        def keep(failure: Failure) -> object:
+            self.best = failure
+            return self._enough(failure)
+
+        return bool(self._enough(reduce(self.best, self._test, self._budget, enough=keep)))
+
+    def _redraw(self, origin: tuple[Recipe, Scope]) -> None:
+        """Hypothesis knows which sizes go together, such as heads and hidden width, where blind edits do not."""
+        ops = self.best.profile.ops
+
+        def fails(example: Example) -> bool:
+            failure = self._test(example) if ops <= set(example.model.ops) else None
+            return failure is not None and not self._enough(failure)
+
+        drawn = shrink(*origin, fails, self._budget.within(self._budget.left / 3).end)
+        if failure := drawn and self._test(drawn):
+            other = reduce(failure, self._test, self._budget.within(self._budget.left / 2))
+            is_simpler = complexity(other.example, other.profile) < complexity(self.best.example, self.best.profile)
+            if other.profile.ops == ops and is_simpler and not self._enough(other):
+                self.best = other
+
+    def _tidied(self) -> Failure:
+        """With plain names, where the failure does not mind."""
+        example = self.best.example
+        tidy = None if any(node.subgraphs for node in example.model.graph.nodes) else vetted(renamed(example), example)
+        return (tidy and self._test(tidy)) or self.best
+
+
+def _elements(example: Example) -> int:
+    graph = example.model.graph
+    values = (example.values[0][name] for name in (*graph.inputs, *graph.initializers))
+    return sum(value.size for value in values if isinstance(value, Tensor))

@@ -1,0 +1,75 @@
+"""Asks one target, over and over, whether edited examples still fail the way that one did."""
+
+from ...engine.example import Example
+from ...oracles import wire
+from ..baseline.failure import Failure
+from ..judging.judge import Judge
+from ..judging.symptom import Symptom
+from ..judging.verdicts import Judgement, Verdict
+
+RERUNS = 4
+_EDITED_TIMEOUT_SHARE = 0.2
+
+
+class Trial:
+    def __init__(self, judge: Judge, original: Failure) -> None:
+        self.judge, self.original = judge, original
+        self.hanging = original.judgement.verdict == Verdict.TIMEOUT
+        brief, full = judge.brief_timeout(original.target), judge.full_timeout(original.target)
+        self._timeout = brief if self.hanging else max(brief, _EDITED_TIMEOUT_SHARE * full)
+        self._tries = 1
+        # The stages of a reduction propose many of the same examples, and some targets take a tenth of a second.
+        self._remembered: dict[int, Judgement] = {}
+
+    @property
+    def needs_optimizer(self) -> bool:
+        return bool(self.judge.target(self.original.target).baseline) and not self.original.inherited
+
+    def verdict(self, example: Example) -> Judgement:
+        key = hash((example.serialized, wire.pack(example.steps)))
+        if key not in self._remembered:
+            for _ in range(self._tries):
+                self._remembered[key] = self.judge.verdict(
+                    self.original.target, example, self._timeout, again=True, reuse=self._tries == 1
+                )
+                if self._remembered[key].verdict.is_finding:
+                    break
+        return self._remembered[key]
+
+    def recurs(self) -> bool:
+        """Whether the original fails again. If it takes several runs, every later example gets as many."""
+        for self._tries in (1, RERUNS):
+            self._remembered.clear()
+            if self.fails_alike(self.original.example):
+                return True
+        return False
+
+    def passes(self, example: Example) -> bool:
+        return self.verdict(example).verdict == Verdict.PASS
+
+    def fails(self, example: Example) -> Failure | None:
+        """In any way."""
+        judgement = self.verdict(example)
+        # An edit that takes far longer than the original was cut short, and says nothing.
+        is_cut_short = judgement.verdict == Verdict.TIMEOUT and not self.hanging
+        if judgement.verdict.is_finding and not is_cut_short:
+            return Failure(self.original.target, example, judgement, self.original.inherited)
+        return None
+
+    def is_own(self, failure: Failure) -> bool:
+        """What needed the optimizer must go on needing it."""
+        return not (self.needs_optimizer and failure.examined(self.judge).inherited)
+
+    def fails_alike(self, example: Example) -> Failure | None:
+        return self._fails_with(example, self.original.symptom)
+
+    def fails_in_any_output(self, example: Example) -> Failure | None:
+        return self._fails_with(example, self.original.symptom.anywhere)
+
+    def _fails_with(self, example: Example, sought: Symptom) -> Failure | None:
+        """A slight error may grow, since plainer values often show it better. Nothing else may change."""
+        failure = self.fails(example)
+        alike = (
+            f for f in (failure.facets if failure else ()) if f.symptom.covers(sought) and f.symptom.nan == sought.nan
+        )
+        return next(filter(self.is_own, alike), None)

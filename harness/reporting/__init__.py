@@ -1,0 +1,1 @@
+"""The events of a run, the report and exit status that follow from them, and the writers that show it."""

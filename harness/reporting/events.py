@@ -1,0 +1,77 @@
+"""What a run tells its listeners. `Report` folds these up, and the writers read that."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+from ..baseline.case import Case
+from .tally import Tally
+
+
+class Sighting(NamedTuple):
+    """A saved case on one target."""
+
+    case: Case
+    folder: Path
+    target: str
+
+
+class Failing(NamedTuple):
+    """A failing verdict, and the saved cases that together account for it."""
+
+    target: str
+    verdict: str
+    causes: Sequence[Sighting]
+
+
+@dataclass(frozen=True)
+class Started:
+    versions: dict[str, str]
+    ops: list[str]
+    """Those that the run means to reach."""
+
+
+@dataclass(frozen=True)
+class Noted:
+    text: str
+
+
+@dataclass(frozen=True)
+class Counted:
+    tally: Tally
+    failures: Sequence[Failing] = ()
+
+
+@dataclass(frozen=True)
+class Sighted:
+    """A case that is not accepted fails when it is replayed."""
+
+    sighting: Sighting
+
+
+@dataclass(frozen=True)
+class Replaced:
+    """A case gives way: a pending one to its causes, or a larger one to a smaller."""
+
+    folder: Path
+    successors: Sequence[Sighting]
+
+
+@dataclass(frozen=True)
+class Passed:
+    """A saved case does not fail when it is replayed."""
+
+    sighting: Sighting
+    verdict: str
+    why_not_fixed: str
+
+
+@dataclass(frozen=True)
+class Finished:
+    state: str = "finished"
+    error: str = ""
+
+
+Event: TypeAlias = Started | Noted | Counted | Sighted | Replaced | Passed | Finished
+Listener: TypeAlias = Callable[[Event], None]

@@ -1,0 +1,221 @@
+"""A run's results, as `report.json` holds them. docs/reports.md describes the format."""
+
+import json
+import os
+import platform
+import time
+import uuid
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any, NotRequired
+
+import psutil
+from typing_extensions import TypedDict
+
+from ..baseline.case import Outcome, Status
+from ..baseline.standing import cpuinfo
+from ..judging.verdicts import Verdict
+from .events import Counted, Event, Finished, Noted, Passed, Replaced, Sighted, Sighting, Started
+from .ledger import Ledger, Row
+from .tally import Tally
+
+FORMAT = 1
+REPORT_FILE = "report.json"
+_FAULTS_KEPT = 20
+
+
+@dataclass
+class TargetResults:
+    version: str = ""
+    verdicts: dict[Verdict, int] = field(default_factory=lambda: dict.fromkeys(Verdict, 0))
+    seconds: float = 0.0
+    skipped: int = 0
+    """Examples that it sat out: it had used its share of the time, or had refused their like."""
+    unconfirmed: int = 0
+    """Graphs in which a node strayed, though no part of them failed as a model of its own."""
+    support: dict[str, dict[str, dict[str, int]]] = field(default_factory=dict)
+    """Counts by operator, dtype and verdict."""
+
+    def __post_init__(self) -> None:
+        self.verdicts = dict.fromkeys(Verdict, 0) | self.verdicts
+
+    @property
+    def failed(self) -> int:
+        return sum(count for verdict, count in self.verdicts.items() if verdict.is_finding)
+
+    @property
+    def judged(self) -> int:
+        return self.verdicts[Verdict.PASS] + self.failed
+
+
+@dataclass
+class Entry:
+    """A case on one target."""
+
+    case: str
+    target: str
+    verdict: str
+    ops: list[str]
+    status: str
+    """"new" until the case is accepted, then "known"; outside `findings`, "fixed" or "passing"."""
+    detail: str = ""
+    hits: int = 0
+    first_seen: float = 0.0
+    """Seconds into the run."""
+    flaky: bool = False
+    pending: bool = False
+    regressed: bool = False
+
+    @property
+    def outcome(self) -> Outcome:
+        unsettled = Outcome.PENDING if self.pending else Outcome.FLAKY if self.flaky else Outcome.NEW
+        return Outcome.KNOWN if self.status == "known" else unsettled
+
+
+class Resume(TypedDict):
+    next: int
+    """The number of the next example."""
+    pending: Sequence[tuple[str, str, int, int]]
+    """The recipes of earlier ones that are not judged yet."""
+    ledger: NotRequired[list[Row]]
+
+
+def _environment() -> dict[str, Any]:
+    return {
+        **{package: version(package) for package in ("opdiff", "onnx", "numpy", "hypothesis")},
+        "python": platform.python_version(),
+        "system": platform.platform(),
+        "processor": cpuinfo("model name"),
+        "cores": os.cpu_count(),
+        "memory_gib": round(psutil.virtual_memory().total / 2**30, 1),
+    }
+
+
+@dataclass
+class Report:
+    settings: dict[str, Any]
+    """The fields of `Plan`."""
+    format: int = FORMAT
+    run: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
+    started: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+    state: str = "running"
+    """Or "finished", "interrupted" or "failed"."""
+    error: str = ""
+    """Why it failed."""
+    seconds: float = 0.0
+    environment: dict[str, Any] = field(default_factory=_environment)
+    examples: int = 0
+    families: dict[str, int] = field(default_factory=dict)
+    ops: dict[str, int] = field(default_factory=dict)
+    unreached: list[str] = field(default_factory=list)
+    findings: list[Entry] = field(default_factory=list)
+    fixed: list[Entry] = field(default_factory=list)
+    passing: list[Entry] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+    """Tracebacks of opdiff's own, each once."""
+    targets: dict[str, TargetResults] = field(default_factory=dict)
+    generation_seconds: float = 0.0
+    resume: Resume = field(default_factory=lambda: Resume(next=0, pending=[]))
+
+    def __post_init__(self) -> None:
+        self._origin = time.monotonic() - self.seconds
+        self.ledger = Ledger(self.resume.get("ledger", ()))
+
+    def tick(self) -> float:
+        self.seconds = round(time.monotonic() - self._origin, 2)
+        return self.seconds
+
+    def entries(self, *outcomes: Outcome) -> list[Entry]:
+        return [entry for outcome in outcomes for entry in self.findings if entry.outcome == outcome]
+
+    @property
+    def unexplained(self) -> list[Entry]:
+        """The findings that fail the run."""
+        return self.entries(Outcome.NEW, Outcome.FLAKY, Outcome.PENDING)
+
+    def outcomes(self, target: str) -> dict[Outcome, int]:
+        return self.ledger.outcomes(target, {entry.case: entry.outcome for entry in self.findings})
+
+    def apply(self, event: Event) -> None:
+        self.tick()
+        match event:
+            case Started(versions, ops):
+                self.state, self.error, self.passing = "running", "", []
+                self.unreached = [op for op in ops if op not in self.ops]
+                for name, text in versions.items():
+                    self.targets.setdefault(name, TargetResults()).version = text
+            case Noted(text) if text not in self.notes:
+                self.notes.append(text)
+            case Counted(tally, failures):
+                self._count(tally)
+                for target, verdict, causes in failures:
+                    self.targets[target].verdicts[Verdict(verdict)] += 1
+                    self.ledger.add(target, verdict, [str(each.folder) for each in causes])
+                    self._record(causes, hits=1)
+            case Sighted(sighting):
+                self._record([sighting], hits=0)
+            case Replaced(folder, successors):
+                hits = sum(entry.hits for entry in self.findings if entry.case == str(folder))
+                self.drop(str(folder), [str(each.folder) for each in successors])
+                self._record(successors, hits)
+            case Passed((case, folder, target), verdict, why):
+                entries = self.passing if why else self.fixed
+                entries[:] = [each for each in entries if (each.case, each.target) != (str(folder), target)]
+                entries.append(
+                    Entry(str(folder), target, verdict, case.ops, "passing" if why else "fixed", why or case.reason)
+                )
+            case Finished(state, error):
+                self.state, self.error = state, error
+
+    def drop(self, case: str, successors: Sequence[str] = ()) -> None:
+        """Without a successor, as for a case that someone has deleted, its examples count as skipped."""
+        self.findings = [entry for entry in self.findings if entry.case != case]
+        for target, verdict, _, count in self.ledger.replace(case, successors):
+            self.targets[target].verdicts[Verdict(verdict)] -= count
+            self.targets[target].skipped += count
+
+    def _record(self, sightings: Sequence[Sighting], hits: int) -> None:
+        for key, case in {(str(folder), target): case for case, folder, target in sightings}.items():
+            entry = next((each for each in self.findings if (each.case, each.target) == key), None)
+            if entry is None:
+                entry = Entry(*key, case.verdict, case.ops, "", case.detail, 0, self.seconds, case.flaky)
+                self.findings.append(entry)
+            entry.status = "known" if case.status == Status.ACCEPTED else "new"
+            entry.pending, entry.regressed = case.pending, case.status == Status.FIXED
+            entry.hits += hits
+
+    def _count(self, tally: Tally) -> None:
+        self.examples += tally.families.total()
+        self.families = dict(sorted((Counter(self.families) + tally.families).items()))
+        self.ops = dict(sorted((Counter(self.ops) + tally.ops).items()))
+        self.unreached = [op for op in self.unreached if op not in self.ops]
+        self.generation_seconds += tally.spent[""]
+        for name, results in self.targets.items():
+            results.seconds += tally.spent[name]
+            results.skipped += tally.skipped[name]
+            results.unconfirmed += tally.unconfirmed[name]
+        for (name, verdict), count in tally.verdicts.items():
+            self.targets[name].verdicts[Verdict(verdict)] += count
+        for (name, op, dtype, verdict), count in tally.support.items():
+            counts = self.targets[name].support.setdefault(op, {}).setdefault(dtype, {})
+            counts[verdict] = counts.get(verdict, 0) + count
+        for fault in tally.faults:
+            # The first line names the example, and the last holds its particulars.
+            if len(self.faults) < _FAULTS_KEPT and all(_frames(fault) != _frames(other) for other in self.faults):
+                self.faults.append(fault)
+
+    def to_json(self) -> bytes:
+        # Not asdict, which would copy the whole support matrix on every save.
+        data = {name: value for name, value in vars(self).items() if name not in ("_origin", "ledger")}
+        data["targets"] = {name: vars(each) | {"outcomes": self.outcomes(name)} for name, each in self.targets.items()}
+        data["flaky"] = [replace(entry, status="flaky") for entry in self.entries(Outcome.FLAKY)]
+        data["resume"] = {**self.resume, "ledger": self.ledger.rows}
+        return json.dumps({"format": self.format, **data}, default=vars).encode() + b"\n"
+
+
+def _frames(fault: str) -> list[str]:
+    return [line for line in fault.splitlines() if line.startswith("  File")]

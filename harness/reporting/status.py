@@ -1,0 +1,43 @@
+"""What a run comes to: its exit status, and the same in words."""
+
+from ..baseline.case import Outcome
+from ..text import count
+from .report import Report
+
+OK, FAILURES, BAD_INPUT, OWN_FAULT = range(4)
+
+
+def unexplained_failures(report: Report) -> int:
+    counts = (report.outcomes(name) for name in report.targets)
+    return sum(number for each in counts for outcome, number in each.items() if outcome != Outcome.KNOWN)
+
+
+def shortfall(report: Report) -> str:
+    """Why a run without findings still proves nothing. A default target may lack every operator that was drawn."""
+    idle = [name for name, results in report.targets.items() if not results.judged]
+    silent = [name for name in idle if not any(report.targets[name].verdicts.values())]
+    if silent or not report.targets:
+        return f"{', '.join(silent) or 'the targets'} judged nothing: the run ended before any answer came"
+    if idle and (report.settings.get("targets") or len(idle) == len(report.targets)):
+        return f"{', '.join(idle)} judged nothing: every example was unsupported or inconclusive"
+    return ""
+
+
+def exit_status(report: Report) -> int:
+    if report.state == "failed":
+        return BAD_INPUT if report.error else OWN_FAULT
+    if report.unexplained or unexplained_failures(report):
+        return FAILURES
+    return OWN_FAULT if report.faults else BAD_INPUT if shortfall(report) else OK
+
+
+def headline(report: Report) -> str:
+    status = exit_status(report)
+    if status != FAILURES:
+        trouble = (
+            "opdiff itself failed" if status == OWN_FAULT else "The run failed" if report.error else shortfall(report)
+        )
+        return trouble.partition(":")[0] or "Nothing new"
+    nouns = {Outcome.NEW: "new finding", Outcome.FLAKY: "flaky finding", Outcome.PENDING: "pending failure"}
+    parts = [count(len(entries), noun) for outcome, noun in nouns.items() if (entries := report.entries(outcome))]
+    return ", ".join(parts) or count(unexplained_failures(report), "unexplained failure")

@@ -1,0 +1,60 @@
+"""Shows a replayed case: the model, its inputs, the expected and actual values, and what each oracle says."""
+
+from rich.console import Console
+
+from ....engine.numerics.tensor import to_plain
+from ....oracles.targets import TargetError
+from ...baseline.standing import Saved
+from ...judging.blame import witnesses_for
+from ...judging.judge import Judge
+from ...judging.verdicts import Judgement, Verdict
+from ...text import model_text, one_line, value_text
+from .cards import other_forms
+from .terminal import say
+
+
+def show(
+    screen: Console, judge: Judge, saved: Saved, judgements: dict[str, Judgement], remarks: dict[str, str]
+) -> None:
+    example, case = saved.example, saved.case
+    say(screen, one_line(str(saved.folder)), "bold")
+    if case:
+        labels = [case.status, *(label for label in ("pending", "flaky", "undefined") if getattr(case, label))]
+        say(screen, one_line(f"{', '.join(labels)}: {case.verdict} on {case.target} {case.version}"))
+        if case.reason:
+            say(screen, one_line(f"reason: {case.reason}"))
+        for line in other_forms(case.signature):
+            say(screen, line)
+    say(screen, f"\n{model_text(example.proto, brief=True)}")
+    for step, feeds in enumerate(example.steps):
+        if len(example.steps) > 1:
+            say(screen, f"step {step}", "bold")
+        for name, feed in feeds.items():
+            say(screen, one_line(f"input {name} = {value_text(feed)}"))
+        for at, name in enumerate([] if example.undefined else example.model.graph.outputs):
+            say(screen, one_line(f"expected {name} = {value_text(to_plain(example.values[step][name]))}"), "green")
+            for target, judgement in judgements.items():
+                if judgement.output and judgement.step == step:
+                    for outputs in judgement.answer.outputs[step : step + 1]:
+                        say(screen, one_line(f"actual {name} = {value_text(outputs[at])} on {target}"), "red")
+    say(screen)
+    failing = [judge.target(name) for name, judgement in judgements.items() if judgement.verdict.is_finding]
+    others = [each for target in failing for each in witnesses_for(target) if each not in judgements]
+    judge.launch(others)
+    for name, judgement in judgements.items():
+        _show_verdict(screen, f"{name} {judge.version(name)}", judgement)
+        if remarks[name]:
+            say(screen, one_line(f"  {remarks[name]}"), "bold")
+    for name in dict.fromkeys(others):
+        try:
+            _show_verdict(screen, f"witness {name} {judge.version(name)}", judge.verdict(name, example))
+        except TargetError as error:
+            say(screen, one_line(str(error)), "dim")
+    say(screen)
+
+
+def _show_verdict(screen: Console, label: str, judgement: Judgement) -> None:
+    style = "red" if judgement.verdict.is_finding else "green" if judgement.verdict == Verdict.PASS else "yellow"
+    place = f"{judgement.output} " if judgement.output else ""
+    detail = f": {place}{judgement.detail}" if judgement.detail else ""
+    say(screen, one_line(f"{label.strip()}: {judgement.verdict}{detail}", 1200), style)

@@ -1,0 +1,141 @@
+"""Live progress, and the closing summary."""
+
+from collections import Counter
+from pathlib import Path
+
+from rich.console import Console
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from ...baseline.case import Outcome
+from ...judging.verdicts import Verdict
+from ...text import count, one_line, printable, replay_command
+from ..events import Counted, Event, Finished, Noted, Replaced, Sighted, Started
+from ..report import Entry, Report
+from ..status import BAD_INPUT, exit_status, shortfall
+
+_LOG_INTERVAL = 60.0
+_PENDING_LISTED = 10
+
+
+def console(*, stderr: bool = False) -> Console:
+    """Text from models and targets stays text: no markup is read from it."""
+    made = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if not made.is_terminal:
+        made.width = 120
+    return made
+
+
+def say(screen: Console, text: str = "", style: str | None = None) -> None:
+    """Never wrapped, so that commands and paths can be copied."""
+    screen.print(printable(text), style=style, soft_wrap=True)
+
+
+def table(*headers: str, numbers: int | None = None) -> Table:
+    """Columns from position `numbers` on are aligned right."""
+    made = Table(box=None, pad_edge=False, header_style="bold")
+    for at, header in enumerate(headers):
+        made.add_column(header, justify="right" if numbers is not None and at >= numbers else "left", overflow="fold")
+    return made
+
+
+def _title(entry: Entry) -> str:
+    return one_line(f"{entry.target}: {entry.verdict} in {', '.join(entry.ops)}")
+
+
+class TerminalWriter:
+    def __init__(self, report: Report, out: Path) -> None:
+        self._report, self._out = report, out
+        self._progress = console(stderr=True)
+        self._live = Live(console=self._progress, get_renderable=self._status, transient=True, refresh_per_second=2)
+        self._announced: set[tuple[str, str]] = set()
+        self._next_log = report.seconds + _LOG_INTERVAL
+
+    def __enter__(self) -> "TerminalWriter":
+        if self._progress.is_terminal:
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._live.stop()
+
+    def _status(self) -> Text:
+        report, settings = self._report, self._report.settings
+        if not report.targets:
+            return Text("starting the targets…")
+        clock = f"{report.seconds:.0f}" + (f"/{settings['seconds']:.0f}" if settings.get("seconds") else "")
+        examples = f"{report.examples:,}" + (f"/{settings['examples']:,}" if settings.get("examples") else "")
+        return Text(f"{clock} s, {examples} examples, {len(report.ops)} operators, {_counts(report)}")
+
+    def __call__(self, event: Event) -> None:
+        match event:
+            case Started(versions, _) if "seed" in self._report.settings:
+                say(self._progress, f"seed {self._report.settings['seed']} on {', '.join(versions)}", "dim")
+            case Noted(text):
+                say(self._progress, one_line(text), "yellow")
+            case Sighted() | Replaced():
+                for entry in self._report.entries(Outcome.NEW, Outcome.FLAKY):
+                    if (entry.case, entry.target) not in self._announced:
+                        self._announced.add((entry.case, entry.target))
+                        say(self._progress, f"found {_title(entry)}", "red")
+            case Counted() if not self._progress.is_terminal and self._report.seconds > self._next_log:
+                self._next_log = self._report.seconds + _LOG_INTERVAL
+                self._progress.print(self._status())
+            case Finished():
+                self._live.stop()
+                summarize(self._report, self._out)
+
+
+def _counts(report: Report) -> str:
+    others = (
+        f"{len(report.entries(each))} {each}" for each in (Outcome.FLAKY, Outcome.PENDING) if report.entries(each)
+    )
+    known = len(report.entries(Outcome.KNOWN))
+    return ", ".join([count(len(report.entries(Outcome.NEW)), "new finding"), *others, f"{known} known"])
+
+
+def _list(screen: Console, title: str, entries: list[Entry], style: str, most: int | None = None) -> None:
+    if entries:
+        say(screen, f"\n{title}", "bold")
+    for entry in entries[:most]:
+        say(screen, _title(entry) + " (fixed before, and back)" * entry.regressed, style)
+        if entry.status != "fixed":
+            say(screen, f"  {one_line(entry.detail, 240)}")
+        say(screen, f"  {replay_command(Path(entry.case), entry.target)}", "cyan")
+    if most and entries[most:]:
+        say(screen, f"… and {len(entries) - most} more in the report")
+
+
+def summarize(report: Report, out: Path) -> None:
+    screen, harmless = console(), (Verdict.PASS, Verdict.UNSUPPORTED, Verdict.INCONCLUSIVE)
+    outcomes = (Outcome.KNOWN, Outcome.NEW, Outcome.FLAKY, Outcome.PENDING)
+    verdicts = table("target", "version", *harmless, "failed", *outcomes, numbers=2)
+    for name, results in report.targets.items():
+        counts = [*map(results.verdicts.get, harmless), results.failed, *map(report.outcomes(name).get, outcomes)]
+        verdicts.add_row(one_line(name), one_line(results.version, 40), *(f"{number:,}" for number in counts))
+    screen.print()
+    screen.print(verdicts)
+    for why, number in Counter(entry.detail for entry in report.passing).items():
+        say(screen, one_line(f"{count(number, 'saved case')} did not fail here, but {why}"), "dim")
+    _list(screen, "Fixed cases", report.fixed, "green")
+    _list(
+        screen,
+        "Pending failures: --resume, or the next run, reduces them",
+        report.entries(Outcome.PENDING),
+        "red",
+        _PENDING_LISTED,
+    )
+    _list(screen, "Flaky findings: they do not fail every time", report.entries(Outcome.FLAKY), "red")
+    _list(screen, "New findings", report.entries(Outcome.NEW), "red")
+    for fault in report.faults:
+        say(screen, f"\nopdiff itself failed on {fault}", "red")
+    ending = {"interrupted": "Interrupted after ", "failed": "Stopped after "}.get(report.state, "")
+    say(
+        screen,
+        f"\n{ending}{count(report.examples, 'example')} of {count(len(report.ops), 'operator')} "
+        f"in {report.seconds:.0f} s: {_counts(report)}. Report: {out}",
+        "bold",
+    )
+    if exit_status(report) == BAD_INPUT:
+        say(console(stderr=True), one_line(f"opdiff: {report.error or shortfall(report)}"))

@@ -1,0 +1,75 @@
+"""The pending cases that wait for triage, and whether a run can afford to search for more."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator
+
+from ..judging.verdicts import Verdict
+from ..triage.causes import Finding
+
+_CROWDED = 3
+_MOST_OF_A_KIND = 8
+_MOST_SECONDS_OWED = 120.0
+"""For each job."""
+_PRIOR_SECONDS, _PRIOR_RECORDS = 6.0, 3
+
+
+def _kind(record: Finding) -> Hashable:
+    return record.failure.target, record.case.signature.ops, record.case.verdict
+
+
+def _handicap(record: Finding) -> float:
+    """A silently wrong result matters most, and a plain example is both likelier in practice and quicker to reduce."""
+    seen = record.case.signature
+    is_mild, is_dear = seen.verdict == Verdict.ERROR or seen.slight, seen.verdict == Verdict.TIMEOUT
+    return 0.5 * is_mild + 1.5 * (record.failure.inherited + is_dear) + min(len(seen.triggers[0]) / 40, 0.5)
+
+
+class Backlog:
+    def __init__(self) -> None:
+        self._waiting: dict[str, Finding] = {}
+        self._taken: dict[str, Finding] = {}
+        self._followed: Counter[Hashable] = Counter()
+        self._settled = 0
+        self.reducing_seconds = 0.0
+
+    def __iter__(self) -> Iterator[Finding]:
+        return iter(list(self._waiting.values()))
+
+    def __len__(self) -> int:
+        return len(self._waiting) + len(self._taken)
+
+    def add(self, record: Finding) -> None:
+        if record.case.name not in self._taken:
+            self._waiting.setdefault(record.case.name, record)
+
+    def remove(self, record: Finding, seconds: float = 0.0) -> None:
+        """`seconds` is what its step of triage took."""
+        self._waiting.pop(record.case.name, None)
+        self._taken.pop(record.case.name, None)
+        self._settled += record.isolated
+        self.reducing_seconds += seconds * record.isolated
+
+    def put_back(self) -> None:
+        self._waiting, self._taken = self._taken | self._waiting, {}
+
+    def take(self, *, may_reduce: bool = True) -> Finding | None:
+        """Isolating is quick, and mostly shows that a failure is known, so it never waits. Nor does a crowded kind."""
+        counts, busy = Counter(map(_kind, self)), {_kind(each) for each in self._taken.values() if each.isolated}
+
+        def rank(record: Finding) -> tuple[bool, bool, float]:
+            kind = _kind(record)
+            return record.isolated, counts[kind] < _CROWDED, self._followed[kind] + _handicap(record)
+
+        # The case that another job is making may explain the rest of its kind.
+        record = min((each for each in self if not each.isolated or _kind(each) not in busy), key=rank, default=None)
+        if record is None or (all(rank(record)[:2]) and not may_reduce):
+            return None
+        self._followed[_kind(record)] += record.isolated
+        self._taken[record.case.name] = self._waiting.pop(record.case.name)
+        return record
+
+    def allows_search(self, seconds_left: float, jobs: int) -> bool:
+        """While reducing what waits would take under half of the time that is left. This also bounds the disk."""
+        owed = len(self) * (self.reducing_seconds + _PRIOR_SECONDS) / (self._settled + _PRIOR_RECORDS)
+        most_alike = max(Counter(map(_kind, self)).values(), default=0)
+        return most_alike < _MOST_OF_A_KIND and owed <= jobs * min(seconds_left / 2, _MOST_SECONDS_OWED)

@@ -1,0 +1,138 @@
+"""A fuzzing run: keeps its jobs busy with searching and triage until its time or its examples are used up."""
+
+import math
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import suppress
+from typing import Any
+
+from ...generators.seeded import Recipe
+from ..budget import UNLIMITED, OutOfTime
+from ..errors import BadInput
+from ..reporting.events import Noted
+from ..reporting.report import Resume
+from ..triage.causes import Finding
+from .bench import Improved
+from .cluster import Cluster
+from .explorer import explore
+from .pools import JobLost, LocalPool, Pool
+from .schedule import Schedule, named_ops
+from .session import Session
+from .shard import Explored, Shard
+
+_SHARD_SECONDS = 1.5
+_LEAST_SECONDS = 2.0
+"""However long the start took, a run gets to judge something."""
+_GRACE_SHARE, _LEAST_GRACE, _MOST_GRACE = 0.05, 3.0, 30.0
+"""Triage goes on for so long after searching has ended, so that a known failure at the last moment fails no run."""
+_SECONDS_TO_STOP = 3.0
+_LOST_JOBS_TOLERATED = 5
+
+
+class Campaign:
+    def __init__(self, session: Session) -> None:
+        self._session, self._plan, self._report = session, session.plan, session.report
+        self._next = self._report.resume["next"]
+        self._queue = [Recipe(*recipe) for recipe in self._report.resume["pending"]]
+        self._running: dict[Future[Any], list[Recipe]] = {}
+        self._shard_size, self._searching_seconds = 32, 0.0
+        self._search = self._triage = UNLIMITED
+        self._is_prepared = False
+
+    def run(self) -> None:
+        for _ in range(_LOST_JOBS_TOLERATED + 1):
+            with (Cluster if self._plan.scheduler else LocalPool)(self._plan) as pool, suppress(JobLost):
+                if not self._is_prepared:
+                    self._prepare(pool)
+                return self._work(pool)
+            self._session.emit(Noted("a job's process was killed, and its work was given to a new one"))
+            self._queue += [recipe for recipes in self._running.values() for recipe in recipes]
+            self._running.clear()
+            self._session.backlog.put_back()
+        raise BadInput(f"a job's process was killed {_LOST_JOBS_TOLERATED + 1} times; --resume continues the run")
+
+    def _prepare(self, pool: Pool) -> None:
+        self._scope = self._session.start_targets(pool)
+        self._schedule = Schedule(self._plan, self._scope)
+        self._session.begin(self._schedule.ops)
+        self._session.review_cases(pool, named_ops(self._plan.ops))
+        if seconds := self._plan.seconds:
+            left = max(seconds - self._report.tick(), 0.0 if self._report.examples else _LEAST_SECONDS)
+            grace = min(max(_GRACE_SHARE * seconds, _LEAST_GRACE), _MOST_GRACE)
+            self._search, self._triage = UNLIMITED.within(left), UNLIMITED.within(left + grace)
+        self._is_prepared = True
+
+    def _work(self, pool: Pool) -> None:
+        """An example that is under way at the deadline gets its whole timeout: only that tells a hang."""
+        while not self._session.is_stopped():
+            while len(self._running) < pool.width and self._assign(pool):
+                pass
+            if not self._running:
+                return
+            self._collect(pool)
+        pool.stop()
+        patience = UNLIMITED.within(_SECONDS_TO_STOP)
+        while self._running and not patience.is_spent:
+            with suppress(OutOfTime):
+                self._collect(pool)
+
+    def _assign(self, pool: Pool) -> bool:
+        """Reducing gets half of the time, and all of it once more is pending than there is time for."""
+        backlog = self._session.backlog
+        has_examples = self._queue or self._next < (self._plan.examples or math.inf)
+        may_search = has_examples and not self._search.is_spent and backlog.allows_search(self._search.left, pool.width)
+        is_due = not may_search or not self._plan.seconds or backlog.reducing_seconds <= self._searching_seconds
+        if record := None if self._triage.is_spent else backlog.take(may_reduce=is_due):
+            self._running[self._session.submit(pool, record, self._triage.left)] = []
+        elif may_search:
+            shard = self._shard()
+            try:
+                self._running[pool.submit(explore, shard)] = shard.recipes
+            except JobLost:
+                self._queue += shard.recipes
+                raise
+        return bool(record or may_search)
+
+    def _shard(self) -> Shard:
+        recipes, self._queue = self._queue[: self._shard_size], self._queue[self._shard_size :]
+        count = min(self._shard_size - len(recipes), max((self._plan.examples or 2**62) - self._next, 0))
+        recipes += self._schedule.recipes(self._next, count) if count else []
+        self._next += count
+        spent = {name: results.seconds for name, results in self._report.targets.items()}
+        seconds = min(2 * _SHARD_SECONDS, self._search.left)
+        known = self._session.keeper.known
+        return Shard(
+            self._scope, self._session.targets, known, recipes, seconds, spent | {"": self._report.generation_seconds}
+        )
+
+    def _collect(self, pool: Pool) -> None:
+        done = wait(self._running, timeout=0.1, return_when=FIRST_COMPLETED).done
+        # Results first: one job's death must not cost what another has just seen.
+        for future in sorted(done, key=lambda each: each.cancelled() or each.exception() is not None):
+            try:
+                result = pool.result(future)
+            except OutOfTime:
+                self._queue += self._running.pop(future)
+                raise
+            del self._running[future]
+            if isinstance(result, Improved):
+                self._settle(result)
+            else:
+                self._absorb(result)
+        if not done:
+            pool.check()
+
+    def _settle(self, improved: Improved) -> None:
+        self._session.settle(improved)
+        origin = improved.record.origin
+        if origin and any(isinstance(each, Finding) and not each.case.pending for each in improved.causes):
+            self._schedule.reward(origin.recipe)
+
+    def _absorb(self, explored: Explored) -> None:
+        tally = explored.tally
+        self._queue += explored.unfinished + list(filter(None, map(self._schedule.replacement, explored.barren)))
+        self._schedule.learn(explored.arms)
+        self._searching_seconds += (seconds := sum(tally.spent.values()))
+        pace = tally.families.total() / max(seconds, 1e-3)
+        self._shard_size = max(8, min(round(pace * _SHARD_SECONDS), 2 * self._shard_size, 512))
+        unjudged = self._queue + [recipe for recipes in self._running.values() for recipe in recipes]
+        self._session.record(tally, explored.failures, Resume(next=self._next, pending=unjudged))

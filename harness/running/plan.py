@@ -1,0 +1,118 @@
+"""Everything that decides what a run does, from flags and from `[tool.opdiff]` in pyproject.toml."""
+
+import re
+import tomllib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from ...generators.scope import Scope
+from ...oracles.targets import DEFAULTS, nearest
+from ..errors import BadInput
+from ..judging.workers import DEFAULT_MEMORY, DEFAULT_TIMEOUT
+from ..triage.triage import DEFAULT_REDUCE_SECONDS
+
+_NUMBER = r"\d{1,12}(?:\.\d{1,12})?"
+
+
+def _quantity(units: Mapping[str, int]) -> BeforeValidator:
+    """Reads text such as "1h30m" as a number, and leaves anything else for the field to refuse."""
+    part = f"({_NUMBER}) *({'|'.join(filter(None, units))})"
+
+    def read(value: Any) -> Any:
+        text = value.strip().lower() if isinstance(value, str) else ""
+        if not text or not re.fullmatch(f"(?:{part} *){{0,4}}" + f"(?:{_NUMBER})?" * ("" in units), text):
+            return value
+        return sum(float(number) * units[unit] for number, unit in re.findall(f"{part}?", text))
+
+    return BeforeValidator(read)
+
+
+_SIZE_UNITS = {prefix + suffix: 2**bits for prefix, bits in (("m", 20), ("g", 30)) for suffix in ("ib", "b", "")}
+_DURATION = _quantity({"min": 60, "s": 1, "m": 60, "h": 3600, "": 1})
+Names = Annotated[list[str], Field(description='a list of names, such as ["a", "b"]')]
+Text = Annotated[str, Field(description="text in quotes")]
+Count = Annotated[int | None, Field(ge=1, description="a whole number, 1 or more")]
+Duration = Annotated[float, Field(gt=0, lt=1e15, description="a duration such as 90s, 10m or 8h"), _DURATION]
+
+
+class Plan(BaseModel):
+    """Users name a field by its alias, and `report.json` by its own name."""
+
+    model_config = ConfigDict(strict=True, frozen=True, extra="forbid", validate_by_name=True)
+
+    targets: Names = []
+    """Empty for the default ones."""
+    ops: Names = []
+    exclude: Names = Field(default=[], alias="exclude-ops")
+    families: Names = []
+    seconds: Duration | None = Field(default=None, alias="time", description="a duration such as 90s, 10m or 8h")
+    examples: Count = None
+    seed: int = Field(default=0, ge=0, description="a whole number, 0 or more")
+    jobs: int = Field(default=1, ge=1, description="a whole number, 1 or more")
+    max_nodes: int = Field(default=Scope.max_nodes, ge=1, alias="max-nodes", description="a whole number, 1 or more")
+    undefined: bool = Field(default=False, description="true or false")
+    timeout: Duration = DEFAULT_TIMEOUT
+    memory: Annotated[float, Field(ge=2**20, description="a size such as 512M or 4G"), _quantity(_SIZE_UNITS)] = (
+        DEFAULT_MEMORY
+    )
+    reduce_seconds: Duration = Field(default=DEFAULT_REDUCE_SECONDS, alias="reduce-time")
+    cases: Text = "cases"
+    save_in: Text = Field(default="", alias="save-in")
+    out: Text = Field(default="", exclude=True)
+    scheduler: Text = ""
+
+    @property
+    def target_names(self) -> list[str]:
+        return list(dict.fromkeys(self.targets or DEFAULTS))
+
+
+_FIELDS = {field.alias or name: field for name, field in Plan.model_fields.items()}
+FOLDERS = ("cases", "save_in", "out")
+
+
+def settings(values: Mapping[str, Any], describe: Callable[[str], str], *, by_name: bool = False) -> dict[str, Any]:
+    """The fields of a plan that one source sets."""
+    try:
+        plan = Plan.model_validate(values, by_name=by_name)
+    except ValidationError as error:
+        key = str(error.errors()[0]["loc"][0])
+        if not (field := _FIELDS.get(key) or (Plan.model_fields.get(key) if by_name else None)):
+            raise BadInput(f"{describe(key)} is not a setting{nearest(key, _FIELDS)}") from None
+        raise BadInput(f"{describe(key)} is {values[key]!r}, but must be {field.description}") from None
+    if plan.seconds and plan.examples:
+        raise BadInput(f"{describe('time')} and {describe('examples')} exclude each other")
+    # A length of either kind overrides one of the other kind from a weaker source.
+    names = plan.model_fields_set | ({"seconds", "examples"} if plan.seconds or plan.examples else set())
+    return {name: getattr(plan, name) for name in names}
+
+
+def from_flags(**flags: Any) -> dict[str, Any]:
+    """Flags go by their key's name. Those that are None or empty were not given."""
+    given = {name.replace("_", "-"): value for name, value in flags.items() if value is not None and value != []}
+    return settings({k: str(v) if isinstance(v, Path) else v for k, v in given.items()}, lambda key: f"--{key}")
+
+
+def project_table(start: Path) -> tuple[Path, dict[str, Any]]:
+    """The nearest pyproject.toml at or above `start`, and its `[tool.opdiff]`."""
+    path = next((each for folder in (start, *start.parents) if (each := folder / "pyproject.toml").is_file()), None)
+    if path is None:
+        return start, {}
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError, RecursionError) as error:
+        raise BadInput(f"cannot read {path} as TOML in UTF-8: {error}") from None
+    for key in ("tool", "tool.opdiff"):
+        table = table.get(key.rpartition(".")[2], {})
+        if not isinstance(table, dict):
+            raise BadInput(f"{key} in {path} must be a table")
+    return path, table
+
+
+def from_project(start: Path) -> dict[str, Any]:
+    """Its folders are relative to its file."""
+    path, table = project_table(start)
+    found = settings(table, lambda key: f"{key} under [tool.opdiff] in {path}")
+    return found | {name: str(path.parent / found[name]) for name in FOLDERS if name in found}

@@ -1,0 +1,127 @@
+"""Sets a run up from its settings, and sees to it that it ends with a true report, whatever ends it."""
+
+import os
+import secrets
+import signal
+import tempfile
+import threading
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from ...oracles.targets import TargetError, parse
+from ..baseline.case import CASE_FILE, Status, read_case
+from ..budget import OutOfTime
+from ..errors import BadInput
+from ..files import ensure_writable
+from ..reporting.events import Counted, Finished
+from ..reporting.report import REPORT_FILE, Report
+from ..reporting.status import exit_status
+from ..reporting.stored import read_report
+from ..reporting.tally import Tally
+from ..reporting.writers.files import FileWriter, retract
+from ..reporting.writers.terminal import TerminalWriter
+from .campaign import Campaign
+from .check.inputs import feeds_for
+from .check.inspection import Inspection
+from .check.loading import open_model
+from .plan import Plan, from_project, settings
+from .schedule import focuses, scope_of
+from .session import Session
+
+DEFAULT_SECONDS = 60.0
+_KEPT_BY_A_RESUMED_RUN = ("targets", "ops", "exclude", "families", "seed", "max_nodes", "undefined", "cases", "save_in")
+_OF_A_CHECK = {"targets", "timeout", "memory", "reduce_seconds", "cases", "save_in"}
+
+
+def fuzz_run(flags: dict[str, Any], resume: bool, project: Path) -> int:
+    """Flags win over a resumed run's settings, and those over the project's."""
+    defaults = {"seconds": DEFAULT_SECONDS, "seed": secrets.randbelow(10**6), "jobs": len(os.sched_getaffinity(0))}
+    chosen: dict[str, Any] = defaults | from_project(project)
+    out = (chosen | flags).get("out", "")
+    if resume and not out:
+        raise BadInput("--resume needs --out, the folder of the run to continue")
+    # A run that was killed before its first report simply starts again.
+    report = read_report(Path(out)) if resume and Path(out, REPORT_FILE).exists() else Report({})
+    if report.settings and "seed" not in report.settings:
+        raise BadInput(f"{out} holds no fuzzing run to continue")
+    earlier = settings(report.settings, lambda key: f"the setting {key} in {Path(out, REPORT_FILE)}", by_name=True)
+    plan = _plan(chosen | earlier | flags)
+    for name in (each for each in _KEPT_BY_A_RESUMED_RUN if each in earlier and earlier[each] != getattr(plan, each)):
+        raise BadInput(f"the run to resume has {name} {earlier[name]!r}, not {getattr(plan, name)!r}")
+    focuses(plan, scope_of(plan))
+    _catch_up(report)
+    report.settings = plan.model_dump()
+    return _run(plan, report, lambda session: Campaign(session).run())
+
+
+def check_run(path: Path, sources: list[str], dims: dict[str, int], flags: dict[str, Any], project: Path) -> int:
+    plan = _plan(
+        {name: value for name, value in (from_project(project) | flags).items() if name in {*_OF_A_CHECK, "out"}}
+    )
+    model = open_model(path)
+    feeds, invented = feeds_for(model, sources, dims)
+    report = Report({"model": str(path)} | plan.model_dump(include=_OF_A_CHECK))
+    return _run(plan, report, lambda session: Inspection(session).run(model, feeds, invented))
+
+
+def _plan(values: dict[str, Any]) -> Plan:
+    folders = {"cases": values.get("cases", "cases"), "save_in": values.get("save_in", "")}
+    plan = Plan(**values | {name: os.path.abspath(folder) for name, folder in folders.items() if folder})
+    for name in plan.target_names:
+        parse(name)
+    return plan
+
+
+def _catch_up(report: Report) -> None:
+    """Since the run stopped, a case may have been accepted or deleted."""
+    for entry in list(report.findings):
+        folder = Path(entry.case)
+        if not (folder / "model.onnx").exists():
+            report.drop(entry.case)
+        elif (folder / CASE_FILE).exists() and (case := read_case(folder)).status != Status.FIXED:
+            entry.status, entry.pending = "known" if case.status == Status.ACCEPTED else "new", case.pending
+
+
+def _output_folder(chosen: str) -> Path:
+    """The chosen folder, or a new one in ./reports that no other run can have."""
+    ensure_writable(Path(chosen or "reports"))
+    if chosen:
+        retract(Path(chosen), "a later run in this folder ended before it could report")
+        return Path(chosen)
+    folder = Path(tempfile.mkdtemp(prefix=datetime.now().strftime("%Y%m%d-%H%M%S-"), dir="reports"))
+    folder.chmod(folder.parent.stat().st_mode)
+    return folder
+
+
+def _run(plan: Plan, report: Report, work: Callable[[Session], None]) -> int:
+    stop, out = threading.Event(), _output_folder(plan.out)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    try:
+        with TerminalWriter(report, out) as terminal:
+            session = Session(plan, report, [FileWriter(report, out), terminal], stop.is_set)
+            session.emit(_ending(session, work))
+    finally:
+        if not plan.out and not any(out.iterdir()):
+            out.rmdir()
+    return exit_status(report)
+
+
+def _ending(session: Session, work: Callable[[Session], None]) -> Finished:
+    try:
+        work(session)
+    except OutOfTime:
+        pass
+    except (BadInput, TargetError, OSError) as error:
+        # Until its targets have started, a run has nothing to report.
+        if not session.versions:
+            raise
+        return Finished("failed", str(error))
+    except Exception as error:
+        tally = Tally()
+        tally.fault("the run", error)
+        session.emit(Counted(tally))
+        return Finished("failed")
+    return Finished("interrupted" if session.is_stopped() else "finished")

@@ -1,0 +1,166 @@
+"""Decides which family and operator each example is drawn for."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ...engine.ir.graph import bare
+from ...generators.nodes import GENERATORS
+from ...generators.scope import Scope
+from ...generators.seeded import Recipe
+from ...generators.strategies import families
+from ...oracles.targets import nearest, parse
+from ..errors import BadInput
+from .plan import Plan
+from .shard import Arm, ArmResult, Cell
+
+_FINDING_WORTH = 20
+_MEMORY = 0.97
+"""What is left of an arm's past after each further example of it."""
+_RETRIES = 30
+_CHEAP_SECONDS = 0.1
+"""Families whose examples cost more than this, and than single nodes, share time, rather than turns."""
+
+
+def named_ops(names: list[str]) -> frozenset[str]:
+    """A bare name stands for that operator in every domain."""
+    known = GENERATORS.ops()
+    found: set[str] = set()
+    for name in names:
+        matches = [op for op in known if name in (op, bare(op), op.replace("::", "."))]
+        if not matches:
+            hint = nearest(name, map(bare, known)) or "; see `opdiff ops`"
+            raise BadInput(f"unknown operator {name}, or one that opdiff cannot generate{hint}")
+        found.update(matches)
+    return frozenset(found)
+
+
+def scope_of(plan: Plan) -> Scope:
+    return Scope(plan.max_nodes, excluded=named_ops(plan.exclude))
+
+
+def focuses(plan: Plan, scope: Scope) -> dict[str, list[str]]:
+    """By family, the operators that a run draws examples for."""
+    every = families()
+    for name in plan.families:
+        if name not in every:
+            raise BadInput(f"unknown family {name}{nearest(name, every) or '; there are ' + ', '.join(every)}")
+    chosen = list(plan.families) or [name for name, family in every.items() if not family.optional]
+    if plan.undefined:
+        chosen.append("undefined")
+    elif "undefined" in chosen:
+        raise BadInput("the undefined family needs --undefined")
+    wanted = named_ops(plan.ops)
+    table = {name: [op for op in every[name].focuses(scope) if not wanted or op in wanted] for name in sorted(chosen)}
+    if not any(table.values()):
+        raise BadInput("no model fits this choice of families, operators, --max-nodes and the targets' opsets")
+    return {name: ops for name, ops in table.items() if ops}
+
+
+@dataclass
+class _Record:
+    """Sums in which older examples fade."""
+
+    examples: float = 0.0
+    judged: float = 0.0
+    seconds: float = 0.0
+    failures: float = 0.0
+    news: float = 0.0
+
+    def add(self, result: ArmResult, news: int) -> None:
+        fading = _MEMORY**result.examples
+        self.examples = self.examples * fading + result.examples
+        self.judged = self.judged * fading + result.judged
+        self.seconds = self.seconds * fading + result.seconds
+        self.failures = self.failures * fading + result.failures
+        self.news = self.news * fading + news
+
+    def promise(self) -> float:
+        """Relative to an ordinary arm: up for news, and down for refusals, known causes and cost."""
+        examples = self.examples + 1
+        useful = max((self.judged + 1 - self.failures) / examples, 0.03)
+        cost = (self.seconds + 0.005) / examples
+        return useful * (1 + 4 * (self.news + 1) / examples) * min(1.0, 0.01 / cost) ** 0.5
+
+
+class Schedule:
+    def __init__(self, plan: Plan, scope: Scope) -> None:
+        self._plan = plan
+        self._focuses = focuses(plan, scope)
+        for name, ops in self._focuses.items():
+            random.Random(f"{plan.seed} {name}").shuffle(ops)
+        self._shares = {name: families()[name].share for name in self._focuses}
+        # Each family's turns are spread evenly over a round, and a round opens with one turn of each.
+        turns = [(turn / share, name, turn) for name, share in self._shares.items() for turn in range(share)]
+        self._round = [(name, turn) for _, name, turn in sorted(turns)]
+        self._records = {(name, op): _Record() for name, ops in self._focuses.items() for op in ops}
+        self._parts = {
+            (name, op): self._shares[name] * ops.count(op) / len(ops)
+            for name, ops in self._focuses.items()
+            for op in ops
+        }
+        self._examples: Counter[str] = Counter()
+        self._seconds: defaultdict[str, float] = defaultdict(float)
+        # An exporter has a baseline too, but its bugs are in single operators.
+        optimizers_only = all(each.baseline and not each.keeps_functions for each in map(parse, plan.target_names))
+        self._bearing = {name: families()[name].on_optimizers if optimizers_only else 1.0 for name in self._focuses}
+        self._reached: set[Cell] = set()
+        self._random = random.Random(plan.seed)
+
+    @property
+    def ops(self) -> list[str]:
+        return sorted({bare(op) for ops in self._focuses.values() for op in ops})
+
+    def _fixed(self, number: int) -> Arm:
+        rounds, position = divmod(number, len(self._round))
+        name, turn = self._round[position]
+        ops = self._focuses[name]
+        return name, ops[(rounds * self._shares[name] + turn) % len(ops)]
+
+    def recipes(self, first: int, count: int) -> list[Recipe]:
+        """With --examples, a function of the seed alone. With --time, half of them go where the news is."""
+        numbers = range(first, first + count)
+        if self._plan.examples is not None:
+            return [Recipe(*self._fixed(number), self._plan.seed, number) for number in numbers]
+        thrift = self._thrift()
+        weights = [record.promise() * thrift[arm[0]] * self._parts[arm] for arm, record in self._records.items()]
+        promising = self._random.choices(list(self._records), weights, k=count)
+        arms = [
+            arm if number % 2 or self._is_barren(number, thrift) else self._fixed(number // 2)
+            for number, arm in zip(numbers, promising)
+        ]
+        return [Recipe(*arm, self._plan.seed, number) for arm, number in zip(arms, numbers)]
+
+    def _thrift(self) -> dict[str, float]:
+        """By family, from 0 to 1. A target that compiles takes ten times as long for a graph as for a node."""
+        costs = {name: self._seconds[name] / max(self._examples[name], 1) for name in self._focuses}
+        cheap = max(costs.get("node", 0.0), _CHEAP_SECONDS)
+        return {name: self._bearing[name] * cheap / max(cost, cheap) for name, cost in costs.items()}
+
+    def _is_barren(self, number: int, thrift: Mapping[str, float]) -> bool:
+        """Whether to pass over a fixed turn, because its arm is dear or gives little but refusals and known causes."""
+        arm = self._fixed(number // 2)
+        return self._random.random() > min(2 * self._records[arm].promise(), 1) * thrift[arm[0]]
+
+    def replacement(self, barren: Recipe) -> Recipe | None:
+        """Another recipe in place of one that gave no example, so that --examples is met."""
+        total = self._plan.examples
+        if total is None or barren.number >= _RETRIES * total:
+            return None
+        number = barren.number + total
+        return Recipe(*self._fixed(number + number // total), barren.seed, number)
+
+    def reward(self, recipe: Recipe) -> None:
+        """Its example has become a case."""
+        if record := self._records.get((recipe.family, recipe.focus)):
+            record.news += _FINDING_WORTH
+
+    def learn(self, arms: Mapping[Arm, ArmResult]) -> None:
+        for arm, result in arms.items():
+            if record := self._records.get(arm):
+                news = len(result.cells - self._reached)
+                self._reached |= result.cells
+                record.add(result, news)
+                self._examples[arm[0]] += result.examples
+                self._seconds[arm[0]] += result.seconds

@@ -1,0 +1,79 @@
+"""A share of a run's searching, and what came of it. Both are plain data, so a job may be on another machine."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple, TypeAlias
+
+from ...engine.example import Example
+from ...engine.facts import facts
+from ...engine.ir.dtypes import NAMES
+from ...engine.ir.graph import Node
+from ...engine.numerics.tensor import Tensor
+from ...engine.registry import resolve
+from ...generators.scope import Scope
+from ...generators.seeded import Recipe
+from ..baseline.known import Known
+from ..reporting.tally import Tally
+from ..triage.causes import Cause
+
+Arm: TypeAlias = tuple[str, str]
+"""A family and the operator that it focuses on."""
+Cell: TypeAlias = tuple[str, int, str, str]
+"""An operator, its version, a dtype and an edge such as "empty"."""
+
+
+@dataclass(frozen=True)
+class Shard:
+    scope: Scope
+    targets: list[str]
+    known: Known
+    recipes: list[Recipe]
+    seconds: float = math.inf
+    """After this long it starts no further example."""
+    spent: dict[str, float] = field(default_factory=dict)
+    """Seconds so far by target, and under "" those of generation."""
+
+
+@dataclass
+class ArmResult:
+    examples: int = 0
+    judged: int = 0
+    """Those that some target outside the engine did not refuse."""
+    seconds: float = 0.0
+    failures: int = 0
+    cells: set[Cell] = field(default_factory=set)
+
+
+class Failed(NamedTuple):
+    """A failing verdict, and its causes as far as they are known."""
+
+    target: str
+    verdict: str
+    causes: list[Cause]
+
+
+@dataclass
+class Explored:
+    tally: Tally = field(default_factory=Tally)
+    failures: list[Failed] = field(default_factory=list)
+    arms: defaultdict[Arm, ArmResult] = field(default_factory=partial(defaultdict, ArmResult))
+    unfinished: list[Recipe] = field(default_factory=list)
+    barren: list[Recipe] = field(default_factory=list)
+    """Those that gave no example."""
+
+
+def cell_of(example: Example, node: Node) -> Cell:
+    values = example.values[0]
+    operands = [values[name] for name in (*node.inputs, *node.outputs) if name in values]
+    tensors = [value for value in operands if isinstance(value, Tensor)]
+    data = tensors[facts(node.op).data_input :] or tensors
+    edge = "plain"
+    if any(tensor.size == 0 for tensor in tensors):
+        edge = "empty"
+    elif len(example.steps) > 1:
+        edge = "dynamic"
+    elif data and (data[0].rank == 0 or max(data[0].shape) >= 16):
+        edge = "wide" if data[0].rank else "scalar"
+    return node.op, resolve(node, example.model)[1].version, NAMES[data[0].dtype] if data else "sequence", edge

@@ -1,0 +1,1 @@
+"""From a recorded failure to its causes: isolate, reduce, confirm, generalize."""

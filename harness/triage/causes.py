@@ -1,0 +1,37 @@
+"""What looking into a failure comes to: saved cases that explain it, and cases to save."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from ...generators.scope import Scope
+from ...generators.seeded import Recipe
+from ..baseline.case import Case
+from ..baseline.failure import Failure
+
+
+class Origin(NamedTuple):
+    """How a failing example was drawn, so that Hypothesis can shrink the draw."""
+
+    recipe: Recipe
+    scope: Scope
+
+
+@dataclass(frozen=True)
+class Hit:
+    case: Case
+    target: str
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """A case that is not saved yet. It holds its files as bytes, because it may come from another machine."""
+
+    case: Case
+    files: dict[str, bytes]
+    failure: Failure
+    origin: Origin | None = None
+    isolated: bool = False
+    """Of a pending case: whether it is down to its culprit nodes and one symptom."""
+
+
+Cause: TypeAlias = Hit | Finding

@@ -1,0 +1,120 @@
+"""Finds out how far a reduced failure reaches, by trying its neighbours: other sizes, dtypes, opsets and outputs."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+import numpy as np
+
+from ...engine.example import Example
+from ...engine.ir.dtypes import FLOAT64, STRING
+from ..baseline.failure import Failure
+from ..baseline.signature import Signature, by_slot
+from ..baseline.traits import Kind, Profile, Traits, of_kind
+from ..budget import Budget
+from ..judging.verdicts import Verdict
+from ..reducing.edits import growth
+from ..reducing.edits.drafts import Draft, leaves
+from ..reducing.edits.structure import mirrored, other_outputs
+from ..reducing.edits.subgraphs import guarded_loops
+from ..reducing.edits.values import nearby, negative
+from ..reducing.plainest import other_choices
+from ..reducing.search import valid
+from ..reducing.trial import Trial
+
+_MOST_MIRRORED = 3
+_WAYS_TO_GROW = 5
+
+
+class Reach:
+    def __init__(self, trial: Trial, budget: Budget) -> None:
+        """Of the trial's original."""
+        self._trial, self._budget = trial, budget
+        self._example, self._own = trial.original.example, trial.original.profile
+        self._triggers, self._outputs = [self._own.traits], set(trial.original.symptom.outputs)
+        self._failing, self._spared = set(self._own.choices), set[tuple[str, str]]()
+        self._failed_with: list[Traits] = [self._own.everything]
+        self._passed_with: list[Traits] = []
+
+    def signature(self) -> Signature:
+        self._try_sizes()
+        self._try_choices()
+        self._try_roles()
+        telling = [each for each in self._passed_with if not any(each <= other for other in self._failed_with)]
+        return Signature.of(
+            self._trial.original.symptom,
+            self._own,
+            outputs=frozenset(self._outputs),
+            triggers=tuple(self._triggers),
+            unless=tuple(dict.fromkeys(each for each in telling if not any(other < each for other in telling))),
+            choices=by_slot(self._failing),
+            spared=by_slot(self._spared - self._failing),
+        )
+
+    def _valid(self, drafts: Iterable[Draft]) -> Iterable[tuple[Example, Profile]]:
+        return valid(drafts, self._example, self._budget)
+
+    def _note(self, failure: Failure) -> None:
+        found = failure.profile
+        self._failing.update(found.choices)
+        self._outputs.update(failure.symptom.outputs)
+        self._failed_with.append(found.everything)
+        if not any(trigger <= found.everything for trigger in self._triggers):
+            self._triggers.append(found.traits)
+
+    def _try_sizes(self) -> None:
+        """Where a larger model does not fail, the case ends: another bug may begin there."""
+        groups = [guarded_loops(self._example)]
+        if not self._is_by_chance():
+            groups += [negative(self._example), *growth.larger(self._example)]
+        for drafts in groups:
+            grown = (pair for pair in self._valid(drafts) if self._own.traits < pair[1].everything)
+            for example, found in islice(grown, _WAYS_TO_GROW):
+                if self._trial.fails_alike(example):
+                    self._failed_with.append(found.everything)
+                elif self._trial.verdict(example).verdict != Verdict.INCONCLUSIVE:
+                    self._passed_with.append(found.everything - self._own.everything)
+        lengths = of_kind(self._own.traits, Kind.LENGTH)
+        for example, found in self._valid(growth.folded(self._example)):
+            # The elements are as many, but no axis is as long.
+            if not lengths <= found.traits and self._trial.fails_alike(example):
+                self._triggers.append(self._own.traits - lengths | of_kind(self._own.finer, Kind.COUNT))
+                self._failed_with.append(found.everything)
+
+    def _is_by_chance(self) -> bool:
+        """Whether other values with the same traits pass. Then a larger tensor that passes says nothing about size."""
+        others = self._valid(nearby(self._example)) if self._trial.original.symptom.verdict == Verdict.VALUE else ()
+        return any(self._trial.passes(example) for example, found in others if found.traits == self._own.traits)
+
+    def _try_choices(self) -> None:
+        for example, found in other_choices(self._trial.original, self._budget):
+            changed = found.choices - self._own.choices
+            if failure := self._trial.fails_alike(example):
+                self._note(failure)
+            # Where the values did not survive the change of dtype, a pass says nothing about it.
+            elif len(changed) <= len(self._own.ops) and _same_numbers(self._example, example, self._own):
+                self._spared.update(changed if self._trial.verdict(example).verdict != Verdict.INCONCLUSIVE else ())
+
+    def _try_roles(self) -> None:
+        # The list grows as it is read, since two nodes may both have their operands the other way round.
+        mirrors, spellings = [self._example], {self._own.traits}
+        for origin in islice(mirrors, _MOST_MIRRORED):
+            for example, found in self._valid(mirrored(origin)):
+                if found.traits not in spellings and (failure := self._trial.fails_alike(example)):
+                    self._note(failure)
+                    mirrors.append(example)
+                    spellings.add(found.traits)
+        for example, _ in self._valid(other_outputs(self._example)):
+            if failure := self._trial.fails_in_any_output(example):
+                self._note(failure)
+
+
+def _same_numbers(original: Example, other: Example, own: Profile) -> bool:
+    theirs = leaves(other)
+    pairs = ((array, theirs[name]) for name, array in leaves(original).items() if name in theirs)
+    return all(
+        not of_kind(own.traits, Kind.CONTENT)
+        if STRING in (a.dtype, b.dtype)
+        else np.allclose(a.astype(FLOAT64), b.astype(FLOAT64), 0.01, 0, equal_nan=True)
+        for a, b in pairs
+        if a.dtype != b.dtype
+    )
