@@ -7,10 +7,11 @@ RUNTIMES := tract,tvm,openvino,nxrt,onnxscript,onnxslim,onnxsim
 # Tests start many processes, each of which would otherwise compile opdiff again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: fuzz nightly test lint runtimes docs
+.PHONY: fuzz nightly test test-floors lint runtimes docs
 
+# Findings go to reports/, which git ignores. Status 1 says that there are some, which is no failure of the set-up.
 fuzz: .venv/installed
-	$(BIN)/opdiff fuzz --time $(TIME) $(ARGS)
+	$(BIN)/opdiff fuzz --time $(TIME) --save-in reports/new-cases $(ARGS) || test $$? -eq 1
 
 nightly: TIME = 5h
 nightly: .venv/installed
@@ -18,6 +19,10 @@ nightly: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
+
+# The lowest releases that pyproject.toml allows come first on the path.
+test-floors: .venv/installed-floors
+	PYTHONPATH=$(CURDIR)/.venv/floors $(BIN)/python -m pytest -n 2 -m floors $(ARGS)
 
 # mypy finds the four top-level folders as the package "opdiff" through a link.
 lint: .venv/installed-dev
@@ -36,6 +41,11 @@ docs: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(PIP) --editable '.[triton]'
+	touch $@
+
+.venv/installed-floors: .venv/installed-dev
+	rm -rf .venv/floors
+	$(BIN)/python -m pip install --quiet --no-warn-conflicts --target .venv/floors $$($(BIN)/python .ci/floors.py)
 	touch $@
 
 .venv/installed-dev: .venv/installed

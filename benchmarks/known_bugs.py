@@ -21,18 +21,25 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from opdiff.harness.running.bench import probe_on
-from opdiff.harness.triage.finding import Finding
-from opdiff.harness.triage.triage import Investigator
-from opdiff.harness.judging.judge import Judge
-from opdiff.harness.running.plan import Plan
-from opdiff.harness.reducing.search import Failure
+from opdiff.harness.baseline.failure import Failure
+from opdiff.harness.baseline.signature import Signature
 from opdiff.harness.baseline.standing import Saved, open_saved
-from opdiff.harness.baseline.signature import Signature, Symptom
 from opdiff.harness.baseline.store import Store
 from opdiff.harness.baseline.traits import Profile, profile
+from opdiff.harness.errors import BadInput
+from opdiff.harness.judging.judge import Judge
+from opdiff.harness.judging.symptom import Symptom
+from opdiff.harness.judging.verdicts import Verdict
+from opdiff.harness.reporting.report import Report
+from opdiff.harness.reporting.tally import Tally
+from opdiff.harness.running.bench import Bench, probe
+from opdiff.harness.running.plan import Plan
+from opdiff.harness.running.pools import Pool
+from opdiff.harness.running.session import Session
+from opdiff.harness.running.shard import Failed
+from opdiff.harness.triage.finding import pending
 
-WRONG_RESULTS = ["value", "shape"]
+WRONG_RESULTS = [Verdict.VALUE, Verdict.SHAPE]
 POLL_SECONDS = 5
 SECONDS_PER_REPRODUCER = 5
 
@@ -42,9 +49,12 @@ def fails(judge: Judge, target: str, saved: Saved) -> bool:
 
 
 def holds(signature: Signature, seen: Symptom, found: Profile) -> bool:
-    """One fault gives wrong values on a square matrix, and a wrong shape on another."""
+    """One fault gives wrong values on a square matrix, and a wrong shape on another, more or less gross."""
     verdicts = WRONG_RESULTS if seen.verdict in WRONG_RESULTS else [seen.verdict]
-    return any(signature.met_by(seen._replace(verdict=each), found) for each in verdicts)
+    return any(
+        signature.form_for(Symptom(verdict=each, message=seen.message, slight=True, ending=seen.ending), found)
+        for each in verdicts
+    )
 
 
 @dataclass(eq=False)
@@ -53,33 +63,36 @@ class Bug:
     fixed: list[str]
     """The releases on which it passes."""
     failure: Failure = field(init=False)
-    reduced: list[Finding] = field(init=False)
+    reduced: list[Saved] = field(init=False)
 
-    def reduce(self, judge: Judge, target: str) -> None:
-        self.failure = Failure(self.reproducer.example, judge.verdict(target, self.reproducer.example))
-        causes = Investigator(judge, [target], {}, allowance=SECONDS_PER_REPRODUCER).causes(target, self.failure)
-        self.reduced = [cause for cause in causes if isinstance(cause, Finding)]
+    def reduce(self, pool: Pool, target: str) -> None:
+        judge, example = pool.bench.judge, self.reproducer.example
+        self.failure = Failure(target, example, judge.verdict(target, example))
+        with TemporaryDirectory() as folder:
+            session = Session(Plan(targets=[target], cases=folder), Report({}))
+            session.start_targets(pool)
+            session.begin([])
+            session.record(Tally(), [Failed(target, self.failure.judgement.verdict, [pending(judge, self.failure)])])
+            session.drain(pool)
+            self.reduced = [open_saved(Path(entry.case)) for entry in session.report.findings]
 
     def is_cause_of(self, judge: Judge, saved: Saved) -> bool:
         assert saved.case
         theirs, their_profile = saved.case.signature, profile(saved.example)
         alike = holds(theirs, self.failure.symptom, self.failure.profile) or any(
-            holds(theirs, own.case.signature.symptom, own.profile)
-            or holds(own.case.signature, theirs.symptom, their_profile)
+            holds(theirs, own.case.signature, profile(own.example)) or holds(own.case.signature, theirs, their_profile)
             for own in self.reduced
         )
         return alike and not any(fails(judge, each, saved) for each in self.fixed)
 
 
-def hunts(judge: Judge, folder: Path, old_python: str, only: Sequence[str]) -> dict[str, list[Bug]]:
+def hunts(bench: Bench, folder: Path, old_python: str, only: Sequence[str]) -> dict[str, list[Bug]]:
     """By the release that fails, or under "" if none does."""
-    table = defaultdict(list)
+    table, judge = defaultdict(list), bench.judge
 
     @cache
     def installed(name: str) -> list[str]:
-        return [
-            each for each, probed in probe_on(judge, Plan([f"{name}@{old_python}", name])).items() if not probed.error
-        ]
+        return [each for each, probed in probe(bench, [f"{name}@{old_python}", name]).items() if not probed.error]
 
     for path in sorted(folder.glob("*/about.json")):
         name = json.loads(path.read_text())["target"]
@@ -101,9 +114,11 @@ def findings(flags: Sequence[str], work: Path) -> Iterator[Saved]:
                 with suppress(subprocess.TimeoutExpired):
                     running = run.wait(POLL_SECONDS) is None
                 for case in Store(work / "cases").cases():
-                    if case.name not in seen:
+                    if case.name not in seen and not case.pending:
                         seen.add(case.name)
-                        yield open_saved(work / "cases" / case.name)
+                        # A smaller case may have replaced it just now.
+                        with suppress(BadInput):
+                            yield open_saved(work / "cases" / case.name)
         finally:
             run.terminate()
 
@@ -117,12 +132,12 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the cases and reports")
     arguments, flags = parser.parse_known_args()
     found = 0
-    with Judge() as judge, TemporaryDirectory() as temporary:
-        table = hunts(judge, arguments.folder, arguments.old_python, arguments.target)
+    with Pool(Bench(Plan(reduce_seconds=SECONDS_PER_REPRODUCER))) as pool, TemporaryDirectory() as temporary:
+        judge, table = pool.bench.judge, hunts(pool.bench, arguments.folder, arguments.old_python, arguments.target)
         for target, bugs in table.items():
             work = (arguments.keep or Path(temporary)) / (target.split("@")[0] + "-old" * ("@" in target))
             for bug in bugs if target else ():
-                bug.reduce(judge, target)
+                bug.reduce(pool, target)
             missing, start = list(bugs), time.monotonic()
             for saved in findings(["--target", target, "--time", arguments.time, *flags], work) if target else ():
                 for bug in [each for each in missing if each.is_cause_of(judge, saved)]:

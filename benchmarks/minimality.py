@@ -8,14 +8,14 @@ from pathlib import Path
 from statistics import median
 
 from opdiff.engine.numerics.tensor import Tensor
-from opdiff.harness.baseline.case import ACCEPTED
+from opdiff.harness.baseline.case import Status
 from opdiff.harness.baseline.standing import open_saved
 from opdiff.harness.baseline.store import Store
 
 
 def main() -> None:
     folder = Path(sys.argv[1] if sys.argv[1:] else "cases")
-    cases = [case for case in Store(folder).cases() if case.status == ACCEPTED]
+    cases = [case for case in Store(folder).cases() if case.status == Status.ACCEPTED]
     nodes, elements = [], []
     for example in (open_saved(folder / case.name).example for case in cases):
         graph = example.model.graph

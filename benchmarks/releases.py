@@ -71,7 +71,7 @@ def shows(bug: Bug, folder: Path, fixed: str | None) -> bool:
     case = json.loads((folder / "case.json").read_text())
     if case["verdict"] not in bug.verdicts.split() or not set(bug.ops.split()) <= set(case["ops"]):
         return False
-    if bug.detail not in case["detail"]:
+    if case["pending"] or bug.detail not in case["detail"]:
         return False
     if fixed is None:
         return True

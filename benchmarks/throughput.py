@@ -21,10 +21,10 @@ import psutil
 from opdiff.engine.example import Example
 from opdiff.generators.scope import Scope
 from opdiff.generators.seeded import generate
-from opdiff.harness.triage.triage import Investigator
 from opdiff.harness.judging.judge import Judge
 from opdiff.harness.running.plan import Plan
 from opdiff.harness.running.schedule import Schedule
+from opdiff.harness.triage.sharpening import node_by_node
 from opdiff.oracles import wire
 from opdiff.oracles.adapters import onnxruntime_
 
@@ -42,14 +42,14 @@ def fuzz(judge: Judge, family: str, first: int, count: int) -> tuple[float, list
     """The CPU time, and the examples that did not kill onnxruntime. Reducing a failure is no part of a verdict."""
     scope = Scope(max_opset=judge.worker(TARGET).max_opset)
     schedule = Schedule(Plan(families=[family], examples=first + count), scope)
-    investigator, examples = Investigator(judge, [TARGET], {}), []
+    examples = []
     start = cpu_seconds()
     for number in range(first, first + count, BATCH):
         for example in generate(schedule.recipes(number, BATCH), scope):
             if isinstance(example, Example):
                 verdict = judge.verdict(TARGET, example).verdict
                 if family == "graph" and verdict in ("pass", "inconclusive"):
-                    investigator.node_by_node(TARGET, example)
+                    any(node_by_node(judge, TARGET, example))
                 examples += [example] * (verdict not in ("crash", "timeout"))
     return cpu_seconds() - start, examples
 

@@ -4,9 +4,9 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from opdiff.harness.baseline.case import ACCEPTED
-from opdiff.harness.cli.catalog import COLUMNS, catalog
+from opdiff.harness.baseline.case import Status
 from opdiff.harness.baseline.store import Store
+from opdiff.harness.cli.catalog import COLUMNS, catalog
 
 DOCS = Path(__file__).resolve().parent
 
@@ -35,7 +35,7 @@ def operators() -> str:
 def bugs() -> str:
     causes = defaultdict(lambda: defaultdict(list))
     for case in Store(DOCS.parent / "cases").cases():
-        if case.status == ACCEPTED:
+        if case.status == Status.ACCEPTED:
             causes[f"{case.target} {case.version}"][case.reason].append(case)
     cases = sum(len(each) for reasons in causes.values() for each in reasons.values())
     text = (

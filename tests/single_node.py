@@ -7,7 +7,8 @@ from opdiff.engine.inference.infer import infer
 from opdiff.engine.ir.dims import symbol
 from opdiff.engine.ir.dtypes import FLOAT32
 from opdiff.engine.ir.graph import DEFAULT_DIALECT, Graph, Model, Node, TensorType, domain_of
-from opdiff.harness.judging.compare import Verdict, compare
+from opdiff.harness.judging.compare import compare
+from opdiff.harness.judging.verdicts import Verdict
 
 
 def f32(values):

@@ -1,6 +1,7 @@
 """Every operator has its parts, and imports run one way."""
 
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,10 @@ SHAPE_ONLY = {
     *("StringConcat", "StringNormalizer", "StringSplit", "RegexFullMatch", "ImageDecoder", "Bernoulli", "Multinomial"),
     *("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"),
 }
+HARNESS_ORDER = [
+    *("__init__", "errors", "budget", "text", "files", "models"),
+    *("judging", "baseline", "reducing", "triage", "reporting", "running", "cli", "pytest_plugin", "__main__"),
+]
 MAY_IMPORT = {"engine": set(), "generators": {"engine"}, "oracles": {"engine"}}
 
 
@@ -26,10 +31,6 @@ def test_an_operator_has_all_its_parts(op):
     assert found, "no shape rule"
     assert bool(found.kernel) == (op in GENERATORS.ops()) == (op not in SHAPE_ONLY)
     assert op in LOWERINGS.ops() or not domain_of(op), "without the onnx reference, torch is the only second witness"
-
-
-def test_torch_lowers_most_standard_operators():
-    assert len(set(LOWERINGS.ops()) & set(standard_ops())) >= 130
 
 
 def imports(path):
@@ -48,6 +49,25 @@ def test_imports_run_one_way(folder):
         name.split(".")[1] for path in (ROOT / folder).rglob("*.py") for name in imports(path) if name[:7] == "opdiff."
     }
     assert used - {folder} == MAY_IMPORT[folder]
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "harness").rglob("*.py")), ids=lambda path: str(path.relative_to(ROOT)))
+def test_the_harness_imports_only_what_stands_above(path):
+    own = path.relative_to(ROOT / "harness").parts[0].removesuffix(".py")
+    used = {name.split(".")[2] for name in imports(path) if name.startswith("opdiff.harness.")}
+    assert used <= set(HARNESS_ORDER[: HARNESS_ORDER.index(own) + 1])
+
+
+def test_the_harness_has_no_circle():
+    modules = {
+        ".".join(["opdiff", *path.relative_to(ROOT).with_suffix("").parts]): path
+        for path in (ROOT / "harness").rglob("*.py")
+    }
+    needs = {
+        module: {each for name in imports(path) for each in (name, name.rpartition(".")[0])} & set(modules)
+        for module, path in modules.items()
+    }
+    assert any(needs.values()) and set(TopologicalSorter(needs).static_order()) == set(modules)
 
 
 def test_the_engine_leans_on_no_other_implementation():

@@ -30,7 +30,7 @@ def test_the_added_operator_agrees_with_onnxruntime_and_torch(tmp_path):
     trial = """
 from opdiff.generators.scope import Scope
 from opdiff.generators.seeded import Recipe, generate
-from opdiff.harness.compare import compare
+from opdiff.harness.judging.compare import compare
 from opdiff.oracles.adapters import onnxruntime_, torch_
 for example in generate([Recipe("node", OP, 0, number) for number in range(20)], Scope()):
     [name] = example.model.graph.outputs

@@ -63,11 +63,11 @@ class Project:
     def case_folders(self, cases="cases"):
         return sorted((self.folder / cases).glob("[!.]*"))
 
-    def causes(self, cases="cases"):
+    def causes(self, cases="cases", pending=True):
         """The operator and verdict of every saved case. Each has to be whole."""
         saved = [open_saved(folder) for folder in self.case_folders(cases)]
         assert all((each.folder / name).stat().st_size for each in saved for name in ("repro.py", "model.txt"))
-        return sorted((*each.case.ops, each.case.verdict) for each in saved)
+        return sorted((*each.case.ops, each.case.verdict) for each in saved if pending or not each.case.pending)
 
     def processes(self):
         """Those that work in this folder."""

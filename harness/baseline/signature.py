@@ -59,14 +59,22 @@ class Signature(Symptom):
         return any(trigger <= found.everything for trigger in self.triggers) and not self.spares(found)
 
     def has_choices(self, found: Profile) -> bool:
+        return not self._other_choices(found)
+
+    def _other_choices(self, found: Profile) -> dict[str, frozenset[str]]:
         # Not every version of an operator has every type parameter.
-        return all(chosen & self.choices.get(slot, chosen) for slot, chosen in by_slot(found.choices).items())
+        chosen = by_slot(found.choices).items()
+        return {slot: values for slot, values in chosen if values.isdisjoint(self.choices.get(slot, values))}
 
     def spares(self, found: Profile) -> bool:
         """Whether the case was seen not to fail on the like. A failure there has another cause."""
-        chosen = by_slot(found.choices).items()
-        is_spared = any(values <= self.spared.get(slot, frozenset()) for slot, values in chosen)
-        return is_spared or any(exception <= found.everything for exception in self.unless)
+        if any(exception <= found.everything for exception in self.unless):
+            return True
+        # Each was tried by itself: two dtypes that both pass may fail when they are mixed.
+        others = self._other_choices(found)
+        return len(others) <= len(self.ops) and any(
+            each <= self.spared.get(slot, set()) for slot, each in others.items()
+        )
 
 
 def by_slot(choices: Iterable[tuple[str, str]]) -> dict[str, frozenset[str]]:

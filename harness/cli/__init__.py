@@ -58,7 +58,7 @@ def _explain(error: Exception) -> int:
 def _retract(why: str) -> None:
     """For a run that ends without a report. Its flags may be what is wrong, so only --out is looked for."""
     if sys.argv[1:2] not in (["fuzz"], ["check"]):
-        return None
+        return
     from ..errors import BadInput
     from ..reporting.writers.files import retract
     from ..running.plan import project_table

@@ -28,7 +28,7 @@ def replay(
     plan = Plan(**from_project(Path.cwd()) | from_flags(timeout=timeout, memory=memory))
     opened = [open_saved(folder) for folder in folders]
     rows = []
-    with Judge(plan.timeout, int(plan.memory)) as judge:
+    with Judge(plan.timeout, plan.memory) as judge:
         judge.launch(name for saved in opened for name in target or saved.targets)
         for saved in opened:
             judgements, remarks = {}, {}

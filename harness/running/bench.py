@@ -25,7 +25,7 @@ _SECONDS_TO_CONFIRM_A_HANG = 2.0
 
 class Bench:
     def __init__(self, plan: Plan, is_stopped: Callable[[], bool] = bool) -> None:
-        self.plan, self.judge = plan, Judge(plan.timeout, int(plan.memory), is_stopped)
+        self.plan, self.judge = plan, Judge(plan.timeout, plan.memory, is_stopped)
         self.refusals: Counter[tuple[object, ...]] = Counter()
         self.screens: defaultdict[str, Screen] = defaultdict(Screen)
         self._hits: Counter[str] = Counter()

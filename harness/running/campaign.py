@@ -1,8 +1,9 @@
 """A fuzzing run: keeps its jobs busy with searching and triage until its time or its examples are used up."""
 
 import math
+from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 from ...generators.seeded import Recipe
@@ -12,9 +13,9 @@ from ..reporting.events import Noted
 from ..reporting.report import Resume
 from ..triage.causes import Finding
 from .bench import Improved
-from .cluster import Cluster
 from .explorer import explore
-from .pools import JobLost, LocalPool, Pool
+from .plan import Plan
+from .pools import JobLost, Pool
 from .schedule import Schedule, named_ops
 from .session import Session
 from .shard import Explored, Shard
@@ -29,7 +30,8 @@ _LOST_JOBS_TOLERATED = 5
 
 
 class Campaign:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, new_pool: Callable[[Plan], AbstractContextManager[Pool]]) -> None:
+        self._new_pool = new_pool
         self._session, self._plan, self._report = session, session.plan, session.report
         self._next = self._report.resume["next"]
         self._queue = [Recipe(*recipe) for recipe in self._report.resume["pending"]]
@@ -40,7 +42,7 @@ class Campaign:
 
     def run(self) -> None:
         for _ in range(_LOST_JOBS_TOLERATED + 1):
-            with (Cluster if self._plan.scheduler else LocalPool)(self._plan) as pool, suppress(JobLost):
+            with self._new_pool(self._plan) as pool, suppress(JobLost):
                 if not self._is_prepared:
                     self._prepare(pool)
                 return self._work(pool)

@@ -17,7 +17,7 @@ from ..triage.triage import DEFAULT_REDUCE_SECONDS
 _NUMBER = r"\d{1,12}(?:\.\d{1,12})?"
 
 
-def _quantity(units: Mapping[str, int]) -> BeforeValidator:
+def _quantity(units: Mapping[str, int], kind: type = float) -> BeforeValidator:
     """Reads text such as "1h30m" as a number, and leaves anything else for the field to refuse."""
     part = f"({_NUMBER}) *({'|'.join(filter(None, units))})"
 
@@ -25,7 +25,7 @@ def _quantity(units: Mapping[str, int]) -> BeforeValidator:
         text = value.strip().lower() if isinstance(value, str) else ""
         if not text or not re.fullmatch(f"(?:{part} *){{0,4}}" + f"(?:{_NUMBER})?" * ("" in units), text):
             return value
-        return sum(float(number) * units[unit] for number, unit in re.findall(f"{part}?", text))
+        return kind(sum(float(number) * units[unit] for number, unit in re.findall(f"{part}?", text)))
 
     return BeforeValidator(read)
 
@@ -55,7 +55,7 @@ class Plan(BaseModel):
     max_nodes: int = Field(default=Scope.max_nodes, ge=1, alias="max-nodes", description="a whole number, 1 or more")
     undefined: bool = Field(default=False, description="true or false")
     timeout: Duration = DEFAULT_TIMEOUT
-    memory: Annotated[float, Field(ge=2**20, description="a size such as 512M or 4G"), _quantity(_SIZE_UNITS)] = (
+    memory: Annotated[int, Field(ge=2**20, description="a size such as 512M or 4G"), _quantity(_SIZE_UNITS, int)] = (
         DEFAULT_MEMORY
     )
     reduce_seconds: Duration = Field(default=DEFAULT_REDUCE_SECONDS, alias="reduce-time")

@@ -26,7 +26,9 @@ from .campaign import Campaign
 from .check.inputs import feeds_for
 from .check.inspection import Inspection
 from .check.loading import open_model
+from .cluster import Cluster
 from .plan import Plan, from_project, settings
+from .pools import LocalPool
 from .schedule import focuses, scope_of
 from .session import Session
 
@@ -53,7 +55,7 @@ def fuzz_run(flags: dict[str, Any], resume: bool, project: Path) -> int:
     focuses(plan, scope_of(plan))
     _catch_up(report)
     report.settings = plan.model_dump()
-    return _run(plan, report, lambda session: Campaign(session).run())
+    return _run(plan, report, lambda session: Campaign(session, Cluster if plan.scheduler else LocalPool).run())
 
 
 def check_run(path: Path, sources: list[str], dims: dict[str, int], flags: dict[str, Any], project: Path) -> int:

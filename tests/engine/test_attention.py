@@ -8,7 +8,8 @@ from opdiff.engine.evaluate import evaluate
 from opdiff.engine.inference.infer import infer
 from opdiff.engine.ir.dims import symbol
 from opdiff.engine.ir.graph import Graph, Model, Node, TensorType
-from opdiff.harness.judging.compare import Verdict, compare
+from opdiff.harness.judging.compare import compare
+from opdiff.harness.judging.verdicts import Verdict
 
 GQA, MHA = "com.microsoft::GroupQueryAttention", "com.microsoft::MultiHeadAttention"
 PROJECTED, CONTRIB_ROTARY = "com.microsoft::Attention", "com.microsoft::RotaryEmbedding"

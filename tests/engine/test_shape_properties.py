@@ -31,7 +31,11 @@ REFUSALS = (InvalidModel, UnsupportedModel)
 
 def examples(op, count=EXAMPLES, family="node"):
     generated = generate([Recipe(family, op, 0, number) for number in range(count)], Scope())
-    return [example for example in generated if isinstance(example, Example)]
+    for fault in (each for each in generated if isinstance(each, Exception)):
+        raise fault
+    found = [example for example in generated if isinstance(example, Example)]
+    assert found, f"the {family} family gave no example of {op}"
+    return found
 
 
 def with_graph(model, **changes):

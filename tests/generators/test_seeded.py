@@ -19,6 +19,7 @@ def test_shrinking_starts_from_the_very_example(recipe):
     assert seen == [example.serialized]
 
 
+@pytest.mark.floors
 def test_a_graph_shrinks_to_what_the_failure_needs():
     recipe = next(
         recipe

@@ -2,11 +2,10 @@ import shlex
 import sys
 
 import pytest
+from in_process import Explainer
 from toy_project import BUGGY, Project, fuzz
 
-from opdiff.harness.triage.triage import Investigator
 from opdiff.harness.judging.judge import Judge
-from opdiff.harness.reducing.search import Failure
 
 
 @pytest.fixture(scope="session")
@@ -31,13 +30,11 @@ def explain(project, monkeypatch, runtime):
     """The cause of a failure, given the cases of the earlier calls. `runtime` is the source of the targets."""
     (project.folder / "runtime.py").write_text(runtime)
     monkeypatch.chdir(project.folder)
-    cases = []
     with Judge() as judge:
+        explainer = Explainer(judge)
 
         def call(function, failing):
-            name = f"runtime:{function}"
-            investigator = Investigator(judge, [name], {name: cases}, budget=600)
-            [cause] = investigator.causes(name, Failure(failing, judge.verdict(name, failing)))
+            [cause] = explainer.causes(f"runtime:{function}", failing)
             return cause
 
         yield call

@@ -152,3 +152,58 @@ def test_nesting_has_a_limit(path):
         body = f"y{depth + 1} = If(c) <{branches}>"
     onnx.save(model(f"(bool c) => (bool y18) {{ {body} }}"), path)
     assert "deeper than the limit of 16" in refusal("check", path)
+
+
+def loop(trips, step, n=""):
+    body = f"b{n} (int64 i{n}, bool on{n}, float[1] a{n}) => (bool still{n}, float[1] r{n})"
+    return f"Loop({trips}, go, x) <body = {body} {{ still{n} = Identity(on{n}) r{n} = {step} }}>"
+
+
+LOOPING = "(float[1] x) => (float[1] y) <int64 many = {1000000000000}, int64 few = {999}, bool go = {1}> { y = %s }"
+OUTER_SUM = "(float[99999, 1] a, float[1, 99999] b) => (float[99999, 99999] y) { y = Add(a, b) }"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (LOOPING % loop("many", "Neg(a)"), "Loop node 'y': it runs past the limit of 20,000 turns"),
+        (LOOPING % loop("few", loop("few", "Neg(a2)", 2)), "limit of 20,000 turns"),
+        (OUTER_SUM, "'y' from Add has 9,999,800,001 elements, past the limit"),
+    ],
+    ids=["endless", "nested", "huge"],
+)
+def test_a_model_past_a_limit_is_refused(path, text, cause):
+    onnx.save(model(text), path)
+    assert cause in refusal("check", path, "--target", "toy_runtime:right")
+
+
+FRAGILE = """
+import os, toy_runtime
+def run(model, feeds):
+    ops = [node.op_type for node in model.graph.node]
+    if "Mystery" in ops or len(ops) >= int(os.environ.get("TOO_MANY", 999)):
+        os.abort()
+    return toy_runtime._run(model, feeds, toy_runtime.KERNELS | {"Neg": lambda x: x * -1.001})
+"""
+
+
+def test_an_accepted_failure_switches_no_longer_window_off(project, path, monkeypatch):
+    (project.folder / "fragile.py").write_text(FRAGILE)
+    chain = " ".join(f"v{at + 1} = {'Abs' if at else 'Neg'}(v{at})" for at in range(12))
+    onnx.save(model(f"(float[1] v0) => (float[1] v12) {{ {chain} }}"), path)
+    command = ("check", path, "--target", "fragile:run", "--out", "out", "--reduce-time", "2s")
+    assert opdiff(*command).returncode == 1
+    assert opdiff("accept", *project.case_folders(), "--reason", "slight").returncode == 0
+    assert opdiff(*command).returncode == 0
+    monkeypatch.setenv("TOO_MANY", "12")
+    assert opdiff(*command).returncode == 1
+    assert [each["verdict"] for each in project.report()["findings"] if each["status"] == "new"] == ["crash"]
+
+
+def test_a_crash_on_an_operator_that_the_engine_lacks_is_a_finding(project, path):
+    (project.folder / "fragile.py").write_text(FRAGILE)
+    onnx.save(model("(float[1] x) => (float[1] y) { a = Abs(x) y = other.Mystery(a) }"), path)
+    command = ("check", path, "--target", "fragile:run", "--out", "out")
+    assert opdiff(*command).returncode == 1 and project.causes() == [("Mystery", "crash")]
+    assert opdiff("accept", *project.case_folders(), "--reason", "reported").returncode == 0
+    assert opdiff(*command).returncode == 0

@@ -1,7 +1,6 @@
 """The command line's contract: exit statuses, one-line errors, and repeatable runs."""
 
 import json
-import math
 import shutil
 import subprocess
 import sys
@@ -14,13 +13,17 @@ from toy_project import BUGGY, OPDIFF, RIGHT, fuzz
 from opdiff.generators.scope import Scope
 from opdiff.generators.seeded import Recipe
 from opdiff.harness.baseline import layout
-from opdiff.harness.running.bench import release
 from opdiff.harness.baseline.case import Case
+from opdiff.harness.baseline.known import Known
+from opdiff.harness.baseline.signature import Signature
+from opdiff.harness.baseline.store import Store
+from opdiff.harness.files import write_folder
+from opdiff.harness.judging.verdicts import Verdict
+from opdiff.harness.running.bench import Bench
 from opdiff.harness.running.explorer import explore
 from opdiff.harness.running.plan import Plan
-from opdiff.harness.reporting.tally import Shard
-from opdiff.harness.baseline.signature import Signature, Symptom
-from opdiff.harness.baseline.store import Store, write_folder
+from opdiff.harness.running.pools import Pool
+from opdiff.harness.running.shard import Shard
 
 BACKWARD_SLICE = """(float[3] x) => (float[0] y)
     <int64[1] start = {1}, int64[1] end = {9223372036854775807}, int64[1] axis = {0}, int64[1] step = {-1}>
@@ -35,10 +38,10 @@ def in_project(project, monkeypatch):
 @pytest.fixture
 def saved(project):
     """A case of the toy runtime's, which ignores Neg."""
-    signature = Signature(Symptom("value"), frozenset(["Neg"]), (frozenset(),), (), {}, {})
+    signature = Signature(verdict=Verdict.VALUE, outputs=frozenset([0]), ops=frozenset(["Neg"]))
     files = layout.files(example("(float[2] x) => (float[2] y) { y = Neg(x) }", x=[1, 2]))
     (cases := project.folder / "cases").mkdir()
-    return cases / Store(cases).add(Case("neg", BUGGY, "2.0", signature, ["Neg"]), files, lambda _: False).name
+    return cases / Store(cases).add(Case("neg", BUGGY, "2.0", signature, ["Neg"]), files).name
 
 
 def test_help_imports_no_runtime():
@@ -48,6 +51,7 @@ def test_help_imports_no_runtime():
     assert not {"torch", "onnxruntime", "onnx", "hypothesis"} & set(loaded)
 
 
+@pytest.mark.floors
 def test_replay_shows_the_model_the_values_and_the_witnesses(saved):
     result = opdiff("replay", saved)
     assert result.returncode == 1
@@ -123,6 +127,7 @@ def test_bad_usage_is_one_line(arguments, cause):
     assert cause in refusal("fuzz", "--jobs", 1, *arguments.split())
 
 
+@pytest.mark.floors
 def test_a_run_that_judges_nothing_is_not_a_success(project):
     result = project.run(*fuzz(RIGHT, "MatMul", "--examples", 5))
     assert result.returncode == 2
@@ -170,11 +175,9 @@ def test_the_same_seed_gives_the_same_models_with_any_number_of_jobs(project):
 def test_a_slow_target_sits_out_examples_of_a_timed_run(examples, skipped):
     recipes = [Recipe("node", "Ceil", 0, number) for number in range(6)]
     plan, spent = Plan(examples=examples), {RIGHT: 100.0, BUGGY: 10_000.0}
-    try:
-        explored = explore(Shard("test", plan, Scope(), [RIGHT, BUGGY], {}, recipes, math.inf, spent=spent))
-    finally:
-        release("test")
-    assert (explored.skipped[RIGHT], explored.skipped[BUGGY]) == (0, skipped)
+    with Pool(Bench(plan)) as pool:
+        tally = explore(pool.bench, Shard(Scope(), [RIGHT, BUGGY], Known(), recipes, spent=spent)).tally
+    assert (tally.skipped[RIGHT], tally.skipped[BUGGY]) == (0, skipped)
 
 
 def test_undefined_inputs_fault_only_a_crash(project):

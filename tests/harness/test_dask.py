@@ -60,8 +60,14 @@ def test_a_run_outlives_a_worker_and_names_a_lost_scheduler(tmp_path):
         # Of the run's processes, none is left: neither the killed worker's nor the survivor's.
         wait_for(lambda: len(cluster.remote.processes()) == 2)
 
+        # Not even of a run that is killed while its target hangs.
         cluster.hold()
         command = fuzz(RIGHT, "Neg", "--examples", 100, "--scheduler", cluster.address, out="second")
+        with project.started(*command) as run:
+            cluster.held_worker(run)
+        wait_for(lambda: len(cluster.remote.processes()) == 2)
+
+        cluster.hold()
         with project.started(*command) as run:
             cluster.held_worker(run)
             cluster.scheduler.kill()
@@ -69,3 +75,16 @@ def test_a_run_outlives_a_worker_and_names_a_lost_scheduler(tmp_path):
         assert run.returncode == 2 and "Traceback" not in error, error
         assert error.splitlines()[-1].startswith(f"opdiff: lost the Dask scheduler at {cluster.address}")
         assert project.report("second")["resume"]["next"] == 0
+
+
+def test_a_run_that_loses_every_worker_is_not_green(tmp_path):
+    project = Project(tmp_path / "local")
+    with ExitStack() as stack:
+        cluster = Cluster(tmp_path / "remote", stack)
+        with project.started(*fuzz(RIGHT, "Neg", "--examples", 10**8, "--scheduler", cluster.address)) as run:
+            wait_for(lambda: project.report().get("examples"), run)
+            for worker in cluster.workers:
+                worker.kill()
+            _, error = run.communicate(timeout=PATIENCE)
+    assert run.returncode == 2 and "lost every worker" in error.splitlines()[-1]
+    assert project.whole_report()["state"] == "failed"

@@ -14,8 +14,8 @@ import pytest
 from toy_project import BUGGY, OPDIFF, PATIENCE, RIGHT, fuzz, wait_for
 
 from opdiff.harness.baseline.case import CASE_FILE, read_case
-from opdiff.harness.errors import BadInput
 from opdiff.harness.baseline.store import Store
+from opdiff.harness.errors import BadInput
 
 ENDLESS = ("--examples", 10**8)
 PLANTED = [("Abs", "error"), ("Neg", "value")]
@@ -55,7 +55,8 @@ def test_kills_and_resumes_lose_tear_and_double_nothing(project):
         lambda: len(project.processes()) > 2,
         project.report,
         project.case_folders,
-        lambda: len(project.case_folders()) > 1,
+        lambda: project.report().get("findings"),
+        lambda: sum(not each["pending"] for each in project.report()["findings"]) > 1,
     ]
     delays, saved = random.Random(0), set()
     for moment in moments:
@@ -64,10 +65,10 @@ def test_kills_and_resumes_lose_tear_and_double_nothing(project):
             time.sleep(delays.random() / 5)
         assert run.returncode == -signal.SIGKILL
         wait_for(lambda: not project.processes())
-        causes = project.causes()
+        causes = project.causes(pending=False)
         assert saved <= set(causes) <= set(PLANTED) and len(set(causes)) == len(causes)
         saved = set(causes)
-    accepted, _ = project.case_folders()
+    accepted, _ = (each for each in project.case_folders() if "-raw-" not in each.name)
     assert project.run(*OPDIFF, "accept", accepted, "--reason", "reported").returncode == 0
     total = project.report()["resume"]["next"] + 30
     assert project.run(*fuzz(BUGGY, "Neg Abs Ceil", "--resume", "--examples", total)).returncode == 1
@@ -132,7 +133,7 @@ def test_a_case_is_whole_or_absent_wherever_its_saving_stops(project, toy_run, f
     def save(number):
         _fail_at(number, failure)
         try:
-            store.add(read_case(source), files, lambda _: False)
+            store.add(read_case(source), files)
         except BadInput:
             os._exit(2)
 

@@ -1,22 +1,24 @@
 """From one failing graph to its causes, on a toy runtime with several bugs."""
 
-import math
+from dataclasses import replace
 
 import pytest
-from in_process import example
+from in_process import Explainer, example
 
-from opdiff.harness.triage.causes import Flake
-from opdiff.harness.judging.compare import PASSED, Judgement, Verdict
-from opdiff.harness.triage.finding import Finding
-from opdiff.harness.triage.triage import Investigator
+from opdiff.harness.baseline.failure import Failure
+from opdiff.harness.budget import UNLIMITED
 from opdiff.harness.judging.judge import Judge
+from opdiff.harness.judging.verdicts import PASSED, Judgement, Verdict
 from opdiff.harness.reducing.edits.drafts import vetted
-from opdiff.harness.reducing.search import Failure, reduce
 from opdiff.harness.reducing.edits.sizes import shorter_axes
 from opdiff.harness.reducing.edits.structure import fewer_options
+from opdiff.harness.reducing.search import reduce
+from opdiff.harness.triage.finding import Finding
+from opdiff.harness.triage.isolation import culprits
+from opdiff.harness.triage.sharpening import node_by_node
 
 RUNTIME = """
-import itertools, toy_runtime
+import itertools, os, toy_runtime
 
 calls = itertools.count()
 
@@ -28,6 +30,19 @@ def chains(model, feeds):
     if "Abs Neg Floor" in ops:
         raise RuntimeError("cannot fuse")
     return [each + ("Abs Neg" in ops) for each in toy_runtime.right(model, feeds)]
+
+def rounded_then_wrong(model, feeds):
+    return toy_runtime._run(model, feeds, toy_runtime.KERNELS | {"Neg": lambda x: x * -1.001})
+
+def slight_and_fused(model, feeds):
+    ops = " ".join(node.op_type for node in model.graph.node)
+    return [each + 9 * ("Neg Floor" in ops) for each in rounded_then_wrong(model, feeds)]
+
+def always_off(model, feeds):
+    return [each + 1 for each in toy_runtime.right(model, feeds)]
+
+def dies_when_exposed(model, feeds):
+    return os.abort() if len(model.graph.output) > 1 else toy_runtime.right(model, feeds)
 
 def once(model, feeds):
     return [each + (next(calls) == 0) for each in toy_runtime.right(model, feeds)]
@@ -41,9 +56,7 @@ def causes(project, monkeypatch):
     monkeypatch.chdir(project.folder)
     failing = example(CHAIN, x=[1, 2])
     with Judge() as judge:
-        yield lambda name: list(
-            Investigator(judge, [name], {}, budget=600).causes(name, Failure(failing, judge.verdict(name, failing)))
-        )
+        yield lambda name: Explainer(judge).causes(name, failing)
 
 
 def summary(found):
@@ -75,10 +88,42 @@ def test_no_edit_parts_attentions_past_from_its_present():
 
 def test_a_result_becomes_the_first_operand_of_a_commutative_node():
     pattern = example("(float[1] x, float[1] w) => (float[1] y) { n = Neg(x)\n y = Mul(w, n) }", x=[1], w=[1])
-    failure = Failure(pattern, Judgement(Verdict.CRASH))
-    reduced = reduce(failure, lambda each: failure.judgement if each.model.ops == ["Neg", "Mul"] else None, math.inf)
+    failure = Failure("target", pattern, Judgement(Verdict.CRASH))
+    reduced = reduce(
+        failure, lambda each: replace(failure, example=each) if each.model.ops == ["Neg", "Mul"] else None, UNLIMITED
+    )
     assert reduced.example.model.graph.nodes[1].inputs == ("n", "w")
 
 
-def test_a_failure_that_never_recurs_is_no_case(causes):
-    assert [type(each) for each in causes("runtime:once")] == [Flake]
+def test_a_slight_error_accounts_for_a_gross_one_only_if_that_follows_from_it(causes):
+    assert summary(causes("runtime:rounded_then_wrong")) == [(["Neg"], "value")]
+    assert summary(causes("runtime:slight_and_fused")) == [(["Neg"], "value"), (["Neg", "Floor"], "value")]
+
+
+def test_a_failure_that_never_recurs_is_a_flaky_case(causes):
+    assert [(each.case.flaky, each.case.recurs) for each in causes("runtime:once")] == [(True, False)]
+
+
+def test_a_crash_with_the_intermediates_exposed_is_a_failure(causes):
+    with Judge() as judge:
+        [failure] = node_by_node(judge, "runtime:dies_when_exposed", example(CHAIN, x=[1, 2]))
+    assert failure.judgement.verdict == "crash"
+
+
+def test_a_graph_has_as_many_culprits_as_it_has_wrong_nodes(causes):
+    chain = example(
+        "(float[1] v0) => (float[1] v6) {" + " ".join(f"v{n + 1} = Abs(v{n})" for n in range(6)) + "}", v0=[1]
+    )
+    with Judge() as judge:
+        assert (
+            len(
+                list(
+                    culprits(
+                        judge,
+                        Failure("runtime:always_off", chain, judge.verdict("runtime:always_off", chain)),
+                        UNLIMITED,
+                    )
+                )
+            )
+            == 6
+        )

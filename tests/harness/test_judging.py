@@ -8,13 +8,14 @@ from single_node import computed, f32
 from opdiff.engine.ir.dtypes import FLOAT32
 from opdiff.engine.ir.graph import TensorType
 from opdiff.engine.numerics.tensor import Tensor
-from opdiff.harness.judging import claims
-from opdiff.harness.judging.compare import Judgement, Verdict, compare
-from opdiff.harness.triage.finding import describe
+from opdiff.harness.baseline.failure import Failure
+from opdiff.harness.baseline.signature import Signature
+from opdiff.harness.judging import blame, claims
+from opdiff.harness.judging.compare import compare
 from opdiff.harness.judging.judge import Judge
-from opdiff.harness.reducing.search import Failure
-from opdiff.harness.baseline.signature import Signature, symptom
-from opdiff.harness.baseline.store import accepted
+from opdiff.harness.judging.symptom import symptom
+from opdiff.harness.judging.verdicts import Judgement, Verdict
+from opdiff.harness.triage.finding import witnessed
 
 NAN, INF = np.nan, np.inf
 
@@ -49,6 +50,21 @@ def test_large_integers_are_compared_exactly(dtype, value):
     assert compare(expected, np.array([value - 1], dtype)).verdict == "value"
 
 
+@pytest.mark.parametrize(
+    ("value", "actual", "slight", "nan"),
+    [
+        ([1000, 1], [1001, 1.001], True, False),
+        ([1000, 1], [1000, -1], False, False),
+        ([3.4e38], [INF], True, False),
+        ([1, 1], [9, NAN], False, True),
+        ([INF], [NAN], False, False),
+    ],
+)
+def test_severity_is_measured_for_each_element(value, actual, slight, nan):
+    judgement = compare(Tensor.of(f32(value)), f32(actual))
+    assert (judgement.verdict, judgement.slight, judgement.nan) == ("value", slight, nan)
+
+
 def test_an_overflow_must_show_in_a_result_and_is_open_downstream():
     assert compare(computed("Mul", f32([1e30]), f32([1e30])), f32([INF])).verdict == "pass"
     assert compare(computed("Mul", f32([1e30]), f32([1e30])), f32([3e38])).verdict == "value"
@@ -73,17 +89,17 @@ def test_oracles_that_agree_put_the_blame_on_the_engine(judge):
     assert judge.verdict("numpy", wrong).verdict == "pass"
     wrong.values[0]["y"] = Tensor.of(f32([5]))
     assert judge.verdict("numpy", wrong).verdict == "value"
-    failure = Failure(wrong, judge.verdict("onnxruntime", wrong))
-    signature = Signature(failure.symptom, frozenset(["Neg"]), (frozenset(),), (), {}, {})
-    case = describe(judge, "onnxruntime", failure, signature, []).case
+    failure = Failure("onnxruntime", wrong, judge.verdict("onnxruntime", wrong))
+    signature = Signature.of(failure.symptom, failure.profile)
+    case = witnessed(judge, failure, signature, []).case
     assert (case.target, case.agreeing) == ("numpy", ["onnxruntime", "torch"])
-    assert accepted(case, "the specification backs the engine").target == "onnxruntime"
+    assert case.accepted("the specification backs the engine").target == "onnxruntime"
 
 
 def test_one_runtime_with_and_without_its_optimizer_is_one_witness(judge):
     strings = example("(string[1, 2] x) => (string[2] y) <int64 i = {0}> { y = Gather(x, i) }", x=[["a", "b"]])
     assert [judge.verdict(name, strings).verdict for name in ("onnxruntime", "onnxruntime-opt")] == ["value"] * 2
-    assert judge.dissenters(strings, "onnxruntime-opt") == []
+    assert blame.dissenters(judge, strings, "onnxruntime-opt") == []
 
 
 def test_a_wrong_inference_is_a_finding_against_shapes(monkeypatch):

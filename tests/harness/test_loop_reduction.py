@@ -1,17 +1,20 @@
 """A wrong number of passes gives one case for each verdict, whatever the Loop's body computes."""
 
-import math
-
 import numpy as np
 import onnx
 import pytest
 
 from opdiff.engine.example import complete
 from opdiff.engine.ir.proto import from_proto
-from opdiff.harness.judging.compare import compare, overall
-from opdiff.harness.triage.reach import generalize
-from opdiff.harness.reducing.search import Failure, reduce
+from opdiff.harness.baseline.failure import Failure
 from opdiff.harness.baseline.traits import profile
+from opdiff.harness.budget import UNLIMITED
+from opdiff.harness.judging.compare import compare
+from opdiff.harness.judging.judge import Judge
+from opdiff.harness.judging.verdicts import overall
+from opdiff.harness.reducing.search import reduce
+from opdiff.harness.reducing.trial import Trial
+from opdiff.harness.triage.reach import Reach
 
 
 def loop(step, cond='""', size=2):
@@ -23,25 +26,32 @@ def loop(step, cond='""', size=2):
 
 
 def obeys_the_body(example):
-    """The judgement, if it is a finding, on a runtime that takes a missing cond input for a true one."""
+    """The judgement on a runtime that takes a missing cond input for a true one."""
     proto = onnx.ModelProto.FromString(example.serialized)
     proto.graph.initializer.append(onnx.numpy_helper.from_array(np.array(True), "true"))
     for node in proto.graph.node:
         if node.op_type == "Loop" and not node.input[1]:
             node.input[1] = "true"
     actual = complete(from_proto(proto), example.steps).expected()
-    judgement = overall(
-        [compare(example.values[0][name], each) for name, each in zip(example.model.graph.outputs, actual)]
-    )
-    return judgement if judgement.verdict.is_finding else None
+    pairs = zip(example.model.graph.outputs, actual)
+    return overall([compare(example.values[0][name], each) for name, each in pairs])
+
+
+class Obedient(Judge):
+    def verdict(self, name, example, timeout=None, **_):
+        return obeys_the_body(example)
+
+
+def trial(example):
+    return Trial(Obedient(), Failure("loops:run", example, obeys_the_body(example)))
 
 
 def reduced(example):
-    return reduce(Failure(example, obeys_the_body(example)), obeys_the_body, math.inf)
+    return reduce(trial(example).original, trial(example).fails_alike, UNLIMITED)
 
 
-def signature_of(failure):
-    return generalize(failure, obeys_the_body, lambda example: not obeys_the_body(example), math.inf)
+def signature_of(example):
+    return Reach(trial(example), UNLIMITED).signature()
 
 
 @pytest.mark.parametrize(
@@ -51,11 +61,11 @@ def test_other_bodies_reduce_to_the_same_case(first, second):
     case, other = reduced(loop(first)), reduced(loop(second, size=3))
     [body] = case.example.model.graph.nodes[0].subgraphs
     assert [node.op for node in body.nodes] == ["Less", "Identity"]
-    assert signature_of(case).met_by(other.symptom, other.profile)
+    assert signature_of(case.example).form_for(other.symptom, other.profile)
 
 
 def test_a_case_without_cond_excuses_no_loop_that_has_one():
     example = loop("Add(v, x)")
-    signature = signature_of(Failure(example, obeys_the_body(example)))
+    signature = signature_of(example)
     assert signature.triggered_by(profile(example))
     assert not signature.triggered_by(profile(loop("Add(v, x)", cond="go")))

@@ -121,4 +121,4 @@ def test_an_accepted_case_that_passes_is_reported_and_hides_nothing(fuzz, projec
 
 def test_an_error_of_one_in_ten_thousand_is_found_inside_graphs(fuzz):
     found = fuzz("erf_slightly_off", "--family", "graph", "--op", "Erf", "--examples", 25, *only("Erf", "Add", "Mul"))
-    assert [(saved.case.ops, saved.case.signature.symptom.slight) for saved in found] == [(["Erf"], True)]
+    assert [(saved.case.ops, saved.case.signature.slight) for saved in found] == [(["Erf"], True)]

@@ -49,7 +49,7 @@ def copy_case(toy_run, op, project, name, *, accept=True, target=BUGGY):
 
 
 def test_it_costs_other_suites_nothing(project):
-    heavy = {"numpy", "onnx", "hypothesis", "jinja2", "rich", "typer", "opdiff.engine", "opdiff.harness.suite"}
+    heavy = {"numpy", "onnx", "hypothesis", "jinja2", "rich", "typer", "opdiff.engine", "pydantic"}
     source = f"import sys, opdiff.harness.pytest_plugin; print(sorted({heavy} & set(sys.modules)))"
     assert project.run(sys.executable, "-c", source).stdout == "[]\n"
 
@@ -75,6 +75,7 @@ def test_findings_fail_their_tests_and_are_saved_apart(project, toy_run, monkeyp
     assert output.partition("new findings, each once")[2].splitlines()[1] == command
 
 
+@pytest.mark.floors
 def test_saved_cases(project, toy_run):
     copy_case(toy_run, "neg", project, "accepted")
     copy_case(toy_run, "floor", project, "stale")
@@ -85,8 +86,22 @@ def test_saved_cases(project, toy_run):
     assert "--opdiff-new-cases" in results["new"][1] and "not_installed" in results["absent"][1]
     assert "XPASS" in output and "the accepted case stale no longer fails" in output
     _, results = run_tests(project, f'"{BUGGY}"', "-k", "saved", "--opdiff-new-cases", "-o", "xfail_strict=true")
-    assert outcomes(results) == {"accepted": "xfail", "stale": "failure", "new": "failure", "absent": "skipped"}
+    assert outcomes(results) == {"accepted": "xfail", "stale": "passed", "new": "failure", "absent": "skipped"}
     assert f"opdiff replay cases/new --target {BUGGY}" in results["new"][1]
+
+
+def test_a_saved_case_fails_if_it_got_worse_or_came_back_and_not_for_another_cpu(project, toy_run):
+    def edited(op, name, old, new):
+        copy_case(toy_run, op, project, name)
+        path = project.folder / "cases" / name / CASE_FILE
+        path.write_text(path.read_text().replace(old, new))
+
+    edited("neg", "worse", '"slight": false', '"slight": true')
+    edited("neg", "back", '"status": "accepted"', '"status": "fixed"')
+    edited("floor", "elsewhere", '"cpu": "', '"cpu": "other ')
+    _, results = run_tests(project, f'"{BUGGY}", ops=["Neg"]', "-k", "saved", "-o", "xfail_strict=true")
+    assert outcomes(results) == {"worse": "failure", "back": "failure", "elsewhere": "skipped"}
+    assert "worse than" in results["worse"][1] and "is back" in results["back"][1] and "CPU" in results["elsewhere"][1]
 
 
 RECORDER = """
@@ -121,6 +136,7 @@ def test_a_misspelt_name_is_one_line(project):
     assert "opdiff: unknown operator Nge" in output and "Traceback" not in output and "schedule.py" not in output
 
 
+@pytest.mark.floors
 def test_the_entry_point_loads_it_once(project):
     declared = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]["entry-points"]
     [(name, module)] = declared["pytest11"].items()

@@ -1,19 +1,22 @@
 """One case stands for the forms in which its cause was seen, and for no others."""
 
-import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from in_process import example
 
-from opdiff.harness.triage.causes import Hit
-from opdiff.harness.judging.compare import Judgement, Verdict
-from opdiff.harness.triage.finding import Finding
-from opdiff.harness.reducing.edits.kin import swapped
-from opdiff.harness.reducing.search import Failure
+from opdiff.harness.baseline.case import Case, read_case
+from opdiff.harness.baseline.failure import Failure
+from opdiff.harness.baseline.known import explains
 from opdiff.harness.baseline.signature import Signature
-from opdiff.harness.text import other_forms
 from opdiff.harness.baseline.traits import profile
+from opdiff.harness.files import write_folder
+from opdiff.harness.judging.verdicts import Judgement, Verdict
+from opdiff.harness.reducing.edits.kin import swapped
+from opdiff.harness.reporting.writers.cards import other_forms
+from opdiff.harness.triage.causes import Hit
+from opdiff.harness.triage.finding import Finding
 
 RUNTIME = """
 import numpy as np
@@ -87,11 +90,12 @@ def runtime():
     return RUNTIME
 
 
-def test_a_bug_that_operators_share_is_one_case(explain):
+def test_a_bug_that_operators_share_is_one_case(explain, project):
     case = explain("sum_and_max", reduction("ReduceSum")).case
     assert other_forms(case.signature) == ["The case also stands for ReduceMax, which failed in the same way."]
-    assert explain("sum_and_max", reduction("ReduceMax")) == Hit(case.name, "runtime:sum_and_max")
-    assert Signature.from_json(json.loads(case.to_json())["signature"]) == case.signature
+    assert explain("sum_and_max", reduction("ReduceMax")) == Hit(case, "runtime:sum_and_max")
+    write_folder(project.folder / case.name, {"case.json": case.to_json()})
+    assert read_case(project.folder / case.name) == case
 
 
 def test_a_related_operator_that_breaks_later_is_a_new_finding(explain):
@@ -122,7 +126,7 @@ def test_a_wrongly_inferred_shape_gives_one_case_whatever_reads_it(explain):
 def test_an_error_reads_the_same_whatever_the_nodes_are_called():
     def message(label, name):
         named = example(f"(float[1] x) => (float[1] y) {{ {label} y = Neg(x) }}", x=[1])
-        return Failure(named, Judgement(Verdict.ERROR, f"node ({name}_fused) is invalid")).symptom.message
+        return Failure("target", named, Judgement(Verdict.ERROR, f"node ({name}_fused) is invalid")).symptom.message
 
     assert {message("", ""), message("[first]", "first"), message("[n0]", "n0")} == {"node is invalid"}
 
@@ -172,7 +176,7 @@ def test_neighbours_that_could_be_any_operator_give_one_case(explain):
 
     case = explain("between_any", around("ReduceMax", "LpNormalization")).case
     assert case.ops == ["Neg", "Floor"]
-    assert explain("between_any", around("Transpose", "Softmax")) == Hit(case.name, "runtime:between_any")
+    assert explain("between_any", around("Transpose", "Softmax")) == Hit(case, "runtime:between_any")
 
 
 def test_a_stand_in_with_a_bug_of_its_own_is_not_used(explain):
@@ -180,7 +184,21 @@ def test_a_stand_in_with_a_bug_of_its_own_is_not_used(explain):
     assert explain("after_floor_or_neg", chain("Exp")).case.ops == ["Floor", "Abs"]
 
 
-@pytest.mark.parametrize(("bug", "unless"), [("by_chance", []), ("by_length", [{"Floor: an axis of 4+"}])])
-def test_a_longer_tensor_that_passes_narrows_a_case_only_if_values_do_not_decide(explain, bug, unless):
-    pair = example("(float[2] x) => (float[2] y) { y = Floor(x) }", x=[2, 3])
-    assert list(explain(bug, pair).case.signature.unless) == unless
+@pytest.mark.parametrize(("bug", "is_spared"), [("by_chance", False), ("by_length", True)])
+def test_a_longer_tensor_that_passes_narrows_a_case_only_if_values_do_not_decide(explain, bug, is_spared):
+    pair, four = (
+        example(f"(float[{len(x)}] x) => (float[n] y) {{ y = Floor(x) }}", x=x) for x in ([2, 3], [2, 3, 1, 1])
+    )
+    assert explain(bug, pair).case.signature.spares(profile(four)) == is_spared
+
+
+def test_a_case_that_was_cut_short_covers_only_what_was_shown():
+    def floor(*shape):
+        failing = example(f"(float{list(shape)} x) => (float y) {{ y = Floor(x) }}", x=np.ones(shape))
+        return Failure("my:run", failing, Judgement(Verdict.VALUE))
+
+    case = Case("floor", "my:run", "", Signature.of(floor(2).symptom, floor(2).profile), ["Floor"])
+    for minimal, covered in ((True, [True, True, True]), (False, [True, False, False])):
+        assert [
+            explains(replace(case, minimal=minimal), each) for each in (floor(3), floor(64), floor(2, 2))
+        ] == covered

@@ -1,6 +1,5 @@
 """index.html, junit.xml and summary.md, from a real run on two releases of a buggy runtime."""
 
-import os
 import shutil
 from dataclasses import replace
 from itertools import combinations
@@ -12,8 +11,9 @@ from markdown_it import MarkdownIt
 from toy_project import BUGGY
 
 from opdiff.engine.ir.proto import from_proto
-from opdiff.harness.reporting.events import Finished, Started
-from opdiff.harness.reporting.report import Entry, Report, read_report
+from opdiff.harness.reporting.events import Finished
+from opdiff.harness.reporting.report import Entry, Report
+from opdiff.harness.reporting.stored import read_report
 from opdiff.harness.reporting.writers.documents import page, summary
 from opdiff.harness.reporting.writers.drawing import draw
 from opdiff.harness.reporting.writers.files import FileWriter
@@ -123,7 +123,7 @@ def test_junit_has_a_failure_for_each_new_finding(toy_run):
 
 
 def test_markup_stays_text_in_the_summary(report):
-    markup = report.new[[entry.ops for entry in report.new].index(["Abs"])].detail
+    markup = report.unexplained[[entry.ops for entry in report.unexplained].index(["Abs"])].detail
     report.targets[BUGGY].version, report.notes, report.faults = "`a` | <b>\\|", [markup], [markup]
     html = MarkdownIt("commonmark").enable("table").render(summary(report))
     tags = {element.tag for element in ElementTree.fromstring(f"<p>{html}</p>").iter()}
@@ -132,40 +132,44 @@ def test_markup_stays_text_in_the_summary(report):
     assert "<code>`a` | &lt;b&gt;\\|</code>" in html
 
 
-def test_known_flaky_and_passing_cases_are_kept_apart_from_new_ones(report):
-    first, second, third, _ = report.findings
-    report.findings = [replace(first, status="known")]
-    report.flaky, report.fixed = [replace(second, status="flaky")], [replace(third, status="fixed", verdict="pass")]
-    assert "Nothing new" in summary(report) and "0 new, 1 known, 1 flaky, 1 now passing" in summary(report)
-    assert [f'<section id="{name}">' in page(report) for name in ("new", "known", "flaky", "fixed")] == [0, 1, 1, 1]
-    assert ElementTree.fromstring(junit(report)).get("failures") == "0"
+def test_each_outcome_has_a_section_and_only_known_ones_are_green(report):
+    first, second, third, fourth = report.findings
+    report.findings = [replace(first, status="known"), replace(second, flaky=True), replace(third, pending=True)]
+    report.fixed = [replace(fourth, status="fixed", verdict="pass")]
+    assert "0 new, 1 known, 1 flaky, 1 pending, 1 fixed" in summary(report)
+    assert [f'<section id="{name}">' in page(report) for name in ("new", "known", "flaky", "pending", "fixed")] == [
+        0,
+        1,
+        1,
+        1,
+        1,
+    ]
+    assert '<span class="bad">1 flaky finding, 1 pending failure' in page(report)
+    assert ElementTree.fromstring(junit(report)).get("failures") == "2"
+    report.findings = [replace(each, status="known") for each in (first, second, third, fourth)]
+    assert '<span class="good">Nothing new' in page(report)
+    assert ElementTree.fromstring(junit(report)).attrib.keys() == {"name", "time", "tests", "failures", "errors"}
 
 
 @pytest.mark.parametrize("damaged", ["", "case.json", "model.onnx", "test_data_set_0/input_0.pb"])
 def test_a_vanished_or_damaged_case_does_not_cost_the_report(report, tmp_path, damaged):
-    entry = next(entry for entry in report.new if entry.ops == ["Neg"])
+    entry = next(entry for entry in report.unexplained if entry.ops == ["Neg"])
     if damaged:
         (shutil.copytree(entry.case, tmp_path / "case") / damaged).write_text("{")
     entry.case = str(tmp_path / "case")
-    FileWriter(report, tmp_path)(Finished(interrupted=False))
+    FileWriter(report, tmp_path)(Finished())
     for name in ("index.html", "junit.xml", "summary.md"):
         assert "wrong values in Neg" in (tmp_path / name).read_text()
 
 
 def test_a_run_that_checked_nothing_does_not_look_clean(tmp_path):
     report = Report({})
-    FileWriter(report, tmp_path)(Finished(interrupted=True))
-    assert "Nothing was judged" in (tmp_path / "index.html").read_text() and "seed" not in summary(report)
+    FileWriter(report, tmp_path)(Finished("interrupted"))
+    assert "judged nothing" in (tmp_path / "index.html").read_text() and "seed" not in summary(report)
     report.faults = ["Traceback"]
     assert "opdiff itself failed" in page(report) and ElementTree.fromstring(junit(report)).get("errors") == "1"
     report.findings = [Entry("gone", "numpy", "value", ["Neg"], "new")]
     assert ElementTree.fromstring(junit(report)).get("failures") == "1"
-
-
-def test_a_run_that_starts_removes_the_pages_of_the_last(toy_run, tmp_path):
-    out = shutil.copytree(toy_run.folder / "out", tmp_path / "out")
-    FileWriter(Report({}), out)(Started({}, []))
-    assert os.listdir(out) == ["report.json"]
 
 
 def test_a_drawing_has_every_edge_and_no_overlap():

@@ -2,7 +2,9 @@ import pytest
 from toy_project import OPDIFF, RIGHT, Project
 
 from opdiff.harness.errors import BadInput
-from opdiff.harness.settings import from_flags, from_project
+from opdiff.harness.running.plan import from_flags, from_project
+
+pytestmark = pytest.mark.floors
 
 
 def read(folder, text):
@@ -54,12 +56,19 @@ def test_values(tmp_path, line, field, value):
         ("memory = 4", "memory under .* size"),
         ('time = "1h"\nexamples = 5', "exclude each other"),
         ("max_nodes = 3", "did you mean max-nodes"),
+        (f'time = "{"1" * 37}x"', "time under .* duration"),
+        ("timeout = inf", "timeout under .* duration"),
         ("time = 8h", "cannot read .* as TOML"),
     ],
 )
 def test_bad_values(tmp_path, line, complaint):
     with pytest.raises(BadInput, match=complaint):
         read(tmp_path, f"[tool.opdiff]\n{line}\n")
+
+
+def test_a_tool_that_is_no_table(tmp_path):
+    with pytest.raises(BadInput, match=r"tool in .*pyproject.toml must be a table"):
+        read(tmp_path, "tool = 1\n")
 
 
 def test_a_file_saved_on_windows(tmp_path):

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 from in_process import example
 
+from opdiff.harness.baseline.traits import Kind, Trait, of_kind, profile
 from opdiff.harness.triage.causes import Hit
-from opdiff.harness.hazards import is_hazard
-from opdiff.harness.baseline.traits import profile
 
 RUNTIME = """
 import numpy as np
@@ -55,7 +54,7 @@ def test_an_overflowing_quotient_is_one_cause_and_no_known_bug_swallows_it(expla
     explain("mod", mod(0, 2))
     case = explain("mod", mod(3e38, 0.25)).case
     assert case.detail.endswith("got nan (1 of 1 elements wrong)")
-    assert explain("mod", mod(3, 1e-39)) == Hit(case.name, "runtime:mod")
+    assert explain("mod", mod(3, 1e-39)) == Hit(case, "runtime:mod")
 
 
 def test_reducing_does_not_stray_onto_negative_numbers(explain):
@@ -67,8 +66,8 @@ def test_saturating_pairs_are_one_cause(explain):
         return example("(uint8[2] a, int8[2] b) => (int32 y) { y = MatMulInteger(a, b) }", a=a, b=b)
 
     case = explain("pairs", product([255, 255], [-128, -128])).case
-    assert case.signature.triggers == (frozenset({"MatMulInteger: pairs of 8-bit products past 16 bits"}),)
-    assert explain("pairs", product([200, 250], [127, 90])) == Hit(case.name, "runtime:pairs")
+    assert case.signature.triggers == (frozenset({Trait("MatMulInteger: pairs of 8-bit products past 16 bits")}),)
+    assert explain("pairs", product([200, 250], [127, 90])) == Hit(case, "runtime:pairs")
 
 
 NORM = "(float[2, 2] x, float[2] s) => (float[2, 2] y) { y = LayerNormalization(x, s) }"
@@ -86,7 +85,7 @@ SUM = "(int64[2] x) => (int64[1] y) { y = ReduceSum(x) }"
     ],
 )
 def test_a_hazard_is_about_the_arithmetic_and_not_about_single_elements(text, feeds, is_reached):
-    assert any(map(is_hazard, profile(example(text, **feeds)).traits)) == is_reached
+    assert bool(of_kind(profile(example(text, **feeds)).traits, Kind.HAZARD)) == is_reached
 
 
 def test_a_lossy_product_excuses_only_what_8_bits_lose(explain):
@@ -96,7 +95,7 @@ def test_a_lossy_product_excuses_only_what_8_bits_lose(explain):
 
     case = explain("coarse", product([1, 2], [3, 4])).case
     assert case.detail.endswith("as if the float input of a quantized product were quantized too")
-    assert explain("coarse", product([-300, 0.25], [100, 1])) == Hit(case.name, "runtime:coarse")
+    assert explain("coarse", product([-300, 0.25], [100, 1])) == Hit(case, "runtime:coarse")
     assert "as if" not in explain("coarse", product([1, 2], [-3, -4])).case.detail
 
 
@@ -107,5 +106,5 @@ def test_one_step_excuses_no_more(explain):
 
     case = explain("stepping", round_trip(4)).case
     assert case.detail.endswith("could be a step off")
-    assert explain("stepping", round_trip(77)) == Hit(case.name, "runtime:stepping")
+    assert explain("stepping", round_trip(77)) == Hit(case, "runtime:stepping")
     assert "as if" not in explain("stepping", round_trip(200)).case.detail

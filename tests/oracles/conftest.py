@@ -8,9 +8,9 @@ import pytest
 from in_process import example
 
 from opdiff.engine.example import complete
-from opdiff.harness.triage.finding import case_files
+from opdiff.harness.baseline.script import case_files
+from opdiff.harness.files import write_folder
 from opdiff.harness.judging.judge import Judge
-from opdiff.harness.baseline.store import write_folder
 from opdiff.oracles.process import ENVIRONMENT
 from opdiff.oracles.targets import parse
 

@@ -12,7 +12,7 @@ from in_process import example, model, refusal
 from opdiff.engine.example import complete
 from opdiff.engine.ir.graph import Node
 from opdiff.harness.baseline.layout import files
-from opdiff.harness.baseline.store import write_folder
+from opdiff.harness.files import write_folder
 from opdiff.oracles.adapters import onnx_shape
 from opdiff.oracles.adapters.rewritten import load_rewritten
 from opdiff.oracles.targets import parse

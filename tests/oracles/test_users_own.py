@@ -10,7 +10,7 @@ from in_process import example, refusal
 from toy_project import OPDIFF, Project
 
 from opdiff.harness.baseline.layout import files
-from opdiff.harness.baseline.store import write_folder
+from opdiff.harness.files import write_folder
 from opdiff.oracles.targets import parse, plugins, product_of
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "targets.md").read_text()

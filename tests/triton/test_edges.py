@@ -9,7 +9,7 @@ from triton_tools.judging import judge
 from triton_tools.samples import SAMPLES, single
 
 from opdiff.engine.ir.dtypes import BFLOAT16, FLOAT32, INT64
-from opdiff.harness.judging.compare import PASSED
+from opdiff.harness.judging.verdicts import PASSED
 from opdiff.oracles.adapters import triton_
 
 each_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.name)

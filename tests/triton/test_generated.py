@@ -8,7 +8,7 @@ from triton_tools.samples import numbers, single
 
 from opdiff.engine.ir.dtypes import BY_NAME, FLOAT32, FLOAT64
 from opdiff.engine.triton import COVERED, LAUNCHERS, mode
-from opdiff.harness.judging.compare import Verdict
+from opdiff.harness.judging.verdicts import Verdict
 from opdiff.oracles.adapters import triton_
 
 

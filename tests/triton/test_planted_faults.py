@@ -7,7 +7,7 @@ import pytest
 from triton_tools.judging import generated, judge
 
 from opdiff.engine.triton.ops import arithmetic, attention_core, rotary, softmax
-from opdiff.harness.judging.compare import Verdict
+from opdiff.harness.judging.verdicts import Verdict
 
 FAULTS = {
     "missing tail mask": (

@@ -1,6 +1,7 @@
 from opdiff.generators.scope import Scope
 from opdiff.generators.seeded import Recipe, generate
-from opdiff.harness.judging.compare import Judgement, Verdict, compare, overall
+from opdiff.harness.judging.compare import compare
+from opdiff.harness.judging.verdicts import Judgement, Verdict, overall
 from opdiff.oracles.adapters import triton_
 
 

@@ -1,0 +1,73 @@
+"""What an optimizer answers for, given what the runtime below it does."""
+
+import numpy as np
+import pytest
+from in_process import example
+
+from opdiff.harness.baseline.case import Case, Status
+from opdiff.harness.baseline.failure import Failure
+from opdiff.harness.baseline.known import Known
+from opdiff.harness.baseline.signature import Signature
+from opdiff.harness.judging.judge import Judge
+from opdiff.harness.triage.causes import Hit
+from opdiff.harness.triage.triage import Triage
+from opdiff.oracles.process import Answer
+
+PLAIN, OPTIMIZED = "onnxruntime", "onnxruntime-opt"
+NEG = example("(float[1] x) => (float[1] y) { y = Neg(x) }", x=[1])
+ANSWERS = {
+    **{name: Answer([[np.float32([y])]]) for name, y in {"right": -1, "slight": -1.001, "gross": 5}.items()},
+    "crash": Answer(failure="crash", ending="killed by SIGSEGV"),
+}
+
+
+class Scripted(Judge):
+    def __init__(self, script):
+        super().__init__()
+        self.script = script
+
+    def version(self, name):
+        return "1"
+
+    def ask(self, name, example, timeout=None, reuse=False):
+        return ANSWERS[self.script[name]]
+
+
+def failure(judge, name):
+    return Failure(name, NEG, judge.verdict(name, NEG))
+
+
+@pytest.mark.parametrize("targets", [[OPTIMIZED], [PLAIN, OPTIMIZED]])
+@pytest.mark.parametrize(
+    ("accepted", "plain", "optimized", "is_known"),
+    [
+        ("slight", "slight", "slight", True),
+        ("gross", "gross", "slight", True),
+        ("slight", "slight", "crash", False),
+        ("slight", "slight", "gross", False),
+        ("gross", "right", "gross", False),
+    ],
+)
+def test_the_plain_runtimes_case_excuses_only_what_the_optimizer_inherits(
+    targets, accepted, plain, optimized, is_known
+):
+    shown = failure(Scripted({PLAIN: accepted}), PLAIN)
+    case = Case("neg", PLAIN, "1", Signature.of(shown.symptom, shown.profile), ["Neg"], status=Status.ACCEPTED)
+    judge = Scripted({PLAIN: plain, OPTIMIZED: optimized})
+    triage = Triage(judge, targets, Known().including(case, [PLAIN, OPTIMIZED]))
+    [cause] = triage.at_first_sight(failure(judge, OPTIMIZED), None, pytest.fail)
+    assert isinstance(cause, Hit) if is_known else (cause.case.target, cause.case.pending) == (OPTIMIZED, True)
+
+
+@pytest.mark.parametrize(
+    ("untouched", "rewritten", "verdict"),
+    [
+        ("right", "slight", "value"),
+        ("slight", "slight", "inconclusive"),
+        ("slight", "gross", "value"),
+        ("gross", "crash", "crash"),
+        ("crash", "crash", "inconclusive"),
+    ],
+)
+def test_a_rewriter_fails_where_it_makes_things_worse(untouched, rewritten, verdict):
+    assert Scripted({PLAIN: untouched, "onnxslim": rewritten}).verdict("onnxslim", NEG).verdict == verdict
