@@ -15,7 +15,7 @@ from opdiff.harness.baseline.standing import open_saved
 
 BUGGY, RIGHT = "toy_runtime:buggy", "toy_runtime:right"
 OPDIFF = [sys.executable, "-P", "-m", "opdiff.harness"]
-PATIENCE = 600
+PATIENCE = 300
 
 
 def wait_for(condition, process=None):

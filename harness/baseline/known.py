@@ -49,9 +49,11 @@ def trigger_in(culprit: Failure, case: Case, reduced: Failure) -> Traits | None:
         needed = [each for each in reduced.profile.everything if each in trigger]
         gained = frozenset(each for each in needed if each.op in own.ops) - own.everything
         # Where the operator has changed too, its traits go by another name.
-        foreign = {each.feature for each in needed if each.op and each.op not in own.ops}
-        shared = frozenset(each for each in own.traits if each in trigger or each.feature in foreign)
-        if not of_kind(gained, Kind.CONTENT | Kind.LENGTH) and (shared or not of_kind(frozenset(needed), ~Kind.LINK)):
+        foreign = {(each.feature, each.rung) for each in needed if each.op and each.op not in own.ops}
+        shared = frozenset(each for each in own.traits if each in trigger or (each.feature, each.rung) in foreign)
+        if not of_kind(gained, Kind.CONTENT | Kind.LENGTH) and (
+            shared or not of_kind(frozenset(needed), ~(Kind.LINK | Kind.SPELLING))
+        ):
             return shared
     return None
 

@@ -18,7 +18,7 @@ from .failure import Failure
 
 _RUNS = 3
 _FLAKY_RUNS = 8
-_VECTOR_FEATURES = re.compile(r"(sse4|avx|fma|f16c|amx|asimd|sve|sme|i8mm|bf16)\w*")
+_VECTOR_FEATURES = re.compile(r"(sse4|avx|fma|f16c|amx|asimd|sve|i8mm|bf16)\w*|sme\d?")
 
 
 @dataclass(frozen=True)

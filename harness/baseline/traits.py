@@ -52,6 +52,8 @@ class Kind(Flag):
     HAZARD = auto()
     LINK = auto()
     """Which operator an operand comes from."""
+    SPELLING = auto()
+    """How the same node is written."""
     COUNT = auto()
     EXTENT = auto()
     OTHER = auto()
@@ -73,6 +75,8 @@ class Trait:
     op: str = field(default="", compare=False)
     operand: str = field(default="", compare=False)
     feature: str = field(default="", compare=False)
+    rung: int = field(default=0, compare=False)
+    """The N of a feature that says "N+"."""
 
     @classmethod
     def __get_pydantic_core_schema__(cls, *_: object) -> core_schema.CoreSchema:
@@ -80,14 +84,21 @@ class Trait:
 
 
 Traits: TypeAlias = frozenset[Trait]
-_Found: TypeAlias = Iterator[tuple[Kind, str, str]]
-"""Kinds, operands and features."""
+_Found: TypeAlias = Iterator[tuple[Kind, str, str] | tuple[Kind, str, str, int]]
+"""Kinds, operands, features and rungs."""
 
 
 @lru_cache(maxsize=2**14)
-def trait(op: str, kind: Kind, operand: str, feature: str) -> Trait:
-    words = f"{operand} {feature}" if operand else feature
-    return Trait(f"{op}: {words}" if op else words, kind, op, operand, feature)
+def trait(op: str, kind: Kind, operand: str, feature: str, rung: int = 0) -> Trait:
+    """With a rung, the feature names a ladder, and has a place for the number."""
+    words = " ".join(filter(None, [operand, feature.format(rung) if rung else feature]))
+    return Trait(f"{op}: {words}" if op else words, kind, op, operand, feature, rung)
+
+
+def top_rungs(traits: Traits) -> Traits:
+    """Without those that a higher one implies."""
+    ascending = sorted(traits, key=lambda each: each.rung)
+    return frozenset({(each.op, each.operand, each.feature or each.text): each for each in ascending}.values())
 
 
 def of_kind(traits: Traits, kind: Kind) -> Traits:
@@ -198,7 +209,7 @@ def _node_traits(node: Node, declared: Signature, graph: Graph) -> _Found:
         ("output", node.outputs, declared.outputs),
     ):
         if names and not names[-1]:
-            yield Kind.OTHER, "", f"an {side} named as empty"
+            yield Kind.SPELLING, "", f"an {side} named as empty"
         if parameters and parameters[-1].variadic:
             yield from ((Kind.PRESENCE, "", f"{n}+ {side}s") for n in (2, 3) if len(names) - len(parameters) + 1 >= n)
     for name, value in node.attributes.items():
@@ -247,12 +258,12 @@ def _operand_traits(node: Node, declared: Signature, values: dict[str, Value], b
     for parameter, tensor in operands:
         if tensor.rank == 0 and parameter.type == data_type:
             yield Kind.RANK, parameter.name, "rank 0"
-        yield from ((Kind.RANK, parameter.name, f"rank {rank}+") for rank in range(2, min(tensor.rank, 5) + 1))
+        yield from ((Kind.RANK, parameter.name, "rank {}+", rank) for rank in range(2, min(tensor.rank, 5) + 1))
         is_data = parameter.type == data_type or tensor.is_float
         yield from ((Kind.CONTENT, parameter.name, each) for each in _contents(tensor, is_data))
     shapes = [tensor.shape for _, tensor in operands]
     longest = max((dim for shape in shapes for dim in shape), default=0)
-    yield from ((Kind.LENGTH, "", f"an axis of {rung}+") for rung in LENGTH_RUNGS if longest >= rung)
+    yield from ((Kind.LENGTH, "", "an axis of {}+", rung) for rung in LENGTH_RUNGS if longest >= rung)
     if broadcasts and len(set(shapes)) > 1:
         yield Kind.OTHER, "", "broadcasts"
     for parameter, tensor in operands[1:] if not broadcasts else ():
@@ -267,10 +278,10 @@ def _operand_traits(node: Node, declared: Signature, values: dict[str, Value], b
         if sizes and 0 not in sizes:
             yield Kind.PRESENCE, "", "elements from an empty input"
     most = max([*sizes, *(tensor.size for _, tensor in operands)], default=0)
-    yield from ((Kind.COUNT, "", f"{rung}+ elements") for rung in _COUNT_RUNGS if most >= rung)
+    yield from ((Kind.COUNT, "", "{}+ elements", rung) for rung in _COUNT_RUNGS if most >= rung)
     for parameter, tensor in operands[:1]:
         for end, length in zip(("first", "last"), tensor.shape[:1] + tensor.shape[-1:]):
-            yield from ((Kind.EXTENT, parameter.name, f"{end} axis {n}+") for n in LENGTH_RUNGS if length >= n)
+            yield from ((Kind.EXTENT, parameter.name, end + " axis {}+", n) for n in LENGTH_RUNGS if length >= n)
         if tensor.size and tensor.value.dtype.kind in "if" and tensor.value.max() < 0:
             yield Kind.EXTENT, parameter.name, "all negative"
 

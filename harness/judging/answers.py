@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
+
 from ...engine.errors import InvalidModel
 from ...engine.example import Example
-from ...engine.numerics.tensor import Value
+from ...engine.numerics.tensor import Tensor, Value
 from ...oracles.process import Answer
 from ...oracles.targets import Target
 from .claims import compare_claim
@@ -45,6 +47,10 @@ def against(example: Example, expected: Iterable[dict[str, Value]], answer: Answ
         for name, output in zip(names, outputs):
             judgement = (compare_claim if target.infers else compare)(values[name], output)
             if judgement.verdict.is_finding:
-                judgement = replace(judgement, output=name, step=step, others=(), answer=answer)
+                # A NaN that the model has anyway, and that lands in the wrong place, is no worse than any number there.
+                nan = judgement.nan and all(
+                    np.isfinite(x.value).all() for x in values.values() if isinstance(x, Tensor) and x.is_float
+                )
+                judgement = replace(judgement, output=name, step=step, nan=nan, others=(), answer=answer)
             judgements.append(judgement)
     return overall(judgements)

@@ -1,15 +1,16 @@
 """How a failure shows, less the particulars of its example."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Self
 
+from ...engine.errors import InvalidModel, UnsupportedModel
 from ...engine.example import Example
 from ...engine.ir.dtypes import NAMES, SCHEMA_NAMES
 from ...engine.ir.graph import Model, bare
-from ...engine.ir.signatures import signature
-from ...engine.registry import OPERATORS, opset_of
+from ...engine.registry import OPERATORS, resolve
 from .verdicts import Judgement, Verdict
 
 _TYPE_NAMES = "|".join(sorted({*NAMES.values(), *SCHEMA_NAMES.values(), "half", "mlfloat16"}, key=len, reverse=True))
@@ -65,10 +66,10 @@ def symptom(judgement: Judgement, example: Example) -> Symptom:
 
 def place_of(output: str, model: Model) -> int:
     """Among its node's outputs. Those of a variadic list, such as Split's, all have one place."""
-    for node in model.graph.nodes:
-        if output in node.outputs:
-            declared = signature(node.op, opset_of(node.op, model), model.dialect)
-            return min(node.outputs.index(output), len(declared.outputs if declared else node.outputs) - 1)
+    for node in (each for each in model.graph.nodes if output in each.outputs):
+        with suppress(UnsupportedModel, InvalidModel):
+            return min(node.outputs.index(output), len(resolve(node, model)[1].outputs) - 1)
+        return node.outputs.index(output)
     return 0
 
 

@@ -42,7 +42,7 @@ class Judgement:
     slight: bool = False
     """Whether each wrong element is off by under 1% of its own value: a matter of accuracy, not of meaning."""
     nan: bool = False
-    """Whether a NaN stands where a finite number belongs."""
+    """Whether a NaN comes out of a model whose values are all finite."""
     shortcut: str = ""
     """What would account for the wrong values, if that is known."""
     others: tuple["Judgement", ...] = ()

@@ -97,6 +97,14 @@ def _fingerprint(draft: Draft) -> int:
     return hash(wire.pack([nodes, list(map(str, graph.inputs.values())), list(graph.outputs), small, draft.steps]))
 
 
+def distinct(drafts: Iterable[Draft]) -> Iterator[Draft]:
+    seen = set[int]()
+    for draft in drafts:
+        if (fingerprint := _fingerprint(draft)) not in seen:
+            seen.add(fingerprint)
+            yield draft
+
+
 def _simpler(failure: Failure, draft: Draft, tried: set[int]) -> tuple[Example, Profile] | None:
     if (fingerprint := _fingerprint(draft)) in tried:
         return None

@@ -1,5 +1,7 @@
 """Asks one target, over and over, whether edited examples still fail the way that one did."""
 
+from dataclasses import replace
+
 from ...engine.example import Example
 from ...oracles import wire
 from ..baseline.failure import Failure
@@ -66,10 +68,12 @@ class Trial:
     def fails_in_any_output(self, example: Example) -> Failure | None:
         return self._fails_with(example, self.original.symptom.anywhere)
 
+    def fails_however_mildly(self, example: Example) -> Failure | None:
+        seen = self.original.symptom
+        return self._fails_with(example, replace(seen, slight=seen.verdict == Verdict.VALUE, nan=False))
+
     def _fails_with(self, example: Example, sought: Symptom) -> Failure | None:
-        """A slight error may grow, since plainer values often show it better. Nothing else may change."""
+        """An error may grow, since plainer values often show it better. Nothing else may change."""
         failure = self.fails(example)
-        alike = (
-            f for f in (failure.facets if failure else ()) if f.symptom.covers(sought) and f.symptom.nan == sought.nan
-        )
+        alike = (each for each in (failure.facets if failure else ()) if each.symptom.covers(sought))
         return next(filter(self.is_own, alike), None)

@@ -65,7 +65,10 @@ class Keeper:
             case, cause.files, lambda other: explains(other, failure, recurs=case.recurs), self._folders
         )
         alike.append(kept)
-        self.known = self.known.including(kept, {failure.target, *kept.agreeing})
+        releases = (
+            name for name, said in kept.answers.items() if said["verdict"] == kept.verdict and kept.is_about(name)
+        )
+        self.known = self.known.including(kept, {failure.target, *kept.agreeing, *releases})
         if kept.signature is case.signature and kept.recurs:
             self._own[kept.name] = failure
         return kept

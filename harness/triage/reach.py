@@ -9,7 +9,7 @@ from ...engine.example import Example
 from ...engine.ir.dtypes import FLOAT64, STRING
 from ..baseline.failure import Failure
 from ..baseline.signature import Signature, by_slot
-from ..baseline.traits import Kind, Profile, Traits, of_kind
+from ..baseline.traits import Kind, Profile, Traits, of_kind, top_rungs
 from ..budget import Budget
 from ..judging.verdicts import Verdict
 from ..reducing.edits import growth
@@ -18,11 +18,11 @@ from ..reducing.edits.structure import mirrored, other_outputs
 from ..reducing.edits.subgraphs import guarded_loops
 from ..reducing.edits.values import nearby, negative
 from ..reducing.plainest import other_choices
-from ..reducing.search import valid
+from ..reducing.search import distinct, valid
 from ..reducing.trial import Trial
 
 _MOST_MIRRORED = 3
-_WAYS_TO_GROW = 5
+_WAYS_TO_GROW = 6
 
 
 class Reach:
@@ -45,7 +45,9 @@ class Reach:
             self._own,
             outputs=frozenset(self._outputs),
             triggers=tuple(self._triggers),
-            unless=tuple(dict.fromkeys(each for each in telling if not any(other < each for other in telling))),
+            unless=tuple(
+                dict.fromkeys(top_rungs(each) for each in telling if not any(other < each for other in telling))
+            ),
             choices=by_slot(self._failing),
             spared=by_slot(self._spared - self._failing),
         )
@@ -67,9 +69,9 @@ class Reach:
         if not self._is_by_chance():
             groups += [negative(self._example), *growth.larger(self._example)]
         for drafts in groups:
-            grown = (pair for pair in self._valid(drafts) if self._own.traits < pair[1].everything)
-            for example, found in islice(grown, _WAYS_TO_GROW):
-                if self._trial.fails_alike(example):
+            grown = (pair for pair in self._valid(distinct(drafts)) if self._own.traits < pair[1].everything)
+            for example, found in islice(grown, 1 if self._trial.hanging else _WAYS_TO_GROW):
+                if self._trial.fails_however_mildly(example):
                     self._failed_with.append(found.everything)
                 elif self._trial.verdict(example).verdict != Verdict.INCONCLUSIVE:
                     self._passed_with.append(found.everything - self._own.everything)
@@ -77,7 +79,7 @@ class Reach:
         for example, found in self._valid(growth.folded(self._example)):
             # The elements are as many, but no axis is as long.
             if not lengths <= found.traits and self._trial.fails_alike(example):
-                self._triggers.append(self._own.traits - lengths | of_kind(self._own.finer, Kind.COUNT))
+                self._triggers.append(self._own.traits - lengths | top_rungs(of_kind(self._own.finer, Kind.COUNT)))
                 self._failed_with.append(found.everything)
 
     def _is_by_chance(self) -> bool:
@@ -88,7 +90,7 @@ class Reach:
     def _try_choices(self) -> None:
         for example, found in other_choices(self._trial.original, self._budget):
             changed = found.choices - self._own.choices
-            if failure := self._trial.fails_alike(example):
+            if failure := self._trial.fails_however_mildly(example):
                 self._note(failure)
             # Where the values did not survive the change of dtype, a pass says nothing about it.
             elif len(changed) <= len(self._own.ops) and _same_numbers(self._example, example, self._own):

@@ -178,7 +178,7 @@ def _as_rewrite(signature: Signature, failure: Failure) -> Signature:
         return replace(signature, triggers=(frozenset(),), unless=())
 
     def only_shows_it(trait: Trait) -> bool:
-        is_slight_size = trait.feature in ("rank 2+", "an axis of 2+") or trait.kind == Kind.UNLIKE
+        is_slight_size = (trait.kind in Kind.RANK | Kind.LENGTH and trait.rung == 2) or trait.kind == Kind.UNLIKE
         return is_slight_size or _is_handed_on(failure, trait)
 
     return _without(signature, only_shows_it)

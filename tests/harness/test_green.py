@@ -38,9 +38,8 @@ run = globals()[os.environ.get("AS", "once")]
 
 
 @pytest.fixture(autouse=True)
-def in_project(project, monkeypatch):
+def moody(project):
     (project.folder / "moody.py").write_text(RUNTIME)
-    monkeypatch.chdir(project.folder)
 
 
 def outcomes(project):
@@ -52,7 +51,8 @@ def outcomes(project):
     return {name for name, count in results["outcomes"].items() if count}
 
 
-def test_a_target_that_goes_wrong_once_it_is_warm_is_replayed_with_its_history(project):
+def test_a_target_that_goes_wrong_once_it_is_warm_is_replayed_with_its_history(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
     assert project.run(*fuzz("moody:worn", "Abs", "--examples", 60, "--reduce-time", "1s")).returncode == 1
     [folder] = project.case_folders()
     assert outcomes(project) == {"flaky"} and project.report()["flaky"][0]["case"] == str(folder)
@@ -65,7 +65,7 @@ def test_one_crash_is_a_finding_and_accepting_it_excuses_only_its_like(project, 
     command = fuzz("moody:run", "Abs", "--examples", 8, "--reduce-time", "1s")
     assert (project.run(*command).returncode, outcomes(project)) == (1, {"flaky"})
     assert opdiff("accept", *project.case_folders(), "--reason", "rare").returncode == 0
-    os.remove("crashed")
+    (project.folder / "crashed").unlink()
     # The replay of the case takes this run's one crash.
     assert project.run(*command).returncode == 0
     monkeypatch.setenv("AS", "always")
@@ -97,7 +97,8 @@ def test_a_run_that_is_interrupted_before_any_answer_is_not_green(project):
     assert "Nothing new" not in (project.folder / "out/summary.md").read_text()
 
 
-def test_a_run_that_stops_leaves_no_older_verdict(project):
+def test_a_run_that_stops_leaves_no_older_verdict(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
     out = project.folder / "out"
     assert project.run(*fuzz(RIGHT, "Neg", "--examples", 4)).returncode == 0
     green = {path: path.read_bytes() for path in out.iterdir()}

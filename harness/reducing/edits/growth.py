@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
 from ....engine.example import Example
 from ....engine.ir.dtypes import Array
 from .drafts import Draft, Edits, leaves, with_leaves
-from .sizes import along, axis_groups, is_setting, stretched
+from .sizes import along, axis_groups, is_setting, stretched, with_numbers
 
 _LENGTHS = (2, 3, 4, 7, 8, 16, 32, 128)
 _HIGHEST_RANK = 5
@@ -30,11 +31,18 @@ def _with_data(example: Example, change: Callable[[Array], Array]) -> Iterator[D
 def larger(example: Example) -> Iterator[Edits]:
     """For each longer axis and each higher rank, the ways to get there."""
     longest = max((dim for array in _data(example).values() for dim in array.shape), default=1)
-    yield from (_longer(example, length) for length in _LENGTHS if length > longest)
+    yield from (_in_proportion(_longer(example, length), length) for length in _LENGTHS if length > longest)
     rank = max((array.ndim for array in _data(example).values()), default=0)
     for more in range(1, _HIGHEST_RANK - rank + 1):
-        yield _with_data(example, lambda array, more=more: array[(None,) * more])  # type: ignore[misc]
-    yield _with_data(example, lambda array: np.tile(array, (2, 2, 2)))
+        places = (tuple(range(more)), tuple(range(-more, 0)))
+        yield (draft for axes in places for draft in _with_data(example, partial(np.expand_dims, axis=axes)))
+    yield _in_proportion(_with_data(example, lambda array: np.tile(array, (2, 2, 2))), 8)
+
+
+def _in_proportion(drafts: Edits, factor: int) -> Edits:
+    """Each also with its numbers grown, for a failure that needs a shift or a pad to be longer than the axis."""
+    for draft in drafts:
+        yield from (draft, with_numbers(draft, lambda number: number * factor + 1 if abs(number) > 1 else number))
 
 
 def _longer(example: Example, length: int) -> Edits:

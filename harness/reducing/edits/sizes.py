@@ -64,7 +64,7 @@ def stretched(length: int) -> Callable[[Array, int], Array]:
     return stretch
 
 
-def _with_numbers(draft: Draft, change: Callable[[int], int], *, attributes: bool = True, leaves: bool = True) -> Draft:
+def with_numbers(draft: Draft, change: Callable[[int], int], *, attributes: bool = True, leaves: bool = True) -> Draft:
     """Changes the integers that may refer to a length: those of attributes and of integer leaves but the first."""
     first = draft.model.graph.nodes[0].inputs[:1]
 
@@ -114,7 +114,7 @@ def smaller_factors(example: Example, _: Judgement) -> Edits:
 
         for group in dict.fromkeys([tuple(axes), tuple((n, at) for n, at in axes if at == arrays[n].ndim - 1)]):
             draft = along(example, group, lambda array, at: _window(0, scaled(array.shape[at]))(array, at))
-            yield from (draft, _with_numbers(draft, scaled), _with_numbers(draft, scaled, leaves=False))
+            yield from (draft, with_numbers(draft, scaled), with_numbers(draft, scaled, leaves=False))
 
 
 def single_parts(example: Example, _: Judgement) -> Edits:
@@ -133,9 +133,9 @@ def single_parts(example: Example, _: Judgement) -> Edits:
 
 def _following(draft: Draft, old: int, new: int) -> Edits:
     """A shortened axis may need its sizes restated, or its indices brought back in range."""
-    yield _with_numbers(draft, lambda number: new if number == old else number)
-    yield _with_numbers(draft, lambda number: min(max(number, -new), new - 1), attributes=False)
-    yield _with_numbers(draft, lambda number: number - old + new if number >= old - 1 else number, attributes=False)
+    yield with_numbers(draft, lambda number: new if number == old else number)
+    yield with_numbers(draft, lambda number: min(max(number, -new), new - 1), attributes=False)
+    yield with_numbers(draft, lambda number: number - old + new if number >= old - 1 else number, attributes=False)
 
 
 def _without_entry(draft: Draft, count: int, at: int) -> Draft:
