@@ -7,6 +7,8 @@ LARGEST_RESULT = 2**28
 MOST_TURNS = 20_000
 """How often the bodies of one node may run, nested ones included."""
 DEEPEST_NESTING = 16
+DEEPEST_LOOPS = 6
+"""Inference goes through a body several times, so its cost grows with a power of this."""
 
 
 class BeyondLimit(UnsupportedModel):

@@ -10,6 +10,7 @@ import onnx
 from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, helper, numpy_helper
 
 from ..errors import InvalidModel, UnsupportedModel
+from ..limits import DEEPEST_LOOPS, DEEPEST_NESTING, BeyondLimit
 from ..registry import OPERATORS
 from .dims import FRESH_PREFIX, Dim, fresh, symbol
 from .dtypes import from_code, to_code
@@ -49,7 +50,16 @@ def from_proto(proto: ModelProto) -> Model:
         graph = replace(
             graph, inputs={name: each for name, each in graph.inputs.items() if name not in graph.initializers}
         )
+    _check_nesting(graph)
     return Model(graph, opsets, dialect)
+
+
+def _check_nesting(graph: Graph, depth: int = 0, loops: int = 0) -> None:
+    for what, count, most in (("subgraphs", depth, DEEPEST_NESTING), ("loops", loops, DEEPEST_LOOPS)):
+        if count > most:
+            raise BeyondLimit(f"the model nests {what} deeper than the limit of {most}")
+    for inner in (each for node in graph.nodes for each in node.subgraphs):
+        _check_nesting(inner, depth + 1, loops + bool(inner.inputs))
 
 
 def _read_graph(proto: GraphProto, listed: Iterable[NodeProto]) -> Graph:

@@ -2,6 +2,7 @@
 
 import pickle
 import shutil
+from functools import reduce
 
 import numpy as np
 import onnx
@@ -168,9 +169,13 @@ OUTER_SUM = "(float[99999, 1] a, float[1, 99999] b) => (float[99999, 99999] y) {
     [
         (LOOPING % loop("many", "Neg(a)"), "Loop node 'y': it runs past the limit of 20,000 turns"),
         (LOOPING % loop("few", loop("few", "Neg(a2)", 2)), "limit of 20,000 turns"),
+        (
+            LOOPING % reduce(lambda step, n: loop("few", step, n), range(7), "Neg(x)"),
+            "loops deeper than the limit of 6",
+        ),
         (OUTER_SUM, "'y' from Add has 9,999,800,001 elements, past the limit"),
     ],
-    ids=["endless", "nested", "huge"],
+    ids=["endless", "nested", "deep", "huge"],
 )
 def test_a_model_past_a_limit_is_refused(path, text, cause):
     onnx.save(model(text), path)

@@ -1,8 +1,12 @@
 """Judges a user's model on each target: node by node, then in ever longer runs of nodes."""
 
+import resource
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import psutil
 
 from ....engine.example import Example
 from ....engine.ir.graph import Model, Node, bare
@@ -29,6 +33,20 @@ from .pieces import Trace, trace
 _WINDOWS = (8, 32, 128)
 
 
+@contextmanager
+def _within_free_memory() -> Iterator[None]:
+    """A kernel's scratch arrays may dwarf its result. Asking for too much then fails, rather than get a process killed."""
+    before, free = resource.getrlimit(resource.RLIMIT_DATA), psutil.virtual_memory().available
+    if before[0] == resource.RLIM_INFINITY:
+        resource.setrlimit(resource.RLIMIT_DATA, (psutil.Process().memory_info().data + free, before[1]))
+    try:
+        yield
+    except MemoryError as error:
+        raise BadInput(f"cannot check the model: it is past the limit of this machine's free memory. {error}") from None
+    finally:
+        resource.setrlimit(resource.RLIMIT_DATA, before)
+
+
 class Inspection:
     def __init__(self, session: Session) -> None:
         self._session, self._pool = session, Pool(Bench(session.plan, session.is_stopped))
@@ -50,12 +68,11 @@ class Inspection:
                 self._outside = [
                     n for n in self._targets if (t := self._judge.target(n)).adapter and not t.keeps_functions
                 ]
-                self._walk(trace(model, feeds, self._borrow, self._judge.check_time))
+                with _within_free_memory():
+                    self._walk(trace(model, feeds, self._borrow, self._judge.check_time))
         except OutOfTime:
             if not self._session.report.unexplained:
                 raise BadInput("interrupted before the whole model was checked") from None
-        except MemoryError:
-            raise BadInput("the model's values do not fit in the memory that this process may use") from None
 
     def _walk(self, traced: Trace) -> None:
         by_op = defaultdict(list)

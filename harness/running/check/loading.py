@@ -11,18 +11,15 @@ from ....engine.errors import InvalidModel, UnsupportedModel
 from ....engine.inference.infer import infer
 from ....engine.ir.graph import Model, StoredTensor
 from ....engine.ir.proto import from_proto
-from ....engine.limits import DEEPEST_NESTING
 from ...errors import BadInput
 from ...files import LARGEST_FILE
 from ...models import load_model
 
 
-def _graphs(graph: GraphProto, depth: int = 0) -> Iterator[GraphProto]:
-    if depth > DEEPEST_NESTING:
-        raise BadInput(f"the model nests subgraphs deeper than the limit of {DEEPEST_NESTING}")
+def _graphs(graph: GraphProto) -> Iterator[GraphProto]:
     yield graph
     for attribute in (attribute for node in graph.node for attribute in node.attribute if attribute.HasField("g")):
-        yield from _graphs(attribute.g, depth + 1)
+        yield from _graphs(attribute.g)
 
 
 def _tensors(model: ModelProto) -> Iterator[TensorProto]:
