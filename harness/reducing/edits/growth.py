@@ -14,6 +14,7 @@ from .sizes import along, axis_groups, is_setting, stretched, with_numbers
 _LENGTHS = (2, 3, 4, 7, 8, 16, 32, 128)
 _HIGHEST_RANK = 5
 _GROUPS_TRIED = 12
+_MOST_ELEMENTS = 2**18
 
 
 def _data(example: Example) -> dict[str, Array]:
@@ -46,11 +47,14 @@ def _in_proportion(drafts: Edits, factor: int) -> Edits:
 
 
 def _longer(example: Example, length: int) -> Edits:
+    """By one axis of each leaf at most, or the sizes would explode."""
     arrays = leaves(example)
+    if max((array.size for array in arrays.values()), default=0) * length > _MOST_ELEMENTS:
+        return
     yield from _with_data(example, lambda array: np.stack([array] * length))
-    present = sorted({dim for array in arrays.values() for dim in array.shape if dim}, reverse=True)
-    groups = (group for dim in present for group in axis_groups(arrays, dim)[:_GROUPS_TRIED])
-    yield from (along(example, group, stretched(length)) for group in groups)
+    for dim in sorted({dim for array in arrays.values() for dim in array.shape if dim}, reverse=True):
+        groups = [group for group in axis_groups(arrays, dim) if len(dict(group)) == len(group)]
+        yield from (along(example, group, stretched(length)) for group in groups[:_GROUPS_TRIED])
     yield from _with_data(example, lambda array: np.stack([array] * length, -1))
 
 

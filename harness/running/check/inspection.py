@@ -35,7 +35,7 @@ _WINDOWS = (8, 32, 128)
 
 @contextmanager
 def _within_free_memory() -> Iterator[None]:
-    """A kernel's scratch arrays may dwarf its result. Asking for too much then fails, rather than get a process killed."""
+    """A kernel's scratch arrays may dwarf its result. Asking for too much must fail, not get a process killed."""
     before, free = resource.getrlimit(resource.RLIMIT_DATA), psutil.virtual_memory().available
     if before[0] == resource.RLIM_INFINITY:
         resource.setrlimit(resource.RLIMIT_DATA, (psutil.Process().memory_info().data + free, before[1]))
