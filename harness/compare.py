@@ -79,7 +79,11 @@ def _compare_tensors(expected: Tensor, actual: Array) -> Judgement:
         # A NaN radius is open too.
         wrong = distance > radius
         if not wrong.any():
-            return PASSED if not actual.size or np.isfinite(radius).any() else _OPEN
+            if expected.answers and (stray := expected.answers.stray(actual)):
+                index, allowed, count = stray
+                detail = f"at {list(index)} expected {allowed}, got {_shown(actual[index], dtype)}"
+                return Judgement(Verdict.VALUE, f"{detail} ({count} of {actual.size} elements wrong)", index=index)
+            return PASSED if not actual.size or expected.answers or np.isfinite(radius).any() else _OPEN
         excess = np.where(wrong, distance - radius, -1.0)
         index = tuple(map(int, np.unravel_index(np.argmax(excess), actual.shape)))
         size = np.abs(expected.value) if dtype in FLOATS else np.zeros(())

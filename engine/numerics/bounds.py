@@ -1,13 +1,15 @@
 """Arithmetic on tensors that carries radii along. Kernels compose these steps; docs/judging.md gives the budgets."""
 
 from collections.abc import Callable, Sequence
-from functools import wraps
+from functools import reduce, wraps
 from typing import Any, TypeAlias
 
+import ml_dtypes
 import numpy as np
 
 from ..errors import Undefined
 from ..ir.dtypes import FLOAT64, FLOATS, Array, DType, accumulator, limits, precision
+from . import summation
 from .tensor import Tensor, combined
 
 Operand: TypeAlias = Tensor | float
@@ -17,6 +19,10 @@ DIVISION_ULPS = 2.5
 """GPUs divide by an approximate reciprocal, and optimizers turn a division into a product."""
 FUNCTION_ULPS = 8.0
 """For exp, log and their kin, in ULP of float32 or float64. The specification sets no accuracy for them."""
+_VANISHING = 800.0
+"""A logit this far below another has a weight of 0 in every type."""
+_EXTREMES: dict[bool, tuple[Any, Any]] = {True: (np.maximum, np.fmax), False: (np.minimum, np.fmin)}
+"""For the greatest and for the least: the function that passes a NaN on, and the one that ignores it."""
 
 
 def rounded(value: Any, radius: Any, dtype: DType, ulps: float = 1.0, sources: Sequence[Tensor] = ()) -> Tensor:
@@ -37,7 +43,56 @@ def rounded(value: Any, radius: Any, dtype: DType, ulps: float = 1.0, sources: S
     overflowed = overflowed | (finite & (np.abs(value) + final > largest))
     result = Tensor(value, dtype, np.where(overflowed, np.inf, final))
     result.final_radius = np.broadcast_to(final, result.shape)
-    return result
+    sunk = overflowed & (value < 0)
+    return result.below(np.where(sunk, np.maximum(value, -largest) + final, np.inf)) if np.any(sunk) else result
+
+
+def nearest(value: Array, dtype: DType) -> Array:
+    """Rounds to the grid of a float type, ties to even, as if its exponent had no upper limit."""
+    exponent = _last_place(value, dtype)
+    return np.asarray(np.ldexp(np.rint(np.ldexp(value, -exponent)), exponent))
+
+
+def _last_place(value: Array, dtype: DType) -> Array:
+    info = ml_dtypes.finfo(dtype)
+    return np.asarray(np.maximum(np.where(value == 0, info.minexp, np.frexp(value)[1] - 1), info.minexp) - info.nmant)
+
+
+def past_nearest(value: Array, dtype: DType) -> Array:
+    """The distance to a neighbour of the type's nearest number, with a margin for the engine's own rounding."""
+    stored = nearest(value, dtype)
+    return np.asarray(np.abs(stored - value) + np.ldexp(1.001, _last_place(stored, dtype)))
+
+
+def approximated(value: Any, radius: Any, dtype: DType, ulps: float = 1.0, sources: Sequence[Tensor] = ()) -> Tensor:
+    """`rounded` for a transcendental function. In 16 bits, libraries may miss the nearest number by a step."""
+    if dtype.itemsize == 2:
+        eps, underflow, _ = precision(dtype)
+        radius = radius + np.fmax(past_nearest(value, dtype) - np.abs(value) * (ulps * eps) - underflow, 0.0)
+    return rounded(value, radius, dtype, ulps, sources)
+
+
+def with_ceiling(result: Tensor, rising: Callable[..., Any], *operands: Tensor) -> Tensor:
+    """Carries the operands' ceilings through a step that does not fall as any of them rises."""
+    if all(operand.ceiling is None for operand in operands):
+        return result
+    eps, underflow, largest = precision(result.dtype)
+    # Raising a ceiling is always safe, and keeps it finite.
+    ends = [np.maximum(operand.upper, -precision(operand.dtype).largest) for operand in operands]
+    slack = sum(np.abs(end) * eps for end in ends) if len(ends) > 1 else 0.0
+    end = np.maximum(rising(*ends), -largest)
+    return result.below(np.where(end < 0, end * (1 - 4 * eps) + slack + underflow, np.inf))
+
+
+def _scaling(result: Tensor, function: Callable[..., Any], x: Tensor, factor: Tensor) -> Tensor:
+    """A product or a quotient keeps x's ceiling where the factor is surely positive."""
+    if x.ceiling is None:
+        return result
+    low, high = factor.value - _radius(factor), factor.value + _radius(factor)
+    positive = (low > 0) & (high < np.inf)
+    return with_ceiling(
+        result, lambda end: np.where(positive, np.maximum(function(end, low), function(end, high)), np.inf), x
+    )
 
 
 def scalar(number: float, dtype: DType) -> Tensor:
@@ -51,8 +106,10 @@ def scalar(number: float, dtype: DType) -> Tensor:
 def convert(x: Tensor, dtype: DType) -> Tensor:
     """A float tensor in another float type, for a step that is computed at that precision."""
     if precision(dtype).eps <= precision(x.dtype).eps and precision(dtype).largest >= precision(x.dtype).largest:
-        return x if x.dtype == dtype else Tensor(x.value, dtype, x.radius, given=x.given)
-    return rounded(x.value, x.radii, dtype, 0.51)
+        if x.dtype == dtype:
+            return x
+        return with_ceiling(Tensor(x.value, dtype, x.radius, given=x.given), np.positive, x)
+    return with_ceiling(rounded(x.value, x.radii, dtype, 0.51), np.positive, x)
 
 
 def _pair(a: Operand, b: Operand) -> tuple[Tensor, Tensor]:
@@ -96,7 +153,8 @@ def _sum_of_two(function: Callable[..., Any], first: Operand, second: Operand) -
     # Relative to the operands rather than the result, since the order of a chain of additions is open.
     size = np.abs(a.value) + np.abs(b.value)
     reorder = np.where(np.isfinite(size), size, 0.0) * (precision(a.dtype).eps / 2)
-    return rounded(function(a.value, b.value), radius + reorder, a.dtype, 0.51, (a, b))
+    result = rounded(function(a.value, b.value), radius + reorder, a.dtype, 0.51, (a, b))
+    return with_ceiling(result, np.add, a, b) if function is np.add else result
 
 
 def add(a: Operand, b: Operand) -> Tensor:
@@ -122,7 +180,9 @@ def mul(first: Operand, second: Operand) -> Tensor:
         # An infinity stays one whatever the other factor's error, unless that factor may be zero.
         signs_certain = (magnitude(a) > _radius(a)) & (magnitude(b) > _radius(b))
         radius = np.where(np.isinf(value) & signs_certain, 0.0, radius)
-    return rounded(value, radius, a.dtype, 1.0, (a, b))
+    return _scaling(
+        rounded(value, radius, a.dtype, 1.0, (a, b)), np.multiply, *((b, a) if a.ceiling is None else (a, b))
+    )
 
 
 def div(first: Operand, second: Operand) -> Tensor:
@@ -137,7 +197,8 @@ def div(first: Operand, second: Operand) -> Tensor:
         radius = np.where(np.isinf(a.value) & (_radius(a) == 0) & (clearance > 0), 0.0, radius)
     elif not b.given:
         radius = np.where(np.isinf(value) & (b.value == 0), np.inf, 0.0)
-    return rounded(value, radius, a.dtype, DIVISION_ULPS if a.dtype.itemsize > 2 else 1.5, (a, b))
+    result = rounded(value, radius, a.dtype, DIVISION_ULPS if a.dtype.itemsize > 2 else 1.5, (a, b))
+    return _scaling(result, np.divide, a, b)
 
 
 def check_divisor(a: Tensor, b: Tensor) -> None:
@@ -171,28 +232,49 @@ def absolute(x: Tensor) -> Tensor:
     return Tensor(np.abs(x.value), x.dtype, x.radius).opened(wraps)
 
 
-def _extreme(function: Callable[..., Any], first: Operand, second: Operand) -> Tensor:
-    a, b = _pair(first, second)
-    radius = None if a.radius is None and b.radius is None else np.maximum(_radius(a), _radius(b))
-    result = Tensor(function(a.value, b.value), a.dtype, radius)
-    return result.opened(np.isnan(result.value)) if a.is_float else result
+def extreme(*operands: Tensor, greatest: bool) -> Tensor:
+    """Elementwise. Where an operand is NaN, it is NaN or the extreme of the others."""
+    function, ignoring = _EXTREMES[greatest]
+    values, dtype = [operand.value for operand in operands], operands[0].dtype
+    exact = all(operand.radius is None for operand in operands)
+    radius = None if exact else reduce(np.maximum, map(_radius, operands))
+    result = Tensor(reduce(function, values), dtype, radius)
+    if not result.is_float:
+        return result
+    # The greater of two bounds either extreme, and is infinite if an operand may be NaN.
+    result = with_ceiling(result, lambda *ends: reduce(np.maximum, ends), *operands)
+    met = np.isnan(result.value)
+    return result.or_else(met, Tensor(reduce(ignoring, values), dtype, radius)) if met.any() else result
 
 
 def maximum(a: Operand, b: Operand) -> Tensor:
-    """Open where an operand is NaN."""
-    return _extreme(np.maximum, a, b)
+    return extreme(*_pair(a, b), greatest=True)
 
 
 def minimum(a: Operand, b: Operand) -> Tensor:
-    return _extreme(np.minimum, a, b)
+    return extreme(*_pair(a, b), greatest=False)
+
+
+def _extreme_along(x: Tensor, axis: Axes, keepdims: bool, greatest: bool) -> Tensor:
+    function, ignoring = _EXTREMES[greatest]
+    initial = ((-np.inf, np.inf) if x.is_float else limits(x.dtype))[not greatest]
+    radius = None if x.radius is None else x.radius.max(axis, keepdims=keepdims, initial=0.0)
+    result = Tensor(function.reduce(x.value, axis, keepdims=keepdims, initial=initial), x.dtype, radius)
+    if not x.is_float or not (met := np.isnan(result.value)).any():
+        return result
+    rest = ignoring.reduce(x.value, axis, keepdims=keepdims, initial=initial)
+    # Where nothing else is left, a kernel returns what it started from, which may be the type's last finite number.
+    end = np.where(rest == initial, np.copysign(precision(x.dtype).largest, initial), rest)
+    return result.or_else(met, Tensor(rest, x.dtype, radius), Tensor(end, x.dtype))
 
 
 def largest(x: Tensor, axis: Axes, keepdims: bool = False) -> Tensor:
-    """The maximum along axes: open where it meets a NaN, and the type's least value over nothing."""
-    initial = -np.inf if x.is_float else limits(x.dtype)[0]
-    radius = None if x.radius is None else x.radius.max(axis, keepdims=keepdims, initial=0.0)
-    result = Tensor(x.value.max(axis, keepdims=keepdims, initial=initial), x.dtype, radius)
-    return result.opened(np.isnan(result.value)) if x.is_float else result
+    """The maximum along axes, and the type's least value over nothing. A NaN may be passed on or ignored."""
+    return _extreme_along(x, axis, keepdims, True)
+
+
+def smallest(x: Tensor, axis: Axes, keepdims: bool = False) -> Tensor:
+    return _extreme_along(x, axis, keepdims, False)
 
 
 def where(mask: Any, first: Operand, second: Operand) -> Tensor:
@@ -200,14 +282,14 @@ def where(mask: Any, first: Operand, second: Operand) -> Tensor:
     return combined(lambda a, b: np.where(mask, a, b), *_pair(first, second))
 
 
-def _accumulated(value: Any, size: Any, radius: Any, terms: Any, dtype: DType) -> Tensor:
-    """A sum of `terms` numbers, taken in any order. The magnitudes of the finite ones add up to `size`."""
+def _accumulated(value: Any, size: Any, radius: Any, terms: int, steps: Any, dtype: DType) -> Tensor:
+    """A sum of `terms` numbers whose roundings come to `steps`. The magnitudes of the finite ones add up to `size`."""
     if dtype not in FLOATS:
         # The margin covers the rounding of `size`, which cannot tell 2^63 - 1 from 2^63.
         certain = size + radius < limits(dtype)[1] * (1 - 1e-12) + 1
         return Tensor(value, dtype, radius if np.any(radius) else None).opened(~certain)
     eps, underflow, greatest = precision(accumulator(dtype))
-    radius = radius + (size + radius) * ((terms + 1) * eps / 2) + terms * underflow
+    radius = radius + (size + radius) * ((steps + 1) * eps / 2) + terms * underflow
     return rounded(value, np.where(size < greatest, radius, np.inf), dtype)
 
 
@@ -220,7 +302,10 @@ def total(x: Tensor, axis: Axes, keepdims: bool = False) -> Tensor:
     value = x.value.sum(axis, keepdims=keepdims, dtype=x.value.dtype)
     radius = 0.0 if x.radius is None else x.radius.sum(axis, keepdims=keepdims)
     terms = x.size // max(np.size(value), 1)
-    return _accumulated(value, finite_magnitude(x).sum(axis, keepdims=keepdims), radius, terms, x.dtype)
+    axes = range(x.rank) if axis is None else (axis,) if isinstance(axis, int) else axis
+    steps = summation.steps(x.value, axes, x.dtype)
+    steps = steps.reshape(np.shape(value)) if np.ndim(steps) else steps
+    return _accumulated(value, finite_magnitude(x).sum(axis, keepdims=keepdims), radius, terms, steps, x.dtype)
 
 
 def mean(x: Tensor, axis: Axes, keepdims: bool = False) -> Tensor:
@@ -231,14 +316,18 @@ def mean(x: Tensor, axis: Axes, keepdims: bool = False) -> Tensor:
     return convert(div(summed, x.size // summed.size), x.dtype)
 
 
-def bilinear(product: Callable[[Array, Array], Any], a: Tensor, b: Tensor, terms: int) -> Tensor:
+def bilinear(product: Callable[[Array, Array], Any], a: Tensor, b: Tensor, terms: int, steps: Any = None) -> Tensor:
     """A result whose every element sums at most `terms` products of an element of a and one of b."""
     size = product(finite_magnitude(a), finite_magnitude(b))
-    return _accumulated(product(a.value, b.value), size, _product_radius(product, a, b), terms, a.dtype)
+    radius = _product_radius(product, a, b)
+    return _accumulated(product(a.value, b.value), size, radius, terms, terms if steps is None else steps, a.dtype)
 
 
 def matmul(a: Tensor, b: Tensor) -> Tensor:
-    return bilinear(np.matmul, a, b, a.shape[-1])
+    steps = summation.product_steps(np.atleast_2d(a.value), b.value if b.rank > 1 else b.value[:, None], a.dtype)
+    if np.ndim(steps):
+        steps = steps.squeeze((-2,) * (a.rank == 1) + (-1,) * (b.rank == 1))
+    return bilinear(np.matmul, a, b, a.shape[-1], steps)
 
 
 def foldable(kernel: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -280,12 +369,13 @@ def pointwise(
     ulps: float = FUNCTION_ULPS,
     floor: Any = 0.0,
     turns: Sequence[float] = (),
+    stored: Callable[..., Tensor] = approximated,
 ) -> Tensor:
     """A float function, computed to `ulps` of its result plus `floor` ULP of 1, in float32 or wider, then stored."""
     value = function(x.value)
     eps = precision(accumulator(x.dtype)).eps
     own = (np.where(np.isfinite(value), np.abs(value), 0.0) * ulps + floor) * eps
-    return rounded(value, spread(function, x, value, turns) + own, x.dtype, 1.0, (x,))
+    return stored(value, spread(function, x, value, turns) + own, x.dtype, 1.0, (x,))
 
 
 def stepped(function: Callable[[Array], Any], x: Tensor) -> Tensor:
@@ -306,12 +396,12 @@ def log(x: Tensor) -> Tensor:
 
 
 def sqrt(x: Tensor) -> Tensor:
-    return pointwise(np.sqrt, x, 2.0)
+    return pointwise(np.sqrt, x, 2.0, stored=rounded)
 
 
 def root(x: Tensor) -> Tensor:
     """The square root of something that cannot be negative, such as a sum of squares, whatever its radius."""
-    return pointwise(lambda value: np.sqrt(np.maximum(value, 0.0)), x, 2.0)
+    return pointwise(lambda value: np.sqrt(np.maximum(value, 0.0)), x, 2.0, stored=rounded)
 
 
 def tanh(x: Tensor) -> Tensor:
@@ -320,6 +410,15 @@ def tanh(x: Tensor) -> Tensor:
 
 def sigmoid(x: Tensor) -> Tensor:
     return pointwise(lambda value: 1 / (1 + np.exp(-value)), x, floor=4.0)
+
+
+def masked(x: Tensor, axis: int) -> Tensor:
+    """Logits, with -inf for each open one that is surely too far below another to have any weight."""
+    if x.ceiling is None:
+        return x
+    settled = x.radii < np.inf
+    peak = np.where(settled, x.value - x.radii, -np.inf).max(axis, keepdims=True, initial=-np.inf)
+    return where(~settled & (x.ceiling < peak - _VANISHING), -np.inf, x)
 
 
 def softmax(x: Tensor, axis: int) -> Tensor:
@@ -333,7 +432,7 @@ def softmax(x: Tensor, axis: int) -> Tensor:
     value = weights / weights.sum(axis, keepdims=True)
     high = most / (most + np.maximum(least.sum(axis, keepdims=True) - least, 0.0))
     low = least / (least + np.maximum(most.sum(axis, keepdims=True) - most, 0.0))
-    own = high * ((2 * FUNCTION_ULPS + x.shape[axis] / 2 + DIVISION_ULPS) * eps)
+    own = high * ((2 * FUNCTION_ULPS + summation.steps(weights, [axis], x.dtype) / 2 + DIVISION_ULPS) * eps)
     radius = np.maximum(high - value, value - low) + own + eps * eps
     settled = np.isfinite(peak) & np.isfinite(radius).all(axis, keepdims=True)
-    return rounded(value, np.where(settled, radius, np.inf), x.dtype)
+    return approximated(value, np.where(settled, radius, np.inf), x.dtype)

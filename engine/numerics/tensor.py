@@ -11,6 +11,7 @@ import numpy as np
 from ..errors import Undefined
 from ..ir.dtypes import FLOAT64, FLOATS, STRING, Array, DType
 from ..ir.graph import OptionalType, SequenceType, TensorType, ValueType, element_type
+from .answers import Answers, OneOf
 
 
 class Tensor:
@@ -20,7 +21,7 @@ class Tensor:
     marks an element that the specification leaves open. Neither array is ever modified in place.
     """
 
-    __slots__ = ("dtype", "final_radius", "given", "radius", "value")
+    __slots__ = ("answers", "ceiling", "dtype", "final_radius", "given", "radius", "value")
 
     def __init__(self, value: Any, dtype: DType, radius: Any = None, *, given: bool = False) -> None:
         self.value: Array = np.asarray(value, FLOAT64 if dtype in FLOATS else dtype)
@@ -34,6 +35,10 @@ class Tensor:
         self.final_radius: Array | None = radius
         # Only in a feed or a constant is the sign of a zero certain.
         self.given = given
+        # What some of the open elements of a result may be.
+        self.answers: Answers | None = None
+        # What open elements cannot exceed. A logit under a mask of the lowest float may be -inf, but is never large.
+        self.ceiling: Array | None = None
 
     @staticmethod
     def of(array: Any) -> Tensor:
@@ -67,6 +72,19 @@ class Tensor:
         """The radius, as an array even where it is None."""
         return np.zeros(self.shape) if self.radius is None else self.radius
 
+    @property
+    def upper(self) -> Array:
+        """What no element of a float tensor exceeds. Infinity where it may be NaN."""
+        end = np.where(self.radii < np.inf, self.value + self.radii, np.inf if self.ceiling is None else self.ceiling)
+        return np.where(np.isnan(end), np.inf, end)
+
+    def below(self, ceiling: Any) -> Tensor:
+        """The same tensor, with a limit on its open elements."""
+        result = Tensor(self.value, self.dtype, self.radius)
+        result.final_radius, result.answers = self.final_radius, self.answers
+        result.ceiling = np.broadcast_to(np.where(np.isnan(ceiling), np.inf, ceiling), self.shape)
+        return result
+
     def exactly(self) -> Array:
         """The value of an operand that decides a shape or an address, and so must not be in doubt."""
         if not self.is_exact:
@@ -80,7 +98,8 @@ class Tensor:
 
     def moved(self, move: Callable[[Array], Any]) -> Tensor:
         """Rearranges elements and radii alike. Whatever `move` fills in must be zero."""
-        return Tensor(move(self.value), self.dtype, None if self.radius is None else move(self.radius))
+        result = Tensor(move(self.value), self.dtype, None if self.radius is None else move(self.radius))
+        return result if self.ceiling is None else result.below(move(self.ceiling))
 
     def __getitem__(self, index: Any) -> Tensor:
         return self.moved(lambda array: array[index])
@@ -99,7 +118,29 @@ class Tensor:
 
     def opened(self, where: Any) -> Tensor:
         """The same tensor with the elements under a mask left open."""
-        return Tensor(self.value, self.dtype, np.where(where, np.inf, self.radii)) if np.any(where) else self
+        if not np.any(where):
+            return self
+        result = Tensor(self.value, self.dtype, np.where(where, np.inf, self.radii))
+        return result if self.ceiling is None else result.below(np.where(where, np.inf, self.ceiling))
+
+    def limited_to(self, answers: Answers) -> Tensor:
+        """As a kernel's last step: the elements that `answers` judges may be those, and are open to later steps."""
+        if not answers.judged.any():
+            return self
+        result = self.opened(answers.judged.reshape(self.shape))
+        result.answers = answers
+        return result
+
+    def or_else(self, where: Any, *others: Tensor | float) -> Tensor:
+        """Under a mask, an element may be its own value or that of any of the others. A later step finds it open."""
+        if not np.any(where):
+            return self
+        options = [other if isinstance(other, Tensor) else Tensor(other, self.dtype) for other in others]
+        options = [Tensor(self.value, self.dtype), *options]
+        settled = np.broadcast_to(where, self.shape)
+        for option in options:
+            settled = settled & (option.radii < np.inf)
+        return self.opened(where).limited_to(OneOf(settled, tuple(options)))
 
     def __repr__(self) -> str:
         return f"Tensor({self.value!r}, {self.dtype}, radius={self.radius!r})"
@@ -109,7 +150,10 @@ def combined(move: Callable[..., Any], *tensors: Tensor) -> Tensor:
     """`Tensor.moved` for a result that takes its elements from several tensors of one dtype."""
     exact = all(tensor.radius is None for tensor in tensors)
     radius = None if exact else move(*(tensor.radii for tensor in tensors))
-    return Tensor(move(*(tensor.value for tensor in tensors)), tensors[0].dtype, radius)
+    result = Tensor(move(*(tensor.value for tensor in tensors)), tensors[0].dtype, radius)
+    if all(tensor.ceiling is None for tensor in tensors):
+        return result
+    return result.below(move(*(tensor.upper for tensor in tensors)))
 
 
 def concatenate(tensors: Sequence[Tensor], axis: int) -> Tensor:

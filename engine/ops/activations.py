@@ -31,8 +31,10 @@ def _by_sign(x: Tensor, negative: Tensor, positive: Tensor) -> Tensor:
     return choose(compare(np.less, x, scalar(0, x.dtype)), negative, positive)
 
 
-def _open_at_nan(result: Tensor, x: Tensor) -> Tensor:
-    return result.opened(np.isnan(x.value)) if x.is_float else result
+def _nan_or(result: Tensor, x: Tensor, *ignoring: float) -> Tensor:
+    """A formula with max or min passes a NaN on, or gives one of the numbers that it was compared with."""
+    met = np.isnan(x.value)
+    return result.opened(met).or_else(met & (x.radii < np.inf), *ignoring)
 
 
 def _open_at_limits(result: Tensor, x: Tensor) -> Tensor:
@@ -40,9 +42,19 @@ def _open_at_limits(result: Tensor, x: Tensor) -> Tensor:
     return result.opened(np.isnan(result.value) & ~np.isnan(x.value))
 
 
+def _gated(x: Tensor, gate: Tensor) -> Tensor:
+    """x times a transcendental function of it. A library that has the whole curve may miss it by a step too."""
+    result = mul(x, gate)
+    if x.dtype.itemsize == 2:
+        least, final = bounds.past_nearest(result.value, x.dtype), result.final_radius
+        result = Tensor(result.value, x.dtype, np.maximum(result.radii, np.nan_to_num(least)))
+        result.final_radius = None if final is None else np.maximum(final, np.nan_to_num(least))
+    return _open_at_limits(result, x)
+
+
 @operator("Relu", same_shape, content=lambda x: dims.maximum(x, 0))
 def relu(x: Tensor) -> Tensor:
-    return _open_at_nan(_clamped(x, 0.0, np.inf), x) if x.is_float else bounds.maximum(x, 0)
+    return _nan_or(_clamped(x, 0.0, np.inf), x, 0.0) if x.is_float else bounds.maximum(x, 0)
 
 
 @operator("LeakyRelu", same_shape)
@@ -63,9 +75,15 @@ def prelu(x: Tensor, slope: Tensor) -> Tensor:
     return result.opened((x.value == 0) & ~np.isfinite(slope.value + slope.radii)) if x.is_float else result
 
 
+def _holds(relation: np.ufunc, x: Tensor, threshold: float) -> Tensor:
+    """However the threshold is rounded, it does not hold for NaN."""
+    condition = compare(relation, x, scalar(threshold, x.dtype))
+    return bounds.where(np.isnan(x.value) & (x.radii < np.inf), False, condition)
+
+
 @operator("ThresholdedRelu", same_shape)
 def thresholded_relu(x: Tensor, *, alpha: float) -> Tensor:
-    return _open_at_nan(choose(compare(np.greater, x, scalar(alpha, x.dtype)), x, scalar(0, x.dtype)), x)
+    return choose(_holds(np.greater, x, alpha), x, scalar(0, x.dtype))
 
 
 @operator("Elu", same_shape)
@@ -88,13 +106,13 @@ def celu_shape(x: TensorType, *, alpha: float) -> Shape:
 def celu(x: Tensor, *, alpha: float) -> Tensor:
     scaled = div(x, alpha)
     # The function body scales the positive branch down and up again.
-    return _open_at_nan(mul(_by_sign(x, sub(bounds.exp(scaled), 1.0), scaled), alpha), x)
+    return _nan_or(mul(_by_sign(x, sub(bounds.exp(scaled), 1.0), scaled), alpha), x, 0.0)
 
 
 @operator("HardSigmoid", same_shape)
 def hard_sigmoid(x: Tensor, *, alpha: float, beta: float) -> Tensor:
     result = _clamped(add(mul(x, alpha), beta), 0.0, 1.0)
-    return _open_at_nan(result, result)
+    return _nan_or(result, result, 0.0, 1.0)
 
 
 @operator("HardSwish", same_shape)
@@ -125,12 +143,12 @@ def softsign(x: Tensor) -> Tensor:
 
 @operator("Mish", same_shape)
 def mish(x: Tensor) -> Tensor:
-    return _open_at_limits(mul(x, bounds.tanh(_softplus(x))), x)
+    return _gated(x, bounds.tanh(_softplus(x)))
 
 
 @operator("Swish", same_shape)
 def swish(x: Tensor, *, alpha: float) -> Tensor:
-    return _open_at_limits(mul(x, bounds.sigmoid(mul(x, alpha))), x)
+    return _gated(x, bounds.sigmoid(mul(x, alpha)))
 
 
 def _check_approximation(approximate: str) -> None:
@@ -153,7 +171,7 @@ def gelu(x: Tensor, *, approximate: str) -> Tensor:
         curve = erf(div(inner, _constant(math.sqrt(2), x.dtype)))
     # The formula may double x before it halves the product.
     overflows = np.isfinite(x.value) & (x.value + x.radii > precision(x.dtype).largest / 2)
-    return _open_at_limits(mul(x, mul(add(curve, 1.0), 0.5)), x).opened(overflows)
+    return _gated(x, mul(add(curve, 1.0), 0.5)).opened(overflows)
 
 
 def gated_shape(a: TensorType, b: TensorType, *, approximate: str = "none") -> Shape:
@@ -190,8 +208,8 @@ def _integer_shrink(x: Tensor, lambd: float, bias: float) -> Tensor:
 def shrink(x: Tensor, *, lambd: float, bias: float) -> Tensor:
     if not x.is_float:
         return _integer_shrink(x, lambd, bias)
-    above = choose(compare(np.greater, x, scalar(lambd, x.dtype)), sub(x, bias), scalar(0, x.dtype))
-    return _open_at_nan(choose(compare(np.less, x, scalar(-lambd, x.dtype)), add(x, bias), above), x)
+    above = choose(_holds(np.greater, x, lambd), sub(x, bias), scalar(0, x.dtype))
+    return choose(_holds(np.less, x, -lambd), add(x, bias), above)
 
 
 def old_dropout_shape(x: TensorType, *, ratio: float) -> list[Shape]:

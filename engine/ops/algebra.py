@@ -13,7 +13,7 @@ from ..inference.rules import agree
 from ..ir.dims import Dim, Shape, broadcast_dims
 from ..ir.dtypes import FLOAT64, Array, accumulator, limits, precision
 from ..ir.graph import TensorType
-from ..numerics import bounds
+from ..numerics import bounds, summation
 from ..numerics.tensor import Tensor
 from ..registry import operator
 
@@ -87,14 +87,22 @@ def einsum(*operands: Tensor, equation: str) -> Tensor:
 
     summed = set(lengths) - set(output)
     terms, first = math.prod(lengths[label] for label in summed), operands[0]
+
+    def lines(at: int) -> Array:
+        """An operand with a row for each of its sums."""
+        kept = [numbers[label] for label in dict.fromkeys(inputs[at]) if label not in summed]
+        order = [*kept, *sorted(numbers[label] for label in summed)]
+        moved = np.einsum(operands[at].value, [numbers[label] for label in inputs[at]], order)
+        return np.reshape(moved, (math.prod(moved.shape[: len(kept)]), terms))
+
     if len(operands) == 1:
-        return (
-            bounds.bilinear(lambda x, one: contract(x * one), first, Tensor(1, first.dtype), terms)
-            if summed
-            else first.moved(contract)
-        )
+        if not summed:
+            return first.moved(contract)
+        steps = np.max(summation.steps(lines(0), [1], first.dtype))
+        return bounds.bilinear(lambda x, one: contract(x * one), first, Tensor(1, first.dtype), terms, steps)
     if len(operands) == 2 and all(summed <= set(labels) for labels in inputs):
-        return bounds.bilinear(contract, first, operands[1], terms)
+        steps = np.max(summation.product_steps(lines(0), lines(1).T, first.dtype))
+        return bounds.bilinear(contract, first, operands[1], terms, steps)
     value, sizes = contract(*(x.value for x in operands)), [bounds.magnitude(x) for x in operands]
     reach = contract(*(size + x.radii for size, x in zip(sizes, operands)))
     # The order of the partial results is open. None exceeds this, though an empty sum may multiply it later.

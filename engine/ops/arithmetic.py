@@ -1,7 +1,5 @@
 """Broadcasting arithmetic."""
 
-from functools import reduce
-
 import numpy as np
 
 from ..errors import require
@@ -15,13 +13,20 @@ from ..numerics.tensor import Tensor
 from ..registry import operator
 
 operator("Add", broadcast, since=7, content=lambda a, b: a + b)(bounds.add)
-operator("Sub", broadcast, since=7, content=lambda a, b: a - b)(bounds.sub)
 operator("Mul", broadcast, since=7, content=lambda a, b: a * b)(bounds.mul)
 operator("Div", broadcast, since=7, content=dims.truncate_divide)(bounds.div)
 operator("Neg", same_shape, content=lambda x: -x)(bounds.negate)
 operator("Abs", same_shape, content=lambda x: dims.maximum(x, -x))(bounds.absolute)
-operator("Max", broadcast, content=dims.maximum)(lambda *operands: reduce(bounds.maximum, operands))
-operator("Min", broadcast, content=dims.minimum)(lambda *operands: reduce(bounds.minimum, operands))
+operator("Max", broadcast, content=dims.maximum)(lambda *operands: bounds.extreme(*operands, greatest=True))
+operator("Min", broadcast, content=dims.minimum)(lambda *operands: bounds.extreme(*operands, greatest=False))
+
+
+@operator("Sub", broadcast, since=7, content=lambda a, b: a - b)
+def sub(a: Tensor, b: Tensor) -> Tensor:
+    # Models invert a mask so, and then multiply it by the lowest float, which would blow up the least radius.
+    if a.is_float and a.is_exact and b.is_exact and np.all(a.value == 1) and np.all((b.value == 0) | (b.value == 1)):
+        return Tensor(a.value - b.value, a.dtype)
+    return bounds.sub(a, b)
 
 
 def mod_shape(a: TensorType, b: TensorType, *, fmod: int, version: int) -> Shape:

@@ -93,24 +93,27 @@ def biased(scores: Tensor, bias: Tensor | None, visible: Any = True) -> Tensor:
     eps, underflow, largest = precision(scores.dtype)
     value = scores.value + bias.value
     rounding = np.where(np.isfinite(value), np.abs(scores.value) * eps + np.abs(bias.value) * eps + underflow, 0.0)
-    result = Tensor(value, scores.dtype, scores.radii + bias.radii + rounding)
+    result = bounds.with_ceiling(
+        Tensor(value, scores.dtype, scores.radii + bias.radii + rounding), np.add, scores, bias
+    )
     # Where the sum overflows to -inf, the key is still hidden if any other of its row is left.
     sunk = (-value - largest) + scores.radii + bias.radii > largest * (eps / 8)
     lost = np.isfinite(value) & sunk & (sunk | ~np.asarray(visible)).all(-1, keepdims=True)
-    return result.opened((value + result.radii > largest) | lost)
+    return result.opened(((result.upper > largest) & ~np.isnan(value)) | lost)
 
 
 def hidden_as(filler: float, scores: Tensor, visible: Any) -> Tensor:
     """An open score stays open though hidden: adding -inf to a NaN does not hide it."""
     radii = scores.radii
-    return Tensor(
+    result = Tensor(
         np.where(visible, scores.value, filler), scores.dtype, np.where(visible | ~(radii < np.inf), radii, 0)
     )
+    return result if scores.ceiling is None else result.below(np.maximum(scores.ceiling, filler))
 
 
 def attention_weights(scores: Tensor, visible: Any = True, sink: Tensor | None = None) -> Tensor:
     """The softmax over the visible keys, and zeros where there are none. A sink is one more logit, with no value."""
-    logits = hidden_as(-np.inf, scores, visible)
+    logits = bounds.masked(hidden_as(-np.inf, scores, visible), -1)
     keys = scores.shape[-1]
     if sink is not None:
         logits = concatenate([logits, sink.broadcast_to((*scores.shape[:-1], 1))], -1)

@@ -147,11 +147,8 @@ def _pad_axis(x: Tensor, axis: int, before: int, after: int, mode: str, filler: 
     result = x[(*leading, sources)]
     if mode == "constant":
         return bounds.where((sources == positions)[along], result, filler)
-    # The specification does not say whether padding sees what a negative pad removes.
-    unsettled = sources != _sources(positions, 0, length, mode)
-    if mode == "reflect":
-        unsettled |= np.abs(positions - np.clip(positions, first, first + kept - 1)) >= kept
-    return result.opened(unsettled[along])
+    beyond_mirror = np.abs(positions - np.clip(positions, first, first + kept - 1)) >= kept
+    return result.opened(beyond_mirror[along]) if mode == "reflect" else result
 
 
 def _blank(dtype: DType) -> Tensor:

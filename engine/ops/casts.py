@@ -28,6 +28,8 @@ from ..ir.dtypes import (
 )
 from ..ir.graph import TensorType
 from ..numerics import bounds
+from ..numerics.answers import Spelling
+from ..numerics.bounds import nearest
 from ..numerics.tensor import Tensor
 from ..registry import operator
 
@@ -44,13 +46,6 @@ def bit_width(dtype: DType) -> int:
     return int(ml_dtypes.iinfo(dtype).bits) if dtype in INTEGERS else 8 * dtype.itemsize
 
 
-def nearest(value: Array, dtype: DType) -> Array:
-    """Rounds to the grid of a float type, ties to even, as if its exponent had no upper limit."""
-    info = ml_dtypes.finfo(dtype)
-    exponent = np.maximum(np.frexp(value)[1] - 1, info.minexp) - info.nmant
-    return np.asarray(np.ldexp(np.rint(np.ldexp(value, -exponent)), exponent))
-
-
 def _real(x: Tensor) -> Tensor:
     """Any number as a float64, which rounds only a 64-bit integer."""
     value = x.value.astype(FLOAT64, copy=False)
@@ -63,7 +58,7 @@ def _to_wide_float(x: Tensor, dtype: DType) -> Tensor:
     """The nearest number. Its radius admits a runtime that skips the rounding, but not the other neighbour."""
     _, underflow, largest = precision(dtype)
     if x.is_float and precision(x.dtype).eps >= precision(dtype).eps and precision(x.dtype).largest <= largest:
-        return Tensor(x.value, dtype, x.radius)
+        return bounds.with_ceiling(Tensor(x.value, dtype, x.radius), np.positive, x)
     real = _real(x)
 
     def stored(value: Array) -> Array:
@@ -83,7 +78,10 @@ def _to_wide_float(x: Tensor, dtype: DType) -> Tensor:
     radius = np.maximum(final, distance(real.value) + real.radii)
     result = Tensor(value, dtype, radius if radius.any() else None)
     result.final_radius = np.where(np.isinf(value), final, radius)
-    return result
+    if x.ceiling is None and not np.isneginf(value).any():
+        return result
+    # A float32 mask that is narrowed turns into -inf.
+    return bounds.with_ceiling(result, np.positive, real.below(x.upper if x.is_float else real.upper))
 
 
 def to_narrow_float(x: Tensor, dtype: DType, saturate: bool = True) -> Tensor:
@@ -164,9 +162,15 @@ def _parsed(x: Tensor, dtype: DType) -> Tensor:
 
 
 def _printed(x: Tensor) -> Tensor:
-    """Only for an integer is there one obvious spelling."""
+    """Only for an integer is there one obvious spelling. Any other must read as the number, to its type's precision."""
     texts = [np.format_float_positional(number) if x.is_float else str(int(number)) for number in x.value.flat]
-    return Tensor(np.array(texts, STRING).reshape(x.shape), STRING).opened((x.radii != 0) | (x.dtype not in INTEGERS))
+    result = Tensor(np.array(texts, STRING).reshape(x.shape), STRING).opened(x.radii != 0)
+    if x.dtype in INTEGERS:
+        return result
+    if x.is_float:
+        eps, underflow, _ = precision(x.dtype)
+        x = Tensor(x.value, x.dtype, x.radii + bounds.finite_magnitude(x) * eps + underflow)
+    return result.limited_to(Spelling(x.radii < np.inf, x))
 
 
 def converted(x: Tensor, dtype: DType, saturate: bool = True, round_mode: str = "up") -> Tensor:

@@ -8,7 +8,7 @@ from ..inference.rules import check_flags, check_single, fixed_entries, ints, no
 from ..ir.dims import Shape
 from ..ir.dtypes import Array, accumulator, precision
 from ..ir.graph import TensorType
-from ..numerics import bounds
+from ..numerics import bounds, summation
 from ..numerics.tensor import Tensor
 from ..registry import operator
 from .reduction import product
@@ -40,7 +40,8 @@ def _axis(axis: Tensor, rank: int) -> int:
 def cumulative_sum(x: Tensor, axis: Tensor, *, exclusive: int, reverse: int) -> Tensor:
     along = _axis(axis, x.rank)
     run = _running(np.add, along, exclusive, reverse)
-    return bounds.bilinear(lambda terms, ones: run(terms * ones), x, Tensor(1, x.dtype), x.shape[along])
+    steps = summation.steps(x.value, [along], x.dtype)
+    return bounds.bilinear(lambda terms, ones: run(terms * ones), x, Tensor(1, x.dtype), x.shape[along], steps)
 
 
 @operator("CumProd", running_shape)

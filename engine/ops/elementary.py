@@ -1,7 +1,7 @@
 """Elementary functions, rounding, powers, and the elementwise Sum, Mean and Clip."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import product
 from typing import Any
 
@@ -55,8 +55,9 @@ def erf(x: Tensor) -> Tensor:
 
 
 def sign(x: Tensor) -> Tensor:
-    result = bounds.stepped(np.sign, x) if x.is_float else Tensor(np.sign(x.value), x.dtype)
-    return result.opened(np.isnan(x.value) if x.is_float else (x.radii > 0) & (bounds.magnitude(x) <= x.radii))
+    if x.is_float:
+        return bounds.stepped(np.sign, x).or_else(np.isnan(x.value) & (x.radii < np.inf), 0.0)
+    return Tensor(np.sign(x.value), x.dtype).opened((x.radii > 0) & (bounds.magnitude(x) <= x.radii))
 
 
 _unary("Acos", lambda x: bounds.pointwise(np.arccos, x, floor=2.0, turns=(0.0,)))
@@ -100,7 +101,7 @@ def _float_power(x: Tensor, y: Tensor) -> Tensor:
     # As exp(y·log(x)), the error grows with the size of that product.
     ulps = bounds.FUNCTION_ULPS + 2 * _finite(np.log(np.abs(value)))
     own = _finite(value) * precision(accumulator(x.dtype)).eps * ulps
-    result = bounds.rounded(value, radius + own, x.dtype, 2.0, (x, y))
+    result = bounds.approximated(value, radius + own, x.dtype, 2.0, (x, y))
     parity_lost = (base < 0) & (np.abs(exponent) > 2**24) & np.isfinite(exponent)
     zero_sign_matters = (base == 0) & (exponent < 0) & (not x.given)
     # IEEE's pow gives a number here, and the sqrt that optimizers put in its place NaN.
@@ -158,7 +159,21 @@ def _clipped(x: Tensor, low: Tensor | None, high: Tensor | None) -> Tensor:
     # The text clips an infinity to the type's greatest number by default, while the function body lets it through.
     unlimited = (np.isneginf(x.value) & (low is None)) | (np.isposinf(x.value) & (high is None))
     # So an earlier overflow, which as an output must be infinite, is open too once it has passed through here.
-    return result.opened(np.isnan(x.value) | unlimited | np.isinf(result.radii))
+    result = result.opened(np.isnan(x.value) | unlimited | np.isinf(result.radii))
+    several = (np.isnan(result.value) | unlimited) & (x.radii < np.inf)
+    return result.or_else(several, *_other_clips(x, low, high)) if several.any() else result
+
+
+def _other_clips(x: Tensor, low: Tensor | None, high: Tensor | None) -> Iterator[Tensor]:
+    """Each of the two steps may pass a NaN on or ignore it, and a missing bound is infinite or the last number."""
+    radius = sum(each.radii for each in (x, low, high) if each is not None)
+    ends = (np.inf, precision(x.dtype).largest)
+    for end, raised, lowered in product(ends, (np.maximum, np.fmax), (np.minimum, np.fmin)):
+        least, most = -end if low is None else low.value, end if high is None else high.value
+        value = lowered(raised(x.value, least), most)
+        yield Tensor(value, x.dtype, radius)
+        # The order of the steps shows only on NaN, unless the bounds cross.
+        yield Tensor(np.where(least > most, value, raised(lowered(x.value, most), least)), x.dtype, radius)
 
 
 def clip_by_attributes_shape(x: TensorType, *, min: float, max: float) -> Shape:

@@ -46,7 +46,8 @@ def inverse_root(square: Tensor, epsilon: float) -> Tensor:
     """1 / sqrt(square + epsilon), for a mean of squares: however wide its radius, it is not negative."""
     least = max(epsilon - float(bounds.scalar(epsilon, square.dtype).radii), 0.0)
     shifted = bounds.add(square, epsilon)
-    return bounds.pointwise(lambda value: np.maximum(value, least) ** -0.5, shifted, 2 + bounds.DIVISION_ULPS)
+    ulps = 2 + bounds.DIVISION_ULPS
+    return bounds.pointwise(lambda value: np.maximum(value, least) ** -0.5, shifted, ulps, stored=bounds.rounded)
 
 
 def standardized(x: Tensor, axes: Axes, epsilon: float, stash: DType, *, centre: bool = True) -> Standardized:

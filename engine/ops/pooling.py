@@ -1,7 +1,7 @@
 """Pooling over windows and over whole images, and MaxUnpool."""
 
 from collections.abc import Mapping, Sequence
-from functools import reduce
+from functools import partial, reduce
 from math import prod
 from typing import Any
 
@@ -11,11 +11,13 @@ from ..errors import Undefined, require
 from ..inference.rules import agree, check_flags, check_shape, entries
 from ..inference.sliding import OUTSIDE, SAME, Slide, patches, per_axis, slides, spatial_dims, window_positions
 from ..ir.dims import Dim, Shape, at_most
-from ..ir.dtypes import FLOAT64, INT64, Array, accumulator, limits, precision
+from ..ir.dtypes import INT64, Array, accumulator, limits, precision
 from ..ir.graph import TensorType
 from ..numerics import bounds
+from ..numerics.answers import Pointing
 from ..numerics.tensor import Tensor
 from ..registry import operator
+from .reduction import contenders, reshaped
 from .slicing import checked_indices
 
 
@@ -60,7 +62,9 @@ def _windows(x: Tensor, attributes: Mapping[str, Any], drops_last: bool) -> tupl
 
 def _image(pooled: Tensor, positions: Array, shape: Sequence[int]) -> Tensor:
     """Windows of padding alone are open."""
-    return pooled.opened((positions == OUTSIDE).all(0)).reshape(*shape)
+    result = pooled.opened((positions == OUTSIDE).all(0)).reshape(*shape)
+    result.answers = pooled.answers
+    return result
 
 
 @operator("MaxPool", pool_shape, since=8)
@@ -75,14 +79,19 @@ def max_pool(
     peak = bounds.largest(windows, 2)
     if output_count == 1:
         return [_image(peak, positions, output_shape)]
-    values = windows.value.astype(FLOAT64)
     winner = (inside & (windows.value == peak.value[:, :, None])).argmax(2)
-    rivals = inside & ~(values + windows.radii < (values - windows.radii).max(2, keepdims=True))
-    at, lengths = np.maximum(positions[winner, np.arange(positions.shape[1])], 0), x.shape[2:]
+    rivals = inside.T & contenders(windows.swapaxes(2, 3))
+    at, lengths = np.maximum(positions.T, 0), x.shape[2:]
     if attributes["storage_order"] and x.size:
         at = np.ravel_multi_index(np.unravel_index(at, lengths), lengths, order="F")
     planes = np.arange(x.shape[0] * x.shape[1]).reshape(*x.shape[:2], 1) * prod(lengths)
-    indices = Tensor(planes + at, INT64).opened((rivals.sum(2) != 1) | np.isnan(values).any(2))
+    indices = Tensor(planes + at[np.arange(len(at)), winner], INT64)
+    # An open element may be NaN, which hides the others from some kernels.
+    known = (windows.radii < np.inf).all(2)
+    several = (rivals.sum(3) > 1) | (np.isnan(peak.value) & rivals.any(3))
+    indices = indices.opened(several & ~known)
+    if several.any():
+        indices = indices.limited_to(Pointing(several & known, np.where(rivals, planes[..., None] + at, -1)))
     return [_image(peak, positions, output_shape), _image(indices, positions, output_shape)]
 
 
@@ -106,9 +115,10 @@ def average_pool(x: Tensor, *, version: int, output_shape: tuple[int, ...], **at
 
 def _norm(x: Tensor, p: int) -> Tensor:
     """Along axis 2. The powers and the exponent 1/p may be rounded to the input's type."""
-    powers = bounds.pointwise(lambda value: np.abs(value) ** p, x, bounds.FUNCTION_ULPS + p, turns=[0.0])
+    step = partial(bounds.pointwise, stored=bounds.rounded)
+    powers = step(lambda value: np.abs(value) ** p, x, bounds.FUNCTION_ULPS + p, turns=[0.0])
     summed = bounds.total(powers, 2)
-    norm = bounds.pointwise(lambda value: np.maximum(value, 0.0) ** (1 / p), summed)
+    norm = step(lambda value: np.maximum(value, 0.0) ** (1 / p), summed)
     exponent_error = 0.0 if p.bit_count() == 1 else precision(x.dtype).eps / 2
     drift = np.nan_to_num(norm.value * np.abs(np.log(norm.value)), posinf=0.0) * exponent_error
     return Tensor(norm.value, x.dtype, norm.radii + drift)
@@ -138,7 +148,7 @@ def global_average_pool(x: Tensor, *, output_shape: tuple[int, ...]) -> Tensor:
 
 @operator("GlobalMaxPool", global_pool_shape)
 def global_max_pool(x: Tensor, *, output_shape: tuple[int, ...]) -> Tensor:
-    return bounds.largest(_planes(x), 2).reshape(*output_shape)
+    return reshaped(bounds.largest(_planes(x), 2), output_shape)
 
 
 @operator("GlobalLpPool", global_pool_shape, since=2)

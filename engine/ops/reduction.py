@@ -12,7 +12,8 @@ from ..ir import dims
 from ..ir.dims import Dim, Shape, fresh
 from ..ir.dtypes import FLOAT32, FLOAT64, INT64, Array, DType, accumulator, limits, precision
 from ..ir.graph import TensorType
-from ..numerics import bounds
+from ..numerics import bounds, summation
+from ..numerics.answers import Pointing
 from ..numerics.tensor import Tensor
 from ..registry import operator
 
@@ -78,8 +79,9 @@ def _register(op: str, reduction: Reduction, since: int = 1, symbolic: Callable[
 
 
 def reshaped(result: Tensor, shape: Sequence[int]) -> Tensor:
-    """A kernel's last step. Unlike `Tensor.reshape`, it still demands that an overflow show as infinity."""
+    """A kernel's last step. Unlike `Tensor.reshape`, it keeps a set of answers, and that an overflow must show."""
     moved = result.reshape(*shape)
+    moved.answers = result.answers
     moved.final_radius = None if result.final_radius is None else result.final_radius.reshape(shape)
     return moved
 
@@ -128,13 +130,6 @@ def l2_norm(x: Tensor, axes: Axes) -> Tensor:
     return _stored(bounds.root(_as_float(sum_of_squares(x, axes), FLOAT32)), x.dtype)
 
 
-def _smallest(x: Tensor, axes: Axes) -> Tensor:
-    # Both flips reverse the order, and neither can overflow.
-    flip = np.negative if x.is_float else np.invert
-    flipped = bounds.largest(Tensor(flip(x.value), x.dtype, x.radius), axes, True)
-    return Tensor(flip(flipped.value), x.dtype, flipped.radius)
-
-
 def product(x: Tensor, multiply: Callable[[Array], Any], terms: int) -> Tensor:
     """What `multiply` makes of x by multiplying at most `terms` elements together, in any order."""
     value, size = multiply(x.value), bounds.magnitude(x)
@@ -176,14 +171,15 @@ def log_sum_exp(x: Tensor, axes: Axes) -> Tensor:
     """Of floats, as computed after subtracting the maximum."""
     value = _log_sum_exp(x.value, axes)
     terms = max(x.size // max(value.size, 1), 1)
-    own = (2 * bounds.FUNCTION_ULPS + terms / 2) * precision(accumulator(x.dtype)).eps
+    steps = np.maximum(summation.steps(np.exp(x.value - value), axes, x.dtype), 1)
+    own = (2 * bounds.FUNCTION_ULPS + steps / 2) * precision(accumulator(x.dtype)).eps
     own += (2 + 2 * np.log(terms)) * precision(x.dtype).eps
     # The function is convex, so it strays furthest upward.
     strayed = (
         0.0 if x.radius is None else np.where(np.isfinite(value), _log_sum_exp(x.value + x.radius, axes) - value, 0)
     )
     settled = np.isfinite(x.radii).all(axes, keepdims=True)
-    return bounds.rounded(value, np.where(settled, strayed + own, np.inf), x.dtype)
+    return bounds.approximated(value, np.where(settled, strayed + own, np.inf), x.dtype)
 
 
 def _plain_log_sum_exp(x: Tensor, axes: Axes) -> Tensor:
@@ -195,7 +191,7 @@ def _plain_log_sum_exp(x: Tensor, axes: Axes) -> Tensor:
 _register("ReduceSum", _sum, symbolic=lambda a, b: a + b)
 _register("ReduceProd", _product, symbolic=lambda a, b: a * b)
 _register("ReduceMax", lambda x, axes: bounds.largest(x, axes, True), symbolic=dims.maximum)
-_register("ReduceMin", _smallest, symbolic=dims.minimum)
+_register("ReduceMin", lambda x, axes: bounds.smallest(x, axes, True), symbolic=dims.minimum)
 _register("ReduceMean", _mean)
 _register("ReduceSumSquare", sum_of_squares)
 _register("ReduceL1", l1_norm)
@@ -213,7 +209,7 @@ def arg_shape(x: TensorType, *, axis: int, keepdims: int, select_last_index: int
 
 
 def extreme_index(x: Tensor, axis: int, *, greatest: bool = True, last: bool = False) -> Tensor:
-    """Keeps the axis. The radius reaches every element that may win instead; a NaN leaves the index open."""
+    """Keeps the axis. The radius reaches every element that may win instead. A NaN may win, or be ignored."""
     length = x.shape[axis]
     find = np.argmax if greatest else np.argmin
     found = find(np.flip(x.value, axis) if last else x.value, axis, keepdims=True)
@@ -224,14 +220,28 @@ def extreme_index(x: Tensor, axis: int, *, greatest: bool = True, last: bool = F
         rivals = (slack > 0) & ~(np.abs(values - np.take_along_axis(values, index, axis)) > slack)
         positions = np.arange(length).reshape(-1, *[1] * (x.rank - 1 - axis % x.rank))
         radius = np.where(rivals, np.abs(positions - index), 0).max(axis, keepdims=True)
-    return Tensor(index, INT64, radius).opened((np.isnan(values) | ~np.isfinite(x.radii)).any(axis, keepdims=True))
+    unknown = ~np.isfinite(x.radii).all(axis, keepdims=True)
+    result, met = Tensor(index, INT64, radius).opened(unknown), np.isnan(values).any(axis, keepdims=True) & ~unknown
+    if not met.any():
+        return result
+    rows = Tensor(values if greatest else -values, x.dtype, x.radius).moved(
+        lambda array: np.expand_dims(array, -1).swapaxes(axis % x.rank, -1)
+    )
+    return result.limited_to(Pointing(met, np.where(contenders(rows), np.arange(length), -1)))
+
+
+def contenders(rows: Tensor) -> Array:
+    """A mask of the elements that may be the maximum along the last axis: a NaN, or the greatest of the others."""
+    values = rows.value.astype(FLOAT64, copy=False)
+    least = np.fmax.reduce(values - rows.radii, -1, keepdims=True, initial=-np.inf)
+    return np.asarray(~(values + rows.radii < least))
 
 
 @operator("ArgMax", arg_shape)
 def arg_max(x: Tensor, *, axis: int, select_last_index: int = 0, output_shape: Axes) -> Tensor:
-    return extreme_index(x, axis, last=bool(select_last_index)).reshape(*output_shape)
+    return reshaped(extreme_index(x, axis, last=bool(select_last_index)), output_shape)
 
 
 @operator("ArgMin", arg_shape)
 def arg_min(x: Tensor, *, axis: int, select_last_index: int = 0, output_shape: Axes) -> Tensor:
-    return extreme_index(x, axis, greatest=False, last=bool(select_last_index)).reshape(*output_shape)
+    return reshaped(extreme_index(x, axis, greatest=False, last=bool(select_last_index)), output_shape)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from fractions import Fraction
+from itertools import product
 from math import floor, frexp, isfinite
 from typing import Any, NamedTuple
 
@@ -172,12 +173,21 @@ def _source(axis: _Axis, transformation: str) -> Coordinates:
     return Coordinates(value, error, _EPS)
 
 
+def _rounds_nothing(axis: _Axis, transformation: str) -> bool:
+    """Whether the other formulas come down to a power of two too, however they are arranged."""
+    if transformation == "align_corners":
+        return axis.target > 1 and frexp((axis.length - 1) / (axis.target - 1))[0] == 0.5
+    whole = frexp(axis.scale)[0] == 0.5 and axis.length * axis.scale == axis.target
+    return transformation == "half_pixel_symmetric" and whole
+
+
 def _taps(at: Coordinates, axis: _Axis, attributes: Mapping[str, Any], version: int) -> Taps:
     if attributes["mode"] == "nearest":
         name = attributes["nearest_mode"]
-        # A tie is open. Before opset 11, so is the direction in which shrinking rounds.
-        other = {"round_prefer_floor": "round_prefer_ceil", "round_prefer_ceil": "round_prefer_floor"}.get(name, name)
-        other = "ceil" if version < 11 and axis.scale < 1 else other
+        if _rounds_nothing(axis, attributes["coordinate_transformation_mode"]):
+            at = at._replace(error=0 * at.error)
+        # Before opset 11, shrinking may round either way.
+        other = "ceil" if version < 11 and axis.scale < 1 else name
         return nearest(at, ROUNDINGS[name], ROUNDINGS[other]).padded(axis.length, "border")
     stretch = max(1.0, 1 / axis.scale) if attributes.get("antialias") else 1.0
     taps = interpolating(at, LINEAR if attributes["mode"] == "linear" else cubic(attributes["cubic_coeff_a"]), stretch)
@@ -247,6 +257,7 @@ def resize(
         return Tensor(np.zeros(output_shape, x.value.dtype), x.dtype)
     outside: Any = False
     doubtful: Any = False
+    picks: dict[int, Taps] = {}
     for number, axis in _plan(x, roi, scales, sizes, output_shape, attributes).items():
         copies = axis.is_unchanged
         rounds_back = not blends and attributes["nearest_mode"].endswith("floor")
@@ -260,7 +271,7 @@ def resize(
             outside = outside | (margin < 0)
             doubtful = doubtful | ~(np.abs(margin) >= at.error.reshape(margin.shape))
             at = at.clipped(0, axis.length - 1)
-        taps = _taps(at, axis, attributes, version)
+        taps = picks[number] = _taps(at, axis, attributes, version)
         read = y.swapaxes(number, -1)[..., taps.pixel]
         y = blend(read, taps, accumulator(y.dtype) if copies else None).swapaxes(number, -1)
         if blends and x.dtype in INTEGERS and attributes.get("antialias") and not copies:
@@ -269,7 +280,18 @@ def resize(
     y = from_float(y, x.dtype) if blends else y
     if np.any(outside):
         y = _extrapolated(y, outside, attributes["extrapolation_value"])
-    return y.opened(doubtful)
+    y = y.opened(doubtful)
+    return y if blends or y.is_exact else _either_pixel(y, x, picks, outside | doubtful)
+
+
+def _either_pixel(y: Tensor, x: Tensor, picks: Mapping[int, Taps], exempt: Any) -> Tensor:
+    """A coordinate within rounding of a step takes the pixel on one side of it or the other, and no third."""
+    sides = [[np.arange(length)] for length in x.shape]
+    for number, taps in picks.items():
+        low, high = taps.pixel.min(-1), taps.pixel.max(-1)
+        sides[number] = [low] if np.array_equal(low, high) else [low, high]
+        exempt = exempt | (taps.lost | (high - low > 1)).reshape(-1, *[1] * (x.rank - 1 - number))
+    return y.or_else(np.isinf(y.radii) & ~exempt, *(x[np.ix_(*pixels)] for pixels in product(*sides)))
 
 
 def early_resize_shape(x: TensorType, scales: TensorType, *, mode: str, version: int) -> Shape:

@@ -13,6 +13,7 @@ from ..ir.graph import TensorType
 from ..numerics import bounds
 from ..numerics.tensor import Tensor, combined
 from ..registry import operator
+from .reduction import reshaped
 from .slicing import checked_indices
 
 _FIRST_OPSET = {"none": 9, "add": 16, "mul": 16, "max": 18, "min": 18, "mean": 29}
@@ -118,7 +119,10 @@ def _scattered(x: Tensor, addresses: Array, updates: Tensor, reduction: str) -> 
     if reduction != "none":
         if x.dtype not in FLOATS | INTEGERS:
             raise Undefined(f"reduction {reduction!r} needs numbers")
-        return bounds.where(counts > 0, _reduced(flat, addresses, updates, counts, reduction), flat).reshape(*x.shape)
+        reduced = _reduced(flat, addresses, updates, counts, reduction)
+        result = bounds.where(counts > 0, reduced, flat)
+        result.answers = reduced.answers
+        return reshaped(result, x.shape)
     if np.any(counts > 1):
         raise Undefined("two updates address one element")
 
@@ -144,7 +148,9 @@ def _reduced(x: Tensor, addresses: Array, updates: Tensor, counts: Array, reduct
     function = {"mul": np.multiply, "max": np.maximum, "min": np.minimum}.get(reduction, np.add)
     value = fold(function, lambda tensor: tensor.value)
     if reduction in ("max", "min"):
-        return Tensor(value, x.dtype, fold(np.maximum, lambda tensor: tensor.radii)).opened(value != value)
+        radius = fold(np.maximum, lambda tensor: tensor.radii)
+        rest = fold(np.fmax if reduction == "max" else np.fmin, lambda tensor: tensor.value)
+        return Tensor(value, x.dtype, radius).or_else((value != value) & (counts > 0), Tensor(rest, x.dtype, radius))
     if reduction == "mul":
         reach = fold(np.multiply, size)
         radius = reach - fold(np.multiply, bounds.magnitude)

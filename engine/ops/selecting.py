@@ -10,6 +10,7 @@ from ..ir.dims import Dim, Shape, at_most, fresh, product
 from ..ir.dtypes import FLOAT64, INT64, STRING, Array
 from ..ir.graph import TensorType
 from ..numerics import bounds
+from ..numerics.answers import InAnyOrder
 from ..numerics.tensor import Tensor
 from ..registry import operator
 
@@ -46,16 +47,24 @@ def top_k(
     close = (slack > 0) & ~(np.abs(np.diff(wide)) > 2 * slack)
     edge = np.zeros((*close.shape[:-1], 1), bool)
     unsure = (np.concatenate([edge, close], -1) | np.concatenate([close, edge], -1))[..., :count]
-    results = [Tensor(ranked[..., :count], x.dtype, slack), Tensor(order[..., :count], INT64).opened(unsure)]
-    return [(result if sorted or count == 1 else _in_any_order(result)).swapaxes(axis, -1) for result in results]
+    values, indices = Tensor(ranked[..., :count], x.dtype, slack), Tensor(order[..., :count], INT64)
+    if sorted or count == 1:
+        return [values.swapaxes(axis, -1), indices.opened(unsure).swapaxes(axis, -1)]
+    # Which elements are taken is in doubt only if the last of them is close to the next.
+    cut = np.concatenate([close, edge], -1)[..., count - 1 : count] | ~(slack < np.inf)
+    return [_in_any_order(values, axis), _in_any_order(indices.opened(cut), axis)]
 
 
-def _in_any_order(rows: Tensor) -> Tensor:
-    """Each place may hold any element of its row."""
+def _in_any_order(rows: Tensor, axis: int) -> Tensor:
+    """A result is a permutation of each row. To later steps, a place may hold anything within the row's range."""
     wide = rows.value.astype(FLOAT64)
     reach = np.maximum(wide.max(-1, keepdims=True) - wide, wide - wide.min(-1, keepdims=True))
     reach = reach + np.abs(wide).max(-1, keepdims=True) * 2.0**-50 + rows.radii.max(-1, keepdims=True)
-    return Tensor(rows.value, rows.dtype, np.where(np.isnan(reach), np.inf, reach))
+    result = Tensor(rows.value, rows.dtype, np.where(np.isnan(reach), np.inf, reach)).swapaxes(axis, -1)
+    rows = rows.swapaxes(axis, -1)
+    if (judged := rows.radii < np.inf).any():
+        result.answers = InAnyOrder(judged, rows, axis)
+    return result
 
 
 def _count_among(candidates: Dim) -> Dim:
@@ -114,6 +123,6 @@ def compress(x: Tensor, condition: Tensor, *, axis: int | None, version: int) ->
     if axis is None:
         x, axis = x.reshape(-1), 0
     check_forward([axis], version)
-    if condition.size > x.shape[axis]:
-        raise Undefined(f"the condition has {condition.size} entries for a length of {x.shape[axis]}")
+    if condition.exactly()[x.shape[axis] :].any():
+        raise Undefined(f"the condition selects an entry beyond a length of {x.shape[axis]}")
     return x.moved(lambda array: array.take(np.flatnonzero(condition.exactly()), axis))

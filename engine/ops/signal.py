@@ -10,9 +10,12 @@ from ..inference.rules import agree, check_flags, check_rank, differ, entries, n
 from ..ir.dims import Dim, Shape, at_most, fresh
 from ..ir.dtypes import FLOAT32, FLOATS, Array, DType, accumulator, from_code, limits, precision
 from ..ir.graph import TensorType
-from ..numerics import bounds
+from ..numerics import bounds, summation
 from ..numerics.tensor import Tensor
 from ..registry import operator
+
+_PLAIN_LENGTH = 256
+"""Angles that are not reduced lose a bit each time the length doubles. That is admitted up to here."""
 
 
 def _count(operand: TensorType, what: str, least: int = 1) -> Dim:
@@ -75,8 +78,12 @@ def _transform(x: Tensor, length: int, axis: int, inverse: int, onesided: int) -
         each.sum((axis, -1), keepdims=True) * (1 + inverse * onesided) for each in (np.abs(parts), used.radii)
     )
     wide = precision(accumulator(x.dtype))
-    # A plain sum rounds angles of up to 2*pi*length. Twiddle factors may be stored in the input's type.
-    radius = radius + size * ((16 + 4 * length) * wide.eps + precision(x.dtype).eps) + 4 * length * wide.underflow
+    energy = np.hypot.reduce(np.hypot.reduce(parts, axis, keepdims=True, initial=0.0), -1, keepdims=True, initial=0.0)
+    # A plain sum rounds angles of up to 2*pi*length, each in its own way.
+    angles = energy * (1 + inverse * onesided) * 8 * min(length, _PLAIN_LENGTH)
+    own = np.minimum(size * summation.steps(parts, (axis, -1), x.dtype) / 2 + angles, size * 4 * length)
+    # Twiddle factors may be stored in the input's type.
+    radius = radius + (own + 16 * size) * wide.eps + size * precision(x.dtype).eps + 4 * length * wide.underflow
     # Which butterflies an infinity passes through depends on the algorithm, as do the sizes of a convolution's terms.
     unsettled = ~finite.all((axis, -1), keepdims=True) | (size * 16 * length > wide.largest)
     return bounds.rounded(value, np.where(unsettled, np.inf, radius / (length if inverse else 1)), x.dtype)

@@ -30,14 +30,14 @@ def _less_peak(x: Tensor, axis: int) -> Tensor:
 
 
 def softmax(x: Tensor, axis: int) -> Tensor:
-    shifted = _less_peak(x, axis)
+    shifted = _less_peak(bounds.masked(x, axis), axis)
     # Storing an exponential is the same as moving its argument by half an ULP of 1.
     return bounds.softmax(Tensor(shifted.value, x.dtype, shifted.radii + precision(x.dtype).eps / 2), axis)
 
 
 def log_softmax(x: Tensor, axis: int) -> Tensor:
-    shifted = _less_peak(x, axis)
-    return bounds.sub(shifted, log_sum_exp(shifted, (axis,)))
+    shifted = _less_peak(bounds.masked(x, axis), axis)
+    return bounds.sub(shifted, log_sum_exp(shifted, (axis,))).opened(x.ceiling is not None and ~(x.radii < np.inf))
 
 
 def hardmax(x: Tensor, axis: int) -> Tensor:

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from ...engine.ir.dtypes import BOOL, FLOAT64, FLOATS, INTEGERS, STRING, Array, DType, limits, precision
-from ...engine.ops.casts import E8M0, bit_width, nearest
+from ...engine.numerics.bounds import nearest
+from ...engine.ops.casts import E8M0, bit_width
 from ..builder import Ref
 from ..contents import contents, fitted
 from ..nodes import Builder, generator

@@ -58,4 +58,7 @@ def compress(g: Builder) -> None:
     x = g.operand(1, 4)
     axis = g.axis(x.rank, negative=g.version >= 11) if g.chance(0.7) else None
     length = math.prod(x.shape) if axis is None else x.shape[axis]
-    g.emit(x, g.tensor(BOOL, (g.integer(0, length) if g.chance(0.3) else length,)), axis=axis)
+    if g.chance(0.15):
+        g.emit(x, g.given(np.pad(contents(g, BOOL, (length,)), (0, g.integer(1, 3)))), axis=axis)
+    else:
+        g.emit(x, g.tensor(BOOL, (g.integer(0, length) if g.chance(0.3) else length,)), axis=axis)

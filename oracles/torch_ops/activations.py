@@ -16,7 +16,8 @@ def softplus(x: Tensor) -> Tensor:
 lowering("Relu")(lambda x: F.relu(x))
 lowering("LeakyRelu")(lambda x, *, alpha: F.leaky_relu(x, alpha))
 lowering("PRelu")(lambda x, slope: torch.where(x < 0, x * slope, x))
-lowering("ThresholdedRelu")(lambda x, *, alpha: F.threshold(x, alpha, 0.0))
+# F.threshold and the shrinks pass a NaN on, where the specification says "otherwise 0".
+lowering("ThresholdedRelu")(lambda x, *, alpha: F.threshold(x, alpha, 0.0).masked_fill(x.isnan(), 0))
 lowering("Elu")(lambda x, *, alpha: F.elu(x, alpha))
 lowering("Selu")(lambda x, *, alpha, gamma: gamma * F.elu(x, alpha))
 lowering("Celu")(lambda x, *, alpha: F.celu(x, alpha))
@@ -49,7 +50,7 @@ def shrink(x: Tensor, *, lambd: float, bias: float) -> Tensor:
     if not x.is_floating_point():
         raise NotImplementedError("torch shrinks only floats")
     if lambd >= 0 and bias in (0, lambd):
-        return F.softshrink(x, lambd) if bias else F.hardshrink(x, lambd)
+        return (F.softshrink(x, lambd) if bias else F.hardshrink(x, lambd)).masked_fill(x.isnan(), 0)
     return torch.where(x < -lambd, x + bias, torch.where(x > lambd, x - bias, 0))
 
 

@@ -1,6 +1,6 @@
 """Resize and Upsample, in the forms that interpolate has."""
 
-from math import floor
+from math import floor, frexp
 from typing import Any
 
 import torch.nn.functional as F
@@ -58,7 +58,14 @@ def resize(
         if target != length:
             # The filters are separable, so each axis in turn becomes the width of a batch of images one row high.
             rows = x.movedim(axis, -1)
-            resized = F.interpolate(rows.reshape(-1, 1, 1, length), **amount, **_options(attributes, target, scale))  # type: ignore[arg-type]
+            options, images = _options(attributes, target, scale), rows.reshape(-1, 1, 1, length)
+            prefers_floor = options["mode"] == "nearest-exact" and attributes["nearest_mode"] == "round_prefer_floor"
+            if prefers_floor and frexp(scale)[0] == 0.5:
+                # torch rounds a tie up, so it gets the mirror image of the part that the result covers.
+                mirrored = images[..., : round(target / scale)].flip(-1)
+                resized = F.interpolate(mirrored, **amount, **options).flip(-1)  # type: ignore[arg-type]
+            else:
+                resized = F.interpolate(images, **amount, **options)  # type: ignore[arg-type]
             x = resized.reshape(*rows.shape[:-1], target).movedim(-1, axis)
     return x if dtype.is_floating_point else x.round().to(dtype)
 

@@ -67,7 +67,7 @@ RAMP = image([1, 2, 3, 4, 5])
         ("AveragePool", [RAMP], {"kernel_shape": (2,), "dilations": (4,), "auto_pad": "SAME_UPPER"}, [3, 4, 3, 2, 3]),
         ("LpPool", [image([-3, 4, -1])], {"kernel_shape": (2,), "p": 1}, [7, 5]),
         ("Resize", [floats([1, 2]), None, floats([2])], {"mode": "linear"}, [1, 1.25, 1.75, 2]),
-        ("Resize", [floats([1, 2, 3, 3]), None, floats([0.5])], {}, [None, 3]),
+        ("Resize", [floats([1, 2, 3, 3]), None, floats([0.5])], {}, [1, 3]),
         ("Resize", [floats([1, 2]), floats([2])], {"opset": 10, "mode": "linear"}, [1, 1.5, 2, 2]),
         ("Resize", [floats([1, 1, 7, 1, 7, 1]), floats([1 / 3])], {"opset": 10}, [1, None]),
         ("Upsample", [floats([1, 2]), floats([2])], {"opset": 9}, [1, 1, 2, 2]),

@@ -1,0 +1,115 @@
+"""Elements for which the specification allows several answers, but not every one.
+
+Their radius is infinite, as later steps cannot know which answer was given. The set itself judges only the result.
+"""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from ..ir.dtypes import FLOAT64, FLOATS, Array
+
+if TYPE_CHECKING:
+    from .tensor import Tensor
+
+Index: TypeAlias = tuple[int, ...]
+_NUMBER = re.compile(r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity|nan)", re.IGNORECASE)
+
+
+def _near(got: Array, value: Array, radius: Any) -> Array:
+    same = (got == value) | ((got != got) & (value != value)) | ~(radius < np.inf)
+    if value.dtype.kind in "Oc":
+        return np.asarray(same)
+    return np.asarray(same | ((radius > 0) & (np.abs(got.astype(FLOAT64) - value.astype(FLOAT64)) <= radius)))
+
+
+@dataclass(frozen=True, eq=False)
+class Answers(ABC):
+    judged: Array
+    """A mask of the elements that the set speaks of, in the result's order but perhaps in another shape."""
+
+    @abstractmethod
+    def admits(self, got: Array) -> Array:
+        """Element by element. `got` has the shape of `judged`."""
+
+    @abstractmethod
+    def words(self, at: Index) -> str:
+        """What an element may be."""
+
+    def stray(self, actual: Array) -> tuple[Index, str, int] | None:
+        """The first element that is none of the answers, what it might have been, and the number of such elements."""
+        with np.errstate(all="ignore"):
+            got = actual.astype(FLOAT64) if actual.dtype in FLOATS else actual
+            wrong = np.flatnonzero(self.judged & ~self.admits(got.reshape(self.judged.shape)))
+        if not wrong.size:
+            return None
+        index, own = (tuple(map(int, np.unravel_index(wrong[0], each.shape))) for each in (actual, self.judged))
+        return index, self.words(own), wrong.size
+
+
+@dataclass(frozen=True, eq=False)
+class OneOf(Answers):
+    options: tuple[Tensor, ...]
+    """Each broadcasts to the mask."""
+
+    def admits(self, got: Array) -> Array:
+        return np.asarray(np.any([_near(got, option.value, option.radii) for option in self.options], 0))
+
+    def words(self, at: Index) -> str:
+        values = (option.broadcast_to(self.judged.shape).value[at] for option in self.options)
+        return " or ".join(dict.fromkeys(f"{each:.9g}" if isinstance(each, float) else str(each) for each in values))
+
+
+@dataclass(frozen=True, eq=False)
+class Pointing(Answers):
+    """An index that points at one of several elements."""
+
+    places: Array
+    """With one more axis than the mask, at the end. -1 fills it up."""
+
+    def admits(self, got: Array) -> Array:
+        return np.asarray((got >= 0) & (self.places == got[..., None]).any(-1))
+
+    def words(self, at: Index) -> str:
+        places = np.unique(self.places[at][self.places[at] >= 0])
+        return " or ".join(map(str, places[:6])) + " or another tie" * (places.size > 6)
+
+
+@dataclass(frozen=True, eq=False)
+class InAnyOrder(Answers):
+    rows: Tensor
+    """With one radius along the axis, so that sorting pairs the elements up."""
+    axis: int
+
+    def admits(self, got: Array) -> Array:
+        order, fits = np.argsort(got, self.axis), np.empty(got.shape, bool)
+        ranked = _near(np.take_along_axis(got, order, self.axis), np.sort(self.rows.value, self.axis), self.rows.radii)
+        np.put_along_axis(fits, order, ranked, self.axis)
+        return fits
+
+    def words(self, at: Index) -> str:
+        row = np.moveaxis(self.rows.value, self.axis, -1)[tuple(np.delete(at, self.axis))]
+        return f"{', '.join(map(str, row[:6].tolist()))}{', ...' * (row.size > 6)} in any order"
+
+
+@dataclass(frozen=True, eq=False)
+class Spelling(Answers):
+    """Any text that reads as the number."""
+
+    numbers: Tensor
+
+    def admits(self, got: Array) -> Array:
+        texts = [text.decode(errors="replace") if isinstance(text, bytes) else str(text) for text in got.flat]
+        if not self.numbers.is_float:
+            texts = [{"true": "1", "false": "0"}.get(text.lower(), text) for text in texts]
+        legible = np.reshape([bool(_NUMBER.fullmatch(text)) for text in texts], got.shape)
+        read = np.reshape([float(text) if fits else 0.0 for text, fits in zip(texts, legible.flat)], got.shape)
+        return np.asarray(legible & _near(read, self.numbers.value, self.numbers.radii))
+
+    def words(self, at: Index) -> str:
+        return f"a text that reads as {self.numbers.value[at]}"
