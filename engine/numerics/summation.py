@@ -17,7 +17,7 @@ from ..ir.dtypes import FLOATS, INT64, Array, DType, accumulator, precision
 SHORT = 128
 """Up to here the worst case is as good as a closer look."""
 _DEVIATIONS = 3.0
-"""Times sqrt(n) steps. The deviation of independent errors is at most 0.58 sqrt(n), and 0.33 if the sum grows steadily."""
+"""Times sqrt(n) steps. Independent errors deviate by at most 0.58 sqrt(n), and by 0.33 if the sum grows steadily."""
 _FINEST = 2.0**-32
 """Keeps a line's number and a bin within one integer."""
 
