@@ -37,19 +37,20 @@ def _nan_or(result: Tensor, x: Tensor, *ignoring: float) -> Tensor:
     return result.opened(met).or_else(met & (x.radii < np.inf), *ignoring)
 
 
-def _open_at_limits(result: Tensor, x: Tensor) -> Tensor:
+def _or_limit(result: Tensor, x: Tensor, limit: Tensor | float = 0.0) -> Tensor:
     """Where the formula gives inf·0 or inf/inf, an implementation may return the limit instead of NaN."""
-    return result.opened(np.isnan(result.value) & ~np.isnan(x.value))
+    met = np.isnan(result.value) & ~np.isnan(x.value)
+    return result.opened(met).or_else(met & np.isinf(x.value) & (x.radii < np.inf), limit)
 
 
-def _gated(x: Tensor, gate: Tensor) -> Tensor:
+def _gated(x: Tensor, gate: Tensor, limit: Tensor | float = 0.0) -> Tensor:
     """x times a transcendental function of it. A library that has the whole curve may miss it by a step too."""
     result = mul(x, gate)
     if x.dtype.itemsize == 2:
         least, final = bounds.past_nearest(result.value, x.dtype), result.final_radius
         result = Tensor(result.value, x.dtype, np.maximum(result.radii, np.nan_to_num(least)))
         result.final_radius = None if final is None else np.maximum(final, np.nan_to_num(least))
-    return _open_at_limits(result, x)
+    return _or_limit(result, x, limit)
 
 
 @operator("Relu", same_shape, content=lambda x: dims.maximum(x, 0))
@@ -59,7 +60,7 @@ def relu(x: Tensor) -> Tensor:
 
 @operator("LeakyRelu", same_shape)
 def leaky_relu(x: Tensor, *, alpha: float) -> Tensor:
-    return _open_at_limits(_by_sign(x, mul(x, alpha), x), x)
+    return _or_limit(_by_sign(x, mul(x, alpha), x), x)
 
 
 def prelu_shape(x: TensorType, slope: TensorType) -> Shape:
@@ -118,7 +119,7 @@ def hard_sigmoid(x: Tensor, *, alpha: float, beta: float) -> Tensor:
 @operator("HardSwish", same_shape)
 def hard_swish(x: Tensor) -> Tensor:
     gate = _clamped(add(mul(x, _constant(1 / 6, x.dtype)), 0.5), 0.0, 1.0)
-    return _open_at_limits(mul(x, gate), x)
+    return _or_limit(mul(x, gate), x)
 
 
 operator("Sigmoid", same_shape)(bounds.sigmoid)
@@ -138,7 +139,7 @@ def softplus(x: Tensor) -> Tensor:
 
 @operator("Softsign", same_shape)
 def softsign(x: Tensor) -> Tensor:
-    return _open_at_limits(div(x, add(bounds.absolute(x), 1.0)), x)
+    return _or_limit(div(x, add(bounds.absolute(x), 1.0)), x, Tensor(np.sign(x.value), x.dtype))
 
 
 @operator("Mish", same_shape)
@@ -148,7 +149,7 @@ def mish(x: Tensor) -> Tensor:
 
 @operator("Swish", same_shape)
 def swish(x: Tensor, *, alpha: float) -> Tensor:
-    return _gated(x, bounds.sigmoid(mul(x, alpha)))
+    return _gated(x, bounds.sigmoid(mul(x, alpha)), 0.0 if alpha else x)
 
 
 def _check_approximation(approximate: str) -> None:

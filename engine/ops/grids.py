@@ -1,6 +1,7 @@
 """GridSample and AffineGrid."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import product
 from math import prod
 from typing import Any
 
@@ -26,6 +27,7 @@ from ..numerics.interpolation import (
 )
 from ..numerics.tensor import Tensor
 from ..registry import operator
+from .reduction import reshaped
 
 _CUBIC = cubic(-0.75)
 
@@ -80,11 +82,20 @@ def grid_sample(x: Tensor, grid: Tensor, *, output_shape: tuple[int, ...], **att
     eps = max(precision(grid.dtype).eps, precision(x.dtype if x.dtype in FLOATS else FLOAT32).eps)
     points = grid.reshape(x.shape[0], prod(output_shape[2:]), len(lengths))
     axes = [_grid_taps(points[..., -1 - axis], length, eps, attributes) for axis, length in enumerate(lengths)]
-    y = from_float(sample(as_float(x), axes), x.dtype) if blends else sample(x, axes)
-    if not blends and x.dtype.kind in "iu":
-        # Even the nearest integer is said to pass through floating point.
-        y = y.opened(bounds.magnitude(y) > 2**24)
-    return y.reshape(*output_shape)
+    if blends:
+        return from_float(sample(as_float(x), axes), x.dtype).reshape(*output_shape)
+    y = _nearest_pixels(x, axes)
+    if not y.is_exact:
+        # Within rounding of a tie, each axis takes the pixel on one side of it or the other.
+        sides = [[taps._replace(pixel=taps.pixel[..., [end]]) for end in (1, 2)] for taps in axes]
+        y = y.or_else(np.isinf(y.radii), *(_nearest_pixels(x, each) for each in product(*sides)))
+    return reshaped(y, output_shape)
+
+
+def _nearest_pixels(x: Tensor, axes: Sequence[Taps]) -> Tensor:
+    y = sample(x, axes)
+    # Even the nearest integer is said to pass through floating point.
+    return y.opened(bounds.magnitude(y) > 2**24) if x.dtype.kind in "iu" else y
 
 
 def affine_grid_shape(theta: TensorType, size: TensorType, *, align_corners: int) -> Shape:

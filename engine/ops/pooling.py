@@ -1,6 +1,6 @@
 """Pooling over windows and over whole images, and MaxUnpool."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial, reduce
 from math import prod
 from typing import Any
@@ -186,7 +186,19 @@ def max_unpool(
     at, values = checked_indices(indices, prod(output_shape), negative=False).ravel(), x.reshape(x.size)
     value, radius = np.zeros((2, prod(output_shape)))
     value[at] = values.value
-    # Overlapping windows name one element several times; which of them wins is open if they differ.
+    # Overlapping windows name one element several times; if they differ, any of them may win.
     agrees = (value[at] == values.value) | (np.isnan(value[at]) & np.isnan(values.value))
     np.maximum.at(radius, at, np.where(agrees, values.radii, np.inf))
-    return Tensor(value, x.dtype, radius).reshape(*output_shape)
+    result = Tensor(value, x.dtype, radius)
+    contested = np.isinf(radius)
+    return reshaped(result.or_else(contested, *_writes(result, at[contested[at]], values[contested[at]])), output_shape)
+
+
+def _writes(result: Tensor, at: Array, values: Tensor) -> Iterator[Tensor]:
+    """The result with each element's first write, then with its second, and so on."""
+    while at.size:
+        places, first = np.unique(at, return_index=True)
+        value, radius = result.value.copy(), np.zeros(result.shape)
+        value[places], radius[places] = values.value[first], values.radii[first]
+        yield Tensor(value, result.dtype, radius)
+        at, values = np.delete(at, first), values[np.delete(np.arange(at.size), first)]

@@ -48,6 +48,16 @@ def test_a_nan_is_passed_on_or_ignored(op, operands, attributes, answers):
         assert passing(computed(op, *operands, **attributes), PROBES) == answers
 
 
+@pytest.mark.parametrize(("op", "limit"), [("Softsign", -1), ("HardSwish", 0), ("Mish", 0), ("Gelu", 0)])
+def test_an_infinity_gives_the_formulas_nan_or_the_limit(op, limit):
+    assert passing(computed(op, f32([-INF])), PROBES) == [NAN, limit]
+
+
+def test_any_write_to_one_place_may_win():
+    y = computed("MaxUnpool", f32([[[1, 3, 5, 2]]]), [[[0, 0, 0, 1]]], kernel_shape=(1,))
+    assert [first for first in PROBES if admits(y, [[[first, 2, 0, 0]]])] == [1, 3, 5]
+
+
 def test_an_index_points_at_a_nan_or_at_the_extreme_of_the_rest():
     x = f32([[2], [NAN], [5], [3]])
     assert passing(computed("ArgMax", x, keepdims=0), range(-1, 5)) == [1, 2]
@@ -112,6 +122,8 @@ def test_nearest_mode_settles_an_exact_tie(transformation, length, target, down,
 
 def test_a_rounded_tie_takes_either_pixel_and_no_third():
     y = computed("Resize", f32([0, 1, 2, 5, 3, -1]), None, None, np.array([1]))
+    assert passing(y, PROBES) == [2, 5]
+    y = computed("GridSample", f32([[[0, 1, 2, 5, 3]]]), f32([[[0.2]]]), mode="nearest")
     assert passing(y, PROBES) == [2, 5]
 
 
