@@ -34,13 +34,17 @@ def _compare_tensors(expected: Tensor, actual: Array) -> Judgement:
         return Judgement(Verdict.DTYPE, f"expected {NAMES[expected.dtype]}, got {NAMES.get(dtype, dtype)}")
     if actual.shape != expected.shape:
         return Judgement(Verdict.SHAPE, f"expected shape {list(expected.shape)}, got {list(actual.shape)}")
+    if expected.answers and (stray := expected.answers.stray(actual)):
+        index, allowed, count = stray
+        detail = f"at {list(index)} expected {allowed}, got {_shown(actual[index], dtype)}"
+        return Judgement(Verdict.VALUE, f"{detail} ({count} of {actual.size} elements wrong)", index=index)
     radius = np.zeros(()) if expected.final_radius is None else expected.final_radius
     with np.errstate(all="ignore"):
         distance = distances(expected.value, actual, dtype, radius)
         # A NaN radius is open too.
         wrong = distance > radius
         if not wrong.any():
-            return PASSED if not actual.size or np.isfinite(radius).any() else _OPEN
+            return PASSED if not actual.size or expected.answers or np.isfinite(radius).any() else _OPEN
         gross, nan = _gross(expected, actual, wrong)
         excess = np.where(nan if nan.any() else gross if gross.any() else wrong, distance - radius, -1.0)
         index = tuple(map(int, np.unravel_index(np.argmax(excess), actual.shape)))
