@@ -59,6 +59,15 @@ def on_rewriter(workers: Workers, name: str, example: Example, own: Judgement) -
     return Judgement(Verdict.INCONCLUSIVE, f"the untouched model is {untouched.verdict} on {target.baseline}")
 
 
+def on_optimizer(workers: Workers, name: str, example: Example, own: Judgement) -> Judgement:
+    """A runtime cannot lack what it runs with its optimizer off."""
+    target = workers.target(name)
+    if own.verdict == Verdict.UNSUPPORTED and not target.only_rewrites and not example.undefined:
+        error = replace(own, verdict=Verdict.ERROR, detail=own.detail.removeprefix("NotImplementedError: "))
+        return own if workers.answer(target.baseline_name, example).failure else error
+    return own
+
+
 def inherited(workers: Workers, name: str, example: Example, own: Judgement) -> Judgement | None:
     """The failure of the runtime below an optimizer, if that is this very failure and no milder one."""
     target = workers.target(name)
@@ -98,9 +107,12 @@ def _agree(example: Example, first: Answer, second: Answer) -> bool:
             expected = values[name]
             if not isinstance(expected, Tensor) or not isinstance(one, np.ndarray):
                 return False
-            radius = (
-                2 * expected.final_radius if expected.final_radius is not None and one.shape == expected.shape else None
-            )
+            radius = expected.final_radius if one.shape == expected.shape else None
+            if radius is not None:
+                # Two answers outside a set agree only if they are the same.
+                radius = np.where(
+                    expected.answers.judged.reshape(one.shape) if expected.answers else False, 0, 2 * radius
+                )
             if compare(Tensor(one, one.dtype, radius), other).verdict.is_finding:
                 return False
     return True

@@ -21,4 +21,4 @@ class Judge(Workers):
         judgement = judge_answer(example, self.answer(name, example, timeout, again=again, reuse=reuse), target)
         if judgement.verdict.is_finding and target.only_rewrites:
             return blame.on_rewriter(self, name, example, judgement)
-        return judgement
+        return blame.on_optimizer(self, name, example, judgement) if target.baseline else judgement

@@ -30,16 +30,16 @@ class Reduction:
         self.best, self._test, self._budget, self._enough = failure, test, budget, enough
         self.is_complete = False
 
-    def run(self, origin: tuple[Recipe, Scope] | None) -> Failure:
+    def run(self, origin: tuple[Recipe, Scope] | None, keeps_operators: bool = False) -> Failure:
         if not is_reducible(self.best.example):
             return self.best
         if not self._edit():
             if origin and _elements(self.best.example) > _SMALL_ENOUGH:
                 self._redraw(origin)
             edited = self.best
-            self.best = plainest_choices(
-                plainest_neighbours(edited, self._test, self._budget), self._test, self._budget
-            )
+            plainer = plainest_neighbours(edited, self._test, self._budget)
+            kept = edited if keeps_operators and not self._enough(plainer) else plainer
+            self.best = plainest_choices(kept, self._test, self._budget)
             if self.best is not edited and not self._enough(self.best):
                 self._edit()
         self.is_complete = not self._budget.is_spent

@@ -56,7 +56,7 @@ def witnessed(
 
 
 def _files(judge: Judge, failure: Failure, history: Sequence[bytes]) -> dict[str, bytes]:
-    return case_files(failure.example, judge.target(failure.target), judge.timeout, history)
+    return case_files(failure.example, judge.target(failure.target), judge.timeout, history, failure.judgement)
 
 
 def _case(

@@ -39,6 +39,8 @@ class Triage:
     reduce_seconds: float = DEFAULT_REDUCE_SECONDS
     hits: Counter[str] = field(default_factory=Counter)
     """By case, over all of this job's tasks."""
+    keeps_operators: bool = False
+    """Whether a new case shows the model's own operators, where plainer ones would fail too."""
 
     def at_first_sight(
         self, failure: Failure, origin: Origin | None, on_fault: Callable[[str, Exception], None]
@@ -111,7 +113,7 @@ class Triage:
 
         reduction = Reduction(culprit, test, UNLIMITED.within(self.reduce_seconds), self.known.case_for)
         try:
-            reduced = reduction.run(origin)
+            reduced = reduction.run(origin, self.keeps_operators)
             if case := self.known.case_for(reduced):
                 return [
                     Hit(case, culprit.target),

@@ -14,16 +14,22 @@ _LACKS = (
     r"|only supports?|supports? only|\bonly\b[^.\n]{0,80}\bsupported)"
 )
 
+# Python and NumPy use the same words for a runtime's own slips.
+_SLIPS = (
+    r"unsupported (operand type|format)|not supported (between|for the input types)|object (does not|doesn't) support"
+)
+
 
 @contextmanager
 def declared_limits(*phrases: str) -> Iterator[None]:
-    """Turns an error that says "unsupported", or one of these regular expressions, into NotImplementedError."""
+    """Turns an error in which the runtime says what it lacks, or one of these expressions, into NotImplementedError."""
     try:
         yield
     except NotImplementedError:
         raise
     except Exception as error:
-        if re.search("|".join([_LACKS, *phrases]), str(error)):
+        is_slip = isinstance(error, (AttributeError, LookupError, NameError)) or re.search(_SLIPS, str(error))
+        if re.search("|".join([_LACKS, *phrases]), str(error)) and not is_slip:
             raise NotImplementedError(str(error)) from None
         raise
 

@@ -1,15 +1,11 @@
 """Runs what an optimizer makes of a model on onnxruntime, whose own optimizer stays off."""
 
-import re
 from collections.abc import Callable
 from typing import Any
 
 import onnx
 
 from .onnxruntime_ import onnxruntime_opset, session_runner
-
-# Of a model that loaded before it was rewritten, these mean an operator that its opsets do not have.
-_NO_SUCH_OPERATOR = r"is not a registered function/op|No Op registered for"
 
 
 def max_opset() -> int:
@@ -25,9 +21,7 @@ def load_rewritten(model: bytes, rewrite: Callable[[Any], Any]) -> Callable[[dic
     try:
         run = session_runner(result.SerializeToString())
     except NotImplementedError as error:
-        if re.search(_NO_SUCH_OPERATOR, str(error)):
-            raise ValueError(f"the rewritten model is invalid: {error}") from None
-        raise
+        raise ValueError(f"the model loads, but not once it is rewritten: {error}") from None
     if len(result.graph.output) != len(outputs):
         raise ValueError(f"the rewritten model has {len(result.graph.output)} outputs in place of {len(outputs)}")
     # An optimizer may drop an input that nothing reads.

@@ -6,7 +6,8 @@ from single_node import admits, computed, f32
 
 from opdiff.engine.errors import Undefined
 from opdiff.engine.numerics import bounds
-from opdiff.harness.judging.compare import Verdict, compare
+from opdiff.harness.judging.compare import compare
+from opdiff.harness.judging.verdicts import Verdict
 
 NAN, INF, LOWEST = np.nan, np.inf, float(np.finfo(np.float32).min)
 PROBES = [NAN, INF, -INF, LOWEST, -LOWEST, -123, -2, -1, 0, 1, 2, 3, 5]

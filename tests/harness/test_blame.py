@@ -8,6 +8,7 @@ from opdiff.harness.baseline.case import Case, Status
 from opdiff.harness.baseline.failure import Failure
 from opdiff.harness.baseline.known import Known
 from opdiff.harness.baseline.signature import Signature
+from opdiff.harness.judging.blame import dissenters
 from opdiff.harness.judging.judge import Judge
 from opdiff.harness.triage.causes import Hit
 from opdiff.harness.triage.triage import Triage
@@ -17,6 +18,7 @@ PLAIN, OPTIMIZED = "onnxruntime", "onnxruntime-opt"
 NEG = example("(float[1] x) => (float[1] y) { y = Neg(x) }", x=[1])
 ANSWERS = {
     **{name: Answer([[np.float32([y])]]) for name, y in {"right": -1, "slight": -1.001, "gross": 5}.items()},
+    "lacking": Answer(failure="unsupported", message="NotImplementedError: no kernel"),
     "crash": Answer(failure="crash", ending="killed by SIGSEGV"),
 }
 
@@ -71,3 +73,16 @@ def test_the_plain_runtimes_case_excuses_only_what_the_optimizer_inherits(
 )
 def test_a_rewriter_fails_where_it_makes_things_worse(untouched, rewritten, verdict):
     assert Scripted({PLAIN: untouched, "onnxslim": rewritten}).verdict("onnxslim", NEG).verdict == verdict
+
+
+@pytest.mark.parametrize(("plain", "verdict"), [("right", "error"), ("gross", "error"), ("lacking", "unsupported")])
+def test_an_optimizer_cannot_lack_what_runs_without_it(plain, verdict):
+    assert Scripted({PLAIN: plain, OPTIMIZED: "lacking"}).verdict(OPTIMIZED, NEG).verdict == verdict
+
+
+@pytest.mark.parametrize(("second", "agreeing"), [(-7, [PLAIN, "torch"]), (9, [])])
+def test_oracles_outside_a_set_of_answers_agree_only_on_the_same_value(monkeypatch, second, agreeing):
+    for name, y in (("first", -7), ("second", second)):
+        monkeypatch.setitem(ANSWERS, name, Answer([[np.float32([y])]]))
+    greatest = example("(float[1] a, float[1] b) => (float[1] y) { y = Max(a, b) }", a=[1], b=[np.nan])
+    assert dissenters(Scripted({PLAIN: "first", "torch": "second", "onnx-reference": "lacking"}), greatest) == agreeing

@@ -49,7 +49,7 @@ def _within_free_memory() -> Iterator[None]:
 
 class Inspection:
     def __init__(self, session: Session) -> None:
-        self._session, self._pool = session, Pool(Bench(session.plan, session.is_stopped))
+        self._session, self._pool = session, Pool(Bench(session.plan, session.is_stopped, keeps_operators=True))
         self._judge = self._pool.bench.judge
         self._red: set[str] = set()
         self._named: set[tuple[str, str]] = set()
