@@ -13,9 +13,9 @@ from .inference.infer import infer
 from .ir.dims import fresh
 from .ir.functions import inlined
 from .ir.graph import Model, OptionalType, SequenceType, TensorType, ValueType, domain_of, element_type
-from .ir.proto import to_proto
 from .limits import LARGEST_RESULT
-from .numerics.tensor import Feeds, Value, to_plain, type_of
+from .numerics.tensor import Feeds, Tensor, Value, to_plain, type_of
+from .spelling import spelled
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,14 +36,19 @@ class Example:
         return [evaluate(self.model, feeds) for feeds in self.steps]
 
     @cached_property
+    def largest(self) -> int:
+        """The elements of its largest tensor."""
+        return max((each.size for step in self.values for each in step.values() if isinstance(each, Tensor)), default=0)
+
+    @cached_property
     def proto(self) -> ModelProto:
-        return to_proto(self.model)
+        return spelled(self.model)
 
     @cached_property
     def serialized(self) -> bytes:
         """The model as runtimes get it: without local functions."""
         flat = inlined(self.model)
-        return (self.proto if flat is self.model else to_proto(flat)).SerializeToString()
+        return (self.proto if flat is self.model else spelled(flat)).SerializeToString()
 
     def expected(self, step: int = 0) -> list[object]:
         """The engine's outputs as plain arrays."""

@@ -70,7 +70,7 @@ class GraphBuilder(Draws):
         """An operator that the finished model must hold."""
         self.opset = scope.max_opset
         self.dialect = DEFAULT_DIALECT
-        self.max_nodes = scope.max_nodes
+        self.max_nodes, self.largest = scope.max_nodes, LARGEST_TENSOR
         self.nodes: list[Node] = []
         self.refs: list[Ref] = []
         self.inputs: dict[str, ValueType] = {}
@@ -151,7 +151,7 @@ class GraphBuilder(Draws):
         dims: Sequence[int | str] | None = None,
     ) -> Ref:
         """A new operand with drawn contents."""
-        if math.prod(shape) > LARGEST_TENSOR:
+        if math.prod(shape) > self.largest:
             raise DoesNotFit("too large")
         return self.given(contents(self, dtype, tuple(shape), need), source, dims)
 
@@ -186,7 +186,7 @@ class GraphBuilder(Draws):
         node = Node(op, self._trimmed([ref.name if ref else "" for ref in operands]), self._trimmed(names), attributes)
         if op in self.scope.excluded or self.room < 1:
             raise DoesNotFit(f"no place for {op}")
-        results = evaluate_node(node, _setting_for(self.opset, self.dialect), self.values, LARGEST_TENSOR)
+        results = evaluate_node(node, _setting_for(self.opset, self.dialect), self.values, self.largest)
         self.nodes.append(node)
         return [self._keep(name, value) for name, value in zip(node.outputs, results) if name]
 
@@ -260,7 +260,7 @@ class GraphBuilder(Draws):
         initializers = {name: array for name, array in self.initializers.items() if name in read}
         model = Model(Graph(tuple(self.nodes), inputs, names, initializers), {"": self.opset}, self.dialect)
         steps = [{name: changes.get(name, self.feeds[name]) for name in inputs} for changes in ({}, *later_steps)]
-        return complete(model, steps, None if later_steps else [self.values], LARGEST_TENSOR)
+        return complete(model, steps, None if later_steps else [self.values], self.largest)
 
 
 @cache

@@ -11,6 +11,8 @@ T = TypeVar("T")
 
 # Optimized kernels switch code paths at the width of a vector or a tile.
 _WIDTHS = (7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 127, 128, 129)
+_LONG_EDGES = (256, 384, 512, 768, 1024, 1024, 2048, 3072, 4096, 4096, 16384, 65536, 65536, 98304)
+_MOST_IN_LONG_DIMS = 2**19
 _SMALL_DIMS = (1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6)
 _RANKS = (0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5)
 
@@ -33,6 +35,9 @@ class Draws:
         self._pick = pick
         # Decided once per example: were any dim free to be 0, nine examples in ten would be empty.
         self.empty = False
+        self.longs = 0
+        """How many more dims may be as long as in real models."""
+        self._long_room = _MOST_IN_LONG_DIMS
 
     def integer(self, low: int, high: int) -> int:
         """Both ends included. Shrinks toward `low`."""
@@ -71,14 +76,35 @@ class Draws:
         """A small length. It is 0 only in an empty example, and never unless `zero`."""
         return 0 if zero and self.empty and self.chance(0.4) else self.choice(_SMALL_DIMS)
 
-    def width(self, *, zero: bool = True, most: int = 129) -> int:
+    def long(self, most: int = 2**17, chance: float = 1.0) -> int:
+        """A length of real models, or one beside it. 0 if the example is not to have another."""
+        edges = [edge for edge in _LONG_EDGES if edge <= min(most, self._long_room)]
+        if not (self.longs and edges and self.chance(chance)):
+            return 0
+        length = self.choice(edges) + self.choice((0, 1, 1, -1))
+        self.longs, self._long_room = self.longs - 1, self._long_room // length
+        return length
+
+    def width(self, *, zero: bool = True, most: int = 129, longest: int = 4096) -> int:
         """A length that is small, or lies beside the width of a vector or tile."""
+        if length := self.longs and self.long(longest, 0.55):
+            return length
         return self.choice([w for w in _WIDTHS if w <= most]) if self.chance(0.35) else self.dim(zero=zero)
 
     def rank(self, least: int = 0, most: int = 5) -> int:
         return self.choice([rank for rank in _RANKS if least <= rank <= most] or [least])
 
-    def shape(self, least_rank: int = 0, most_rank: int = 5, *, zero: bool = True) -> tuple[int, ...]:
+    def shape(
+        self, least_rank: int = 0, most_rank: int = 5, *, zero: bool = True, longest: int = 2**17
+    ) -> tuple[int, ...]:
+        if self.longs and most_rank:
+            dims = [
+                self.choice((1, 1, 2, 3))
+                for _ in range(self.rank(max(least_rank, 1), max(min(most_rank, 3), least_rank)))
+            ]
+            for axis in (self.choice((-1, -1, self.axis(len(dims)))), 0):
+                dims[axis] = self.long(longest) or dims[axis]
+            return tuple(dims)
         rank = self.rank(least_rank, most_rank)
         style = self.choice(("mixed",) * 7 + ("wide", "wide", "square", "ones")) if rank else "mixed"
         if style in ("square", "ones"):

@@ -13,6 +13,8 @@ _LENGTHS = (1, 2, 3, 3, 4, 4, 5, 5, 6, 7, 8)
 def image_shape(g: Builder, ranks: Sequence[int] = (1, 2, 2, 2, 3), *, hollow: bool = True) -> tuple[int, ...]:
     """[batch, channels, *lengths], with one of `ranks` lengths. Unless `hollow`, none of those is ever 0."""
     rank = g.choice(ranks)
+    if g.longs:
+        return _real_image_shape(g, rank)
     dims = [g.choice((1, 1, 2, 3)), g.choice((1, 1, 2, 2, 3, 4, 6))]
     dims += [min(g.choice(_LENGTHS), 4 if rank > 2 else 8) for _ in range(rank)]
     if g.chance(0.25):
@@ -20,6 +22,13 @@ def image_shape(g: Builder, ranks: Sequence[int] = (1, 2, 2, 2, 3), *, hollow: b
     if g.empty:
         dims[g.choice((0, 0, 1, -1) if hollow else (0, 0, 1))] = 0
     return tuple(dims)
+
+
+def _real_image_shape(g: Builder, rank: int) -> tuple[int, ...]:
+    channels, length = g.choice(((128, 28), (256, 14), (512, 7), (64, 32), (32, 56), (3, 112)))
+    # Further long dims, such as that of a filter bank, would take seconds.
+    g.longs, length = 0, round(length ** (2 / rank))
+    return 1, channels + g.choice((0, 0, 1, -1)), *(length + g.choice((0, 0, 1, -1)) for _ in range(rank))
 
 
 def image(

@@ -32,6 +32,7 @@ DEFAULT_ENVIRONMENT = {
     "MALLOC_MMAP_THRESHOLD_": str(2**24),
     # Jobs already use every core, and a process with threads cannot fork safely.
     "OMP_NUM_THREADS": "1",
+    "OMP_WAIT_POLICY": "PASSIVE",
     "OPENBLAS_NUM_THREADS": "1",
 }
 OUT_OF_MEMORY = "used more than the memory cap"
@@ -82,6 +83,7 @@ class Worker:
         self._history: deque[bytes] = deque()
         self.version = ""
         self.max_opset: int | None = None
+        self.largest: int | None = None
         self._connection: Connection | None = None
         self._launch()
 
@@ -136,7 +138,8 @@ class Worker:
         self._readable = select.poll()
         self._readable.register(connection.fileno(), select.POLLIN)
         self._readable.register(self._control.fileno(), select.POLLIN)
-        self.version, self.max_opset = hello.get("version", self.version), hello.get("max_opset", self.max_opset)
+        if hello:
+            self.version, self.max_opset, self.largest = hello["version"], hello["max_opset"], hello["largest"]
 
     def _await_start(self, source: socket.socket | Connection) -> None:
         for _ in range(round(_START_SECONDS / _POLL_SECONDS)):
@@ -158,9 +161,16 @@ class Worker:
             raise EOFError
         return int(text)
 
-    def run(self, model: bytes, steps: Sequence[Feeds], timeout: float, reuse: bool = False) -> Answer:
+    def run(
+        self, model: bytes, steps: Sequence[Feeds], timeout: float, reuse: bool = False, threads: int = 1
+    ) -> Answer:
         """Consecutive runs of one model with `reuse` load it once."""
-        request = {"model": model, "steps": [list(feeds.items()) for feeds in steps], "reuse": reuse}
+        request = {
+            "model": model,
+            "steps": [list(feeds.items()) for feeds in steps],
+            "reuse": reuse,
+            "threads": threads,
+        }
         return self.request(wire.pack(request), timeout)
 
     def prepare(self, upcoming: Sequence[tuple[bytes, Feeds]], timeout: float) -> None:

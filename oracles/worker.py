@@ -40,6 +40,8 @@ def _answer(adapter: Any, options: dict[str, Any], data: bytes, loaded: dict[byt
             return wire.pack({})
         run = loaded.get(request["model"]) if request["reuse"] else None
         loaded.clear()
+        if hasattr(adapter, "use_threads"):
+            adapter.use_threads(request["threads"])
         run = run or adapter.load(request["model"], **options)
         if request["reuse"]:
             loaded[request["model"]] = run
@@ -62,7 +64,11 @@ def _serve(connection: Connection, adapter: Any, options: dict[str, Any], introd
             adapter.start(**options)
         if introduce:
             limit = adapter.max_opset() if hasattr(adapter, "max_opset") else None
-            hello = {"version": str(adapter.version()), "max_opset": limit}
+            hello = {
+                "version": str(adapter.version()),
+                "max_opset": limit,
+                "largest": getattr(adapter, "LARGEST", None),
+            }
     except BaseException as error:
         hello = {"broken": _describe(error), "missing": isinstance(error, ModuleNotFoundError)}
     connection.send_bytes(json.dumps(hello).encode())

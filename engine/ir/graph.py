@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from enum import Flag, auto
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -159,6 +160,31 @@ class Graph:
                 yield from graph.walk()
 
 
+def renamed(graph: Graph, names: Mapping[str, str]) -> Graph:
+    """Of a graph without subgraphs. Its inputs, outputs and initializers come in the order of `names`."""
+
+    def table(old: Mapping[str, Any]) -> dict[str, Any]:
+        return {new: old[name] for name, new in names.items() if name in old}
+
+    def listed(old: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(name and names[name] for name in old)
+
+    nodes = tuple(Node(node.op, listed(node.inputs), listed(node.outputs), node.attributes) for node in graph.nodes)
+    return Graph(nodes, table(graph.inputs), table(graph.outputs), table(graph.initializers))
+
+
+class Spelling(Flag):
+    """How a model departs from opdiff's own way of writing it. Saved signatures hold these names."""
+
+    TYPED_FIELDS = auto()
+    INITIALIZERS_AS_INPUTS = auto()
+    VALUE_INFO = auto()
+    OUTPUT_TWICE = auto()
+
+
+_PLAINLY = Spelling(0)
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Model:
     graph: Graph
@@ -166,6 +192,7 @@ class Model:
     """By domain; the default domain is ""."""
     dialect: str = DEFAULT_DIALECT
     """Whose meaning holds for an operator name that has two."""
+    spelling: Spelling = _PLAINLY
 
     @property
     def ops(self) -> list[str]:

@@ -73,6 +73,12 @@ class Tensor:
         return np.zeros(self.shape) if self.radius is None else self.radius
 
     @property
+    def judged(self) -> int:
+        """How many elements of a result are held to a bound or to a set of answers."""
+        bounded = self.size if self.final_radius is None else int(np.isfinite(self.final_radius).sum())
+        return bounded + (int(self.answers.judged.sum()) if self.answers else 0)
+
+    @property
     def upper(self) -> Array:
         """What no element of a float tensor exceeds. Infinity where it may be NaN."""
         end = np.where(self.radii < np.inf, self.value + self.radii, np.inf if self.ceiling is None else self.ceiling)

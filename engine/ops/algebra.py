@@ -151,7 +151,7 @@ def det(x: Tensor) -> Tensor:
         logarithms = np.abs(np.log(np.maximum(np.abs(value), underflow))) + np.log(greatest)
         own = (reach.prod(-1) * (side + 1) ** 2 + np.abs(value) * 2 * logarithms) * eps + side * underflow * greatest
         radius = np.maximum(
-            radius, np.where(greatest * 2.0**side < largest, reach.prod(-1) - lengths.prod(-1) + own, np.inf)
+            radius, np.where(greatest * np.exp2(side) < largest, reach.prod(-1) - lengths.prod(-1) + own, np.inf)
         )
     return bounds.rounded(value, np.where(settled, radius, np.inf), x.dtype)
 

@@ -10,6 +10,7 @@ from ...engine.numerics.tensor import Maybe, TensorSequence, Value
 from ..builder import DoesNotFit, Ref
 from ..dynamic import with_dynamic_dims
 from ..nodes import GENERATORS, REFUSALS, Builder, opset_spans
+from ..spelling import respelled
 from ..strategies import family
 
 # What holds real models together; without a share of their own, these would drown among 200 operators.
@@ -48,7 +49,7 @@ def finish(g: Builder, dynamic: float = 0.25, outputs: Sequence[Ref] = ()) -> Ex
     """Ends a graph: sometimes an intermediate is an output too, and sometimes dims become symbolic."""
     results = [ref for ref in g.refs if any(ref.name in node.outputs for node in g.nodes)]
     example = g.finish([g.choice(results), *outputs] if len(g.nodes) > 1 and g.chance(0.2) else outputs)
-    return with_dynamic_dims(g, example) if g.chance(dynamic) else example
+    return respelled(g, with_dynamic_dims(g, example) if g.chance(dynamic) else example)
 
 
 @family("node", share=10, on_optimizers=0.2)

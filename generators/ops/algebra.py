@@ -51,7 +51,7 @@ def einsum(g: Builder) -> None:
 
 @generator("Det")
 def det(g: Builder) -> None:
-    side = g.dim() if g.empty else g.width(most=17)
+    side = g.dim() if g.empty else g.width(most=17, longest=0)
     shape = (*g.shape(int(g.empty and side > 0), 2), side, side) if side < 7 else (side, side)
     if side < 7:
         square = g.operand(2, 4, product_need(g), shape=lambda: shape, fits=lambda dims: dims[-1] == dims[-2] < 7)

@@ -15,7 +15,7 @@ def count(g: Builder, *, zero: bool = False) -> int:
 
 
 def tokens(g: Builder, *, zero: bool = False) -> int:
-    return g.width(zero=zero, most=33) if g.chance(0.3) else g.dim(zero=zero)
+    return g.long(384, 0.5) or (g.width(zero=zero, most=33, longest=0) if g.chance(0.3) else g.dim(zero=zero))
 
 
 def divisor(g: Builder, whole: int, most: int = 6) -> int:
@@ -39,7 +39,7 @@ def optional(g: Builder, dtype: DType, shape: Sequence[int], probability: float 
 
 
 def head_size(g: Builder) -> int:
-    return g.width(zero=False)
+    return g.width(zero=False, longest=256)
 
 
 def flags(g: Builder, shape: Sequence[int]) -> Array:

@@ -28,13 +28,13 @@ def _activations(g: Builder, directions: int) -> dict[str, Any]:
 @generator(*GATES)
 def recurrent(g: Builder) -> None:
     def input_shape() -> tuple[int, ...]:
-        return min(g.dim(), 4), min(g.dim(), 4), g.width(most=33)
+        return min(g.dim(), 4), min(g.dim(), 4), g.width(most=33, longest=1024)
 
     x = g.operand(3, 3, "moderate", shape=input_shape, fits=lambda shape: max(shape[:2]) <= 6)
     layout = g.flag() if g.has("layout") and g.chance(0.25) else None
     steps, batch = x.shape[1::-1] if layout else x.shape[:2]
     direction = g.maybe(*DIRECTIONS, "bidirectional")
-    directions, hidden = len(DIRECTIONS[direction or "forward"]), g.width(zero=False, most=33)
+    directions, hidden = len(DIRECTIONS[direction or "forward"]), g.width(zero=False, most=33, longest=256)
     rows, is_lstm = GATES[g.op] * hidden, g.op == "LSTM"
 
     def weights(columns: int) -> Ref:

@@ -46,7 +46,7 @@ def max_roi_pool(g: Builder) -> None:
 @generator("NonMaxSuppression", since=10)
 def non_max_suppression(g: Builder) -> None:
     def new_boxes() -> Ref:
-        corners = g.rng().uniform(0.25, 4, (min(g.dim(), 3), g.width(most=33), 4))
+        corners = g.rng().uniform(0.25, 4, (min(g.dim(), 3), g.width(most=33, longest=384), 4))
         return g.given((corners.round() if g.chance(0.3) else corners).astype(FLOAT32))
 
     earlier = g.nodes and g.existing(lambda ref: ref.dtype == FLOAT32 and ref.shape[2:] == (4,), "moderate")

@@ -26,7 +26,7 @@ def tensor_scatter(g: Builder) -> None:
 def linear_attention(g: Builder) -> None:
     def query_shape() -> tuple[int, ...]:
         length = g.choice((8, 9, 17)) if g.chance(0.08) else g.dim()
-        return count(g, zero=True), length, g.choice((1, 1, 2, 2, 4)) * g.width(zero=False, most=33)
+        return count(g, zero=True), length, g.choice((1, 1, 2, 2, 4)) * g.width(zero=False, most=33, longest=0)
 
     query = g.operand(3, 3, "moderate", shape=query_shape, fits=lambda shape: shape[2] > 0 and shape[1] < 20)
     (batch, length, hidden), dtype = query.shape, query.dtype
@@ -34,7 +34,7 @@ def linear_attention(g: Builder) -> None:
     value_heads = heads * count(g) if g.has("v_num_heads") and g.chance(0.3) else None
     groups = heads if value_heads else heads // divisor(g, heads)
     states, size = value_heads or groups, hidden // heads
-    value_size = g.width(zero=False, most=33) if g.chance(0.4) else size
+    value_size = g.width(zero=False, most=33, longest=0) if g.chance(0.4) else size
     rule = g.choice((*UPDATE_RULES, None))
     gated, delta = (part in (rule or "gated_delta") for part in ("gated", "delta"))
     # The delta rule diverges unless keys are short, decays negative and rates at most 1.

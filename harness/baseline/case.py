@@ -77,6 +77,10 @@ class Case:
     flaky: bool = False
     recurs: bool = True
     """False if it did not fail again by itself."""
+    rate: float = 1.0
+    """The share of its reruns that failed."""
+    threshold: int = 0
+    """The length of its longest axis, if one less passes."""
     minimal: bool = True
     undefined: bool = False
     cpu: str = ""

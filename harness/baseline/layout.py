@@ -3,6 +3,7 @@
 import re
 import struct
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from ...engine.ir.dtypes import FLOAT64, FLOATS, precision
 from ...engine.ir.graph import Model, OptionalType, SequenceType, ValueType
 from ...engine.ir.proto import from_proto
 from ...engine.numerics.tensor import Feeds, Maybe, Plain, Tensor, TensorSequence, Value, from_plain, to_plain
+from ...engine.spelling import spelling_of
 from ...oracles import wire
 from ..errors import BadInput
 from ..files import read_file
@@ -117,7 +119,7 @@ def read_model(folder: Path) -> tuple[onnx.ModelProto, Model]:
     proto = load_model(folder / "model.onnx")
     try:
         onnx.load_external_data_for_model(proto, str(folder))
-        return proto, from_proto(proto)
+        return proto, replace(from_proto(proto), spelling=spelling_of(proto))
     except (InvalidModel, UnsupportedModel, onnx.checker.ValidationError, OSError) as error:
         raise BadInput(f"{folder / 'model.onnx'}: {error}") from None
 

@@ -13,6 +13,7 @@ from ...engine.numerics.tensor import Tensor
 from ...oracles.process import DEFAULT_ENVIRONMENT, ENVIRONMENT
 from ...oracles.targets import Target
 from ..judging.verdicts import PASSED, Judgement, Verdict
+from ..judging.workers import threads_for
 from ..text import model_text
 from . import layout
 
@@ -62,6 +63,7 @@ def _script(example: Example, target: Target, timeout: float, failed: Judgement)
         options=repr(dict(target.options)),
         inline=LOCAL_DOMAIN in example.model.opsets and not target.keeps_functions,
         ruled_out=repr(_ruled_out(example, failed)),
+        threads=threads_for(example),
         undefined=example.undefined,
         timeout=timeout * target.patience,
         adapter=_source(target.adapter),

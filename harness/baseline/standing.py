@@ -12,12 +12,13 @@ from ...engine.example import Example
 from ...oracles.targets import BUILT_IN, DEFAULTS, product_of
 from ..judging.judge import Judge
 from ..judging.verdicts import Judgement, Verdict
+from ..judging.workers import threads_for
 from . import layout
 from .case import CASE_FILE, Case, Status, read_case
 from .failure import Failure
 
 _RUNS = 3
-_FLAKY_RUNS = 8
+_FLAKY_RUNS = 16
 _VECTOR_FEATURES = re.compile(r"(sse4|avx|fma|f16c|amx|asimd|sve|i8mm|bf16)\w*|sme\d?")
 
 
@@ -116,6 +117,17 @@ def replay(judge: Judge, name: str, saved: Saved, timeout: float | None = None) 
         return Replayed(case, name, version, worse, Standing.WORSE)
     why = _why_unshown(case, name, version, judgements[-1])
     return Replayed(case, name, version, judgements[-1], Standing.UNSHOWN if why else Standing.FIXED, why)
+
+
+def rerun(judge: Judge, name: str, example: Example) -> Judgement:
+    """Of a folder that is no case. With threads, a race gets several chances."""
+    judgements = (
+        judge.verdict(name, example, again=True) for _ in range(_FLAKY_RUNS if threads_for(example) > 1 else 1)
+    )
+    for judgement in judgements:
+        if judgement.verdict.is_finding:
+            break
+    return judgement
 
 
 def _is_covered(case: Case, failure: Failure) -> bool:

@@ -27,8 +27,9 @@ from ...engine.ir.signatures import Parameter, Signature, signature
 from ...engine.numerics.tensor import Maybe, Tensor, TensorSequence, Value
 from ...engine.registry import resolve
 
-LENGTH_RUNGS = (2, 4, 8, 16, 32, 128, 512)
-_COUNT_RUNGS = tuple(2**power for power in range(1, 13))
+LENGTH_RUNGS = (2, 4, 8, 16, 32, 128, 256, 512, 1024, 2048, 4096, 16384, 65536)
+_ODD_NAME = re.compile(r"^\d|[^A-Za-z0-9_]|.{100}")
+_COUNT_RUNGS = tuple(2**power for power in range(1, 21))
 _NAMING_OPSET = 28
 _MAGNITUDE_RUNGS = {"from 16": 16, "from 2^24": 2**24, "from 2^53": 2**53}
 TYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "output_datatype")
@@ -175,8 +176,15 @@ def _dtype_name(value: Value) -> str:
     return NAMES[np.dtype(element_type(value.type).dtype) if isinstance(value, Maybe) else value.dtype]
 
 
+def has_odd_names(graph: Graph) -> bool:
+    return any(_ODD_NAME.search(name) for node in graph.nodes for name in (*node.inputs, *node.outputs))
+
+
 def _graph_traits(example: Example) -> Iterator[Trait]:
     graph = example.model.graph
+    yield from (Trait(str(form.name).lower().replace("_", " ")) for form in example.model.spelling)
+    if has_odd_names(graph):
+        yield Trait("odd names")
     if example.undefined:
         yield Trait("undefined behaviour")
     if len(example.steps) > 1:

@@ -34,7 +34,7 @@ def replay(
             judgements, remarks = {}, {}
             for name in target or saved.targets:
                 replayed = standing.replay(judge, name, saved) if saved.case else None
-                said = judgements[name] = replayed.judgement if replayed else judge.verdict(name, saved.example)
+                said = judgements[name] = replayed.judgement if replayed else standing.rerun(judge, name, saved.example)
                 remarks[name] = replayed.remark if replayed and replayed.case.is_about(name) else ""
                 rows.append(
                     {

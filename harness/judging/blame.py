@@ -39,11 +39,15 @@ def _judged(workers: Workers, name: str, example: Example) -> Judgement:
     return judge_answer(example, workers.answer(name, example), workers.target(name))
 
 
+def _witnessed(workers: Workers, name: str, example: Example) -> Verdict:
+    return Verdict.INCONCLUSIVE if workers.is_too_large(name, example) else _judged(workers, name, example).verdict
+
+
 def on_engine(workers: Workers, example: Example) -> Judgement:
     if agreeing := dissenters(workers, example):
         judgement = _judged(workers, agreeing[0], example)
         return replace(judgement, detail=f"{' and '.join(agreeing)} agree against it: {judgement.detail}")
-    if any(_judged(workers, witness, example).verdict == Verdict.PASS for witness in WITNESSES):
+    if any(_witnessed(workers, witness, example) == Verdict.PASS for witness in WITNESSES):
         return PASSED
     return Judgement(Verdict.INCONCLUSIVE, "no oracle confirms it, and no two agree against it")
 
@@ -89,7 +93,7 @@ def dissenters(workers: Workers, example: Example, accuser: str = "") -> list[st
     """Two independent oracles that give the same wrong result, provided that no witness sides with the engine."""
     wrong = []
     for name in dict.fromkeys([accuser, *WITNESSES] if accuser else WITNESSES):
-        verdict = _judged(workers, name, example).verdict
+        verdict = _witnessed(workers, name, example)
         if verdict == Verdict.PASS:
             return []
         if verdict.is_wrong_result:

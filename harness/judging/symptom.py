@@ -83,6 +83,9 @@ def _generalized(text: str, example: Example) -> str:
     # Any operator's name goes: a runtime also names the nodes that it inlined or put in.
     names = {*graph.inputs, *graph.initializers, *_operator_names()}
     names.update(name for node in graph.walk() for name in (*node.outputs, node.name, bare(node.op)))
+    # A name that is no single word would otherwise leave its parts behind.
+    for name in sorted((name for name in names if not name.isidentifier() and len(name) > 1), key=len, reverse=True):
+        text = text.replace(name, " 0 ")
     words = re.findall(r"[A-Za-z_]{2,}", _PARTICULARS.sub(" ", _CPP_FUNCTION.sub(" ", text[:4000])))
     # An optimizer names a new node after an old one, whose name may be empty.
     derived = ("_", *(f"{node.name}_" for node in graph.walk()))

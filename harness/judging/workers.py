@@ -18,6 +18,12 @@ DEFAULT_TIMEOUT = 10.0
 DEFAULT_MEMORY = 4 * 2**30
 _SLOW_SECONDS = 0.015
 _TIMINGS_KEPT = 15
+_THREADS, _WORTH_THREADS = 4, 2**11
+
+
+def threads_for(example: Example) -> int:
+    """Runtimes share out only large work, and starting threads would double the cost of a small model."""
+    return _THREADS if example.largest >= _WORTH_THREADS else 1
 
 
 class Workers:
@@ -74,6 +80,10 @@ class Workers:
             self._versions[name] = self.worker(name).version if self.target(name).adapter else version("opdiff")
         return self._versions[name]
 
+    def is_too_large(self, name: str, example: Example) -> bool:
+        """For a target that interprets. It is spared such an example, unless the user has brought it."""
+        return bool(self.target(name).adapter) and example.largest > (self.worker(name).largest or example.largest)
+
     def usual_seconds(self, name: str) -> float:
         """How long the target has lately taken for a model."""
         return median(self._seconds.get(name) or [0.0])
@@ -121,7 +131,7 @@ class Workers:
             return Answer(failure="unsupported", message=f"the model is in the dialect of {model.dialect}")
         serialized = self._bytes_for(name, example)
         start = time.monotonic()
-        answer = worker.run(serialized, example.steps, timeout or self.full_timeout(name), reuse)
+        answer = worker.run(serialized, example.steps, timeout or self.full_timeout(name), reuse, threads_for(example))
         if not answer.failure and not reuse:
             self._seconds[name].append(time.monotonic() - start)
         return answer

@@ -26,6 +26,7 @@ Test: TypeAlias = Callable[[Example], Failure | None]
 ISOLATING: tuple[Pass, ...] = (structure.fewer_steps, structure.fewer_nodes)
 SHRINKING: tuple[Pass, ...] = (
     *ISOLATING,
+    structure.plainer_spelling,
     subgraphs.counting_loops,
     structure.plainer_operators,
     subgraphs.plainer_bodies,
@@ -94,7 +95,18 @@ def _fingerprint(draft: Draft) -> int:
     graph = draft.model.graph
     nodes = [(node.op, node.inputs, node.outputs, repr(node.attributes)) for node in graph.nodes]
     small = {name: each if isinstance(each, np.ndarray) else id(each) for name, each in graph.initializers.items()}
-    return hash(wire.pack([nodes, list(map(str, graph.inputs.values())), list(graph.outputs), small, draft.steps]))
+    return hash(
+        wire.pack(
+            [
+                draft.model.spelling.value,
+                nodes,
+                list(map(str, graph.inputs.values())),
+                list(graph.outputs),
+                small,
+                draft.steps,
+            ]
+        )
+    )
 
 
 def distinct(drafts: Iterable[Draft]) -> Iterator[Draft]:

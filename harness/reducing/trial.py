@@ -8,13 +8,16 @@ from ..baseline.failure import Failure
 from ..judging.judge import Judge
 from ..judging.symptom import Symptom
 from ..judging.verdicts import Judgement, Verdict
+from ..judging.workers import threads_for
 
 RERUNS = 4
 _EDITED_TIMEOUT_SHARE = 0.2
 
 
 class Trial:
-    def __init__(self, judge: Judge, original: Failure) -> None:
+    def __init__(self, judge: Judge, original: Failure, *, is_picky: bool = False) -> None:
+        """A picky trial keeps a race frequent: an example with threads has to fail several times in a row."""
+        self._is_picky = is_picky
         self.judge, self.original = judge, original
         self.hanging = original.judgement.verdict == Verdict.TIMEOUT
         brief, full = judge.brief_timeout(original.target), judge.full_timeout(original.target)
@@ -30,11 +33,13 @@ class Trial:
     def verdict(self, example: Example) -> Judgement:
         key = hash((example.serialized, wire.pack(example.steps)))
         if key not in self._remembered:
-            for _ in range(self._tries):
+            is_racy = threads_for(example) > 1 and not self.hanging
+            needs_all = is_racy and self._is_picky and example is not self.original.example
+            for _ in range(RERUNS if is_racy else self._tries):
                 self._remembered[key] = self.judge.verdict(
                     self.original.target, example, self._timeout, again=True, reuse=self._tries == 1
                 )
-                if self._remembered[key].verdict.is_finding:
+                if self._remembered[key].verdict.is_finding != needs_all:
                     break
         return self._remembered[key]
 

@@ -110,6 +110,8 @@ class Report:
     examples: int = 0
     families: dict[str, int] = field(default_factory=dict)
     ops: dict[str, int] = field(default_factory=dict)
+    judged: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """By operator: the output elements that were not open, and all."""
     unreached: list[str] = field(default_factory=list)
     findings: list[Entry] = field(default_factory=list)
     fixed: list[Entry] = field(default_factory=list)
@@ -193,6 +195,9 @@ class Report:
         self.families = dict(sorted((Counter(self.families) + tally.families).items()))
         self.ops = dict(sorted((Counter(self.ops) + tally.ops).items()))
         self.unreached = [op for op in self.unreached if op not in self.ops]
+        for op, elements in tally.elements.items():
+            before = self.judged.get(op, (0, 0))
+            self.judged[op] = before[0] + tally.judged[op], before[1] + elements
         self.generation_seconds += tally.spent[""]
         for name, results in self.targets.items():
             results.seconds += tally.spent[name]

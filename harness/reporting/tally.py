@@ -5,6 +5,10 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import partial
 
+from ...engine.example import Example
+from ...engine.ir.graph import bare
+from ...engine.numerics.tensor import Tensor
+
 
 @dataclass
 class Tally:
@@ -14,12 +18,22 @@ class Tally:
     """By target. Failing ones are not among them: those are counted only together with their causes."""
     support: Counter[tuple[str, str, str, str]] = field(default_factory=Counter)
     """By target, operator, dtype and verdict."""
+    elements: Counter[str] = field(default_factory=Counter)
+    judged: Counter[str] = field(default_factory=Counter)
+    """By operator: the elements of one-node models' outputs, and those of them that are not open."""
     skipped: Counter[str] = field(default_factory=Counter)
     unconfirmed: Counter[str] = field(default_factory=Counter)
     spent: defaultdict[str, float] = field(default_factory=partial(defaultdict, float))
     """Seconds by target, and under "" those of generation."""
     faults: list[str] = field(default_factory=list)
     """Tracebacks of opdiff's own."""
+
+    def count_judged(self, example: Example) -> None:
+        nodes, values = example.model.graph.nodes, example.values[0]
+        for result in (values.get(name) for name in nodes[0].outputs) if len(nodes) == 1 else ():
+            if isinstance(result, Tensor):
+                self.elements[bare(nodes[0].op)] += result.size
+                self.judged[bare(nodes[0].op)] += result.judged
 
     def fault(self, subject: object, error: BaseException) -> None:
         self.faults.append(f"{subject}\n{''.join(traceback.format_exception(error))}")

@@ -103,9 +103,9 @@ class _Explorer:
     def _try(self, name: str, recipe: Recipe, example: Example, verdicts: dict[str, Verdict]) -> None:
         start, is_news = time.monotonic(), False
         try:
-            if name in self.outside:
-                self.judge.worker(name)
-                start = time.monotonic()
+            if self.judge.is_too_large(name, example):
+                return
+            start = time.monotonic()
             failure = self._judge(name, example)
             if failure.judgement.verdict.is_finding:
                 causes = self.triage.at_first_sight(failure, Origin(recipe, self.shard.scope), self.tally.fault)
@@ -159,6 +159,7 @@ class _Explorer:
         self.done += 1
         tally.families[recipe.family] += 1
         tally.ops.update(set(map(bare, example.model.ops)))
+        tally.count_judged(example)
         tally.skipped.update(name for name in self.targets if name not in verdicts)
         arm.examples += 1
         arm.cells.update(cells)

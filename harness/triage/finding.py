@@ -49,7 +49,8 @@ def witnessed(
     name, example = failure.target, failure.example
     asked = dict.fromkeys([*others, *blame.witnesses_for(judge.target(name))])
     judge.launch(asked)
-    answers = {each: judge.verdict(each, example) for each in asked if each != name and judge.target(each).adapter}
+    able = (each for each in asked if judge.target(each).adapter and not judge.is_too_large(each, example))
+    answers = {each: judge.verdict(each, example) for each in able if each != name}
     blamed, agreeing = blame.blamed(judge, name, example, failure.judgement)
     case = _case(judge, case_name(blamed, signature), blamed, failure, signature, answers, agreeing=agreeing, **notes)
     return Finding(case, _files(judge, failure, history), failure)

@@ -10,10 +10,11 @@ from ...engine.ir.dtypes import FLOAT64, STRING
 from ..baseline.failure import Failure
 from ..baseline.signature import Signature, by_slot
 from ..baseline.traits import Kind, Profile, Traits, of_kind, top_rungs
-from ..budget import Budget
+from ..budget import UNLIMITED, Budget
 from ..judging.verdicts import Verdict
 from ..reducing.edits import growth
 from ..reducing.edits.drafts import Draft, leaves
+from ..reducing.edits.sizes import shortened_by_one
 from ..reducing.edits.structure import mirrored, other_outputs
 from ..reducing.edits.subgraphs import guarded_loops
 from ..reducing.edits.values import nearby, negative
@@ -23,6 +24,7 @@ from ..reducing.trial import Trial
 
 _MOST_MIRRORED = 3
 _WAYS_TO_GROW = 6
+_LEAST_THRESHOLD = 8
 
 
 class Reach:
@@ -108,6 +110,14 @@ class Reach:
         for example, _ in self._valid(other_outputs(self._example)):
             if failure := self._trial.fails_in_any_output(example):
                 self._note(failure)
+
+
+def threshold(trial: Trial) -> int:
+    """The length from which the original fails, if it has a long axis and passes with one element less."""
+    example = trial.original.example
+    longest = max((dim for array in leaves(example).values() for dim in array.shape), default=0)
+    shorter = valid(shortened_by_one(example, longest), example, UNLIMITED) if longest >= _LEAST_THRESHOLD else ()
+    return longest if any(trial.passes(each) for each, _ in islice(shorter, 1)) else 0
 
 
 def _same_numbers(original: Example, other: Example, own: Profile) -> bool:

@@ -11,10 +11,14 @@ from ..reducing.trial import RERUNS
 from .causes import Finding
 from .finding import witnessed
 
+_RUNS_FOR_A_RATE = 20
+_LEAST_RATE = 0.25
+
 
 class Recurred(NamedTuple):
     failure: Failure
     is_flaky: bool
+    rate: float
 
 
 def _again(judge: Judge, failure: Failure) -> Failure | None:
@@ -27,11 +31,16 @@ def _again(judge: Judge, failure: Failure) -> Failure | None:
 
 
 def confirmed(judge: Judge, failure: Failure) -> Recurred | None:
-    """None unless it fails alone in at least half of its runs."""
+    """None unless it fails alone often enough for a replay to show it."""
     judge.restart(failure.target)
     runs = [_again(judge, failure) for _ in range(1 if failure.judgement.verdict == Verdict.TIMEOUT else RERUNS)]
+    # A race may fail every time here and seldom elsewhere. It gives itself away by its results.
+    is_flaky = not all(runs) or (
+        failure.symptom.verdict == Verdict.VALUE and len({each.judgement.detail for each in runs if each}) > 1
+    )
+    runs += [_again(judge, failure) for _ in range(_RUNS_FOR_A_RATE - len(runs) if is_flaky and any(runs) else 0)]
     failed = list(filter(None, runs))
-    return Recurred(failed[-1], len(failed) < len(runs)) if 2 * len(failed) >= len(runs) else None
+    return Recurred(failed[-1], is_flaky, len(failed) / len(runs)) if len(failed) >= _LEAST_RATE * len(runs) else None
 
 
 def flake(judge: Judge, failure: Failure, others: Sequence[str], is_widespread: bool) -> Finding:
@@ -49,4 +58,4 @@ def flake(judge: Judge, failure: Failure, others: Sequence[str], is_widespread: 
     judge.restart(failure.target)
     ops = frozenset() if is_widespread else failure.profile.ops
     signature = Signature.of(failure.symptom, failure.profile, ops=ops, triggers=(frozenset(),), choices={})
-    return witnessed(judge, failure, signature, others, history, flaky=True, recurs=False, minimal=False)
+    return witnessed(judge, failure, signature, others, history, flaky=True, recurs=False, rate=0.0, minimal=False)

@@ -20,6 +20,7 @@ from ..reducing.trial import Trial
 from .causes import Cause, Finding, Hit, Origin
 from .finding import pending, witnessed
 from .isolation import culprits, is_isolated
+from .reach import threshold
 from .recurrence import confirmed, flake
 from .signing import Signer
 
@@ -102,7 +103,7 @@ class Triage:
     def _reduce(self, culprit: Failure, origin: Origin | None) -> list[Cause]:
         if case := self.known.case_for(culprit):
             return [Hit(case, culprit.target)]
-        trial = Trial(self.judge, culprit)
+        trial = Trial(self.judge, culprit, is_picky=True)
         if not trial.recurs():
             return [self._did_not_recur(culprit, trial)]
 
@@ -136,6 +137,8 @@ class Triage:
                     signature,
                     self._releases(failure),
                     flaky=recurred.is_flaky,
+                    rate=recurred.rate,
+                    threshold=threshold(Trial(self.judge, failure)) if minimal else 0,
                     minimal=minimal,
                 )
         return self._did_not_recur(trial.original, trial)

@@ -53,6 +53,7 @@ _DECLARED_LIMITS = re.compile(
 # A contrib operator has one version, whose schema gains inputs, attributes and types from release to release.
 _OUTSIDE_SCHEMA = r"has (in|out)put size \d+ not in range|(Unrecognized|Required) attribute|Type Error: Type '"
 _CPU = "CPUExecutionProvider"
+_THREADS = [1]
 
 
 def version() -> str:
@@ -61,6 +62,10 @@ def version() -> str:
 
 def max_opset() -> int:
     return onnxruntime_opset()
+
+
+def use_threads(count: int) -> None:
+    _THREADS[0] = count
 
 
 def onnxruntime_opset() -> int:
@@ -116,7 +121,8 @@ def _session(model: bytes, optimize: bool = False, provider: str = _CPU, **setti
     options, provider_options = ort.SessionOptions(), {}
     levels = ort.GraphOptimizationLevel
     options.graph_optimization_level = levels.ORT_ENABLE_ALL if optimize else levels.ORT_DISABLE_ALL
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.intra_op_num_threads, options.inter_op_num_threads = _THREADS[0], 1
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.log_severity_level = 4
     if provider != _CPU:
         options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")

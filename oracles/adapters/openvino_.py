@@ -17,10 +17,16 @@ from .limits import array_dtype, declared_limits, fed_inputs, is_numpys, nodes_o
 
 _DECLARED_LIMITS = (r"No conversion rule", r"\w+ limitation: ", r"must be static")
 _CONFIG = {"INFERENCE_PRECISION_HINT": "f32", "EXECUTION_MODE_HINT": "ACCURACY", "INFERENCE_NUM_THREADS": 1}
+# Pinned, the threads of every job would land on the first cores.
+_CONFIG["ENABLE_CPU_PINNING"] = False
 
 
 def version() -> str:
     return ov.__version__.partition("-")[0]
+
+
+def use_threads(count: int) -> None:
+    _CONFIG["INFERENCE_NUM_THREADS"] = count
 
 
 @cache

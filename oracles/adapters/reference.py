@@ -12,6 +12,8 @@ from .limits import declared_limits, require_passable
 # Besides NotImplementedError. It needs Pillow and the like for a few operators.
 _DECLARED_LIMITS = (r"No implementation for operator", r"must be installed")
 
+LARGEST = 2**14
+
 
 def version() -> str:
     return onnx.__version__

@@ -18,6 +18,9 @@ def version() -> str:
     return torch.__version__
 
 
+use_threads = torch.set_num_threads
+
+
 def load(model: bytes) -> Callable[[dict[str, Any]], list[Any]]:
     parsed = from_proto(onnx.load_from_string(model))
     for node in parsed.graph.walk():

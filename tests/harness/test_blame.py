@@ -31,6 +31,9 @@ class Scripted(Judge):
     def version(self, name):
         return "1"
 
+    def is_too_large(self, name, example):
+        return False
+
     def ask(self, name, example, timeout=None, reuse=False):
         return ANSWERS[self.script[name]]
 

@@ -62,7 +62,7 @@ class Erratic(Judge):
     def worker(self, name):
         return self
 
-    max_opset = None
+    max_opset = largest = None
 
     def version(self, name):
         return "1"

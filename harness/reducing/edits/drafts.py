@@ -10,7 +10,7 @@ from ....engine.example import Example, complete, complete_undefined, declared_t
 from ....engine.facts import facts
 from ....engine.ir.dtypes import Array, DType
 from ....engine.ir.graph import Graph, Model, Node, OptionalType, TensorType, ValueType
-from ....engine.numerics.tensor import Feeds, Tensor, Value, to_plain
+from ....engine.numerics.tensor import Feeds, Value, to_plain
 
 
 class Draft(NamedTuple):
@@ -24,8 +24,7 @@ _SLACK = 2**16
 
 def vetted(draft: Draft, origin: Example) -> Example | None:
     """The draft as an example, if it is valid and not much larger than its origin."""
-    sizes = (value.size for values in origin.values for value in values.values() if isinstance(value, Tensor))
-    largest = max(sizes, default=0) * 2 + _SLACK
+    largest = origin.largest * 2 + _SLACK
     draft = pruned(draft)
     if not draft.model.graph.nodes or (_may_be_refused(draft.model) and not _may_be_refused(origin.model)):
         return None

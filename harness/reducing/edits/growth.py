@@ -11,7 +11,7 @@ from ....engine.ir.dtypes import Array
 from .drafts import Draft, Edits, leaves, with_leaves
 from .sizes import along, axis_groups, is_setting, stretched, with_numbers
 
-_LENGTHS = (2, 3, 4, 7, 8, 16, 32, 128)
+_LENGTHS = (2, 3, 4, 7, 8, 16, 32, 128, 4096)
 _HIGHEST_RANK = 5
 _GROUPS_TRIED = 12
 _MOST_ELEMENTS = 2**18

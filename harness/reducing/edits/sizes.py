@@ -20,6 +20,7 @@ Axes: TypeAlias = Collection[tuple[str, int]]
 
 _SHORT_LIST = 12
 _LONGEST_PART = 100
+_LONG = 40
 _AXIS_NAMES = ("axis", "axes", "dims", "perm")
 
 
@@ -87,15 +88,25 @@ def shorter_axes(example: Example, failure: Judgement) -> Edits:
     arrays = leaves(example)
     for length in sorted({dim for array in arrays.values() for dim in array.shape if dim != 1}, reverse=True):
         shorter = [n for n in (1, 2, 3, 4, 8, 9, 16, 17, 32, length // 2, length - 1) if 0 < n < length] or [1, 2]
+        if length > _LONG:
+            # Each is nearer than the last, so that the search bisects its way to the least length that fails.
+            shorter = [1, 2, 8, 32, *(length - (length >> bits) for bits in range(1, length.bit_length()))]
         for axes in axis_groups(arrays, length):
             for new in dict.fromkeys(shorter):
                 starts = [0, length - new, *(min(at, length - new) for at in failure.index)]
                 starts += range(length) if length <= 6 else [(length - new) // 2]
+                starts = starts if length <= _LONG or new <= 32 else starts[:1]
                 for start in dict.fromkeys(starts) if length else [0]:
                     draft = along(example, axes, _window(start, new) if length else stretched(new))
                     yield draft
                     if start == 0:
                         yield from _following(draft, length, new)
+
+
+def shortened_by_one(example: Example, length: int) -> Edits:
+    for axes in axis_groups(leaves(example), length):
+        draft = along(example, axes, _window(0, length - 1))
+        yield from (draft, *_following(draft, length, length - 1))
 
 
 def smaller_factors(example: Example, _: Judgement) -> Edits:

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from ....engine.example import Example
-from ....engine.ir.graph import Graph, Node, StoredTensor, TensorType
+from ....engine.ir import graph as ir
+from ....engine.ir.graph import Node, StoredTensor, TensorType
 from ....engine.numerics.tensor import Tensor, Value
 from ....engine.registry import resolve
 from ....generators.patterns.deviations import COMMUTATIVE
+from ...baseline.traits import has_odd_names
 from ...judging.verdicts import Judgement
 from .drafts import Draft, Edits, fed, with_graph, with_leaves, with_node, with_outputs
 
@@ -238,14 +240,13 @@ def renamed(example: Example) -> Draft:
     used = dict.fromkeys(name for node in graph.nodes for name in (*node.inputs, *node.outputs) if name)
     kinds = {name: "x" if name in graph.inputs else "c" if name in graph.initializers else "y" for name in used}
     counters = {kind: count() for kind in "xcy"}
-    names = {"": ""} | {name: f"{kind}{next(counters[kind])}" for name, kind in kinds.items()}
+    names = {name: f"{kind}{next(counters[kind])}" for name, kind in kinds.items()}
+    steps = [{new: feeds[name] for name, new in names.items() if name in feeds} for feeds in example.steps]
+    return Draft(replace(example.model, graph=ir.renamed(graph, names)), steps)
 
-    def table(old: Mapping[str, Any]) -> dict[str, Any]:
-        return {new: old[name] for name, new in names.items() if name in old}
 
-    nodes = (
-        Node(n.op, tuple(names[i] for i in n.inputs), tuple(names[o] for o in n.outputs), n.attributes)
-        for n in graph.nodes
-    )
-    new = Graph(tuple(nodes), table(graph.inputs), table(graph.outputs), table(graph.initializers))
-    return Draft(replace(example.model, graph=new), [table(feeds) for feeds in example.steps])
+def plainer_spelling(example: Example, _: Judgement) -> Edits:
+    for form in example.model.spelling:
+        yield Draft(replace(example.model, spelling=example.model.spelling & ~form), example.steps)
+    if has_odd_names(example.model.graph) and not any(node.subgraphs for node in example.model.graph.nodes):
+        yield renamed(example)

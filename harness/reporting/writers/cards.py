@@ -76,7 +76,7 @@ class Card:
         applying = {
             "This case was fixed, and fails again.": self.entry.regressed,
             "It is not reduced yet: --resume, or the next run, goes on with it.": self.entry.pending,
-            "It does not fail every time.": self.entry.flaky and (not case or case.recurs),
+            "It does not fail every time, or not in one way.": self.entry.flaky and (not case or case.recurs),
             "It did not fail again by itself. A replay first runs what the process had run before.": case
             and not case.recurs,
             "It came with unrelated models, so it stands for any model.": case and not case.signature.ops,
@@ -86,7 +86,7 @@ class Card:
             "No result is defined for this input: only a crash or a hang counts.": case and case.undefined,
             "Its folder is missing or damaged, so the model cannot be shown.": not self.example,
         }
-        return [text for text, applies in applying.items() if applies] + (other_forms(case.signature) if case else [])
+        return [text for text, applies in applying.items() if applies] + (reach(case) if case else [])
 
     @property
     def model(self) -> str:
@@ -114,6 +114,12 @@ class Card:
         """Everything, as plain text."""
         parts = (self.title, self.entry.detail, " ".join(self.caveats), self.model, self.value_lines, self.command)
         return "\n\n".join(filter(None, parts))
+
+
+def reach(case: Case) -> list[str]:
+    lines = [f"It failed in {case.rate:.0%} of its reruns."] if 0 < case.rate < 1 else []
+    lines += [f"It fails from a length of {case.threshold}; {case.threshold - 1} passes."] if case.threshold else []
+    return lines + other_forms(case.signature)
 
 
 def other_forms(signature: Signature) -> list[str]:

@@ -72,6 +72,7 @@ def page(report: Report) -> str:
         "report.html.jinja",
         report,
         **_overview(report),
+        judged=tables.judged_shares(report),
         matrices=tables.matrices(report),
         staircase=tables.staircase,
         draw=draw,

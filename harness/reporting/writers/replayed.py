@@ -9,7 +9,7 @@ from ...judging.blame import witnesses_for
 from ...judging.judge import Judge
 from ...judging.verdicts import Judgement, Verdict
 from ...text import model_text, one_line, value_text
-from .cards import other_forms
+from .cards import reach
 from .terminal import say
 
 
@@ -23,7 +23,7 @@ def show(
         say(screen, one_line(f"{', '.join(labels)}: {case.verdict} on {case.target} {case.version}"))
         if case.reason:
             say(screen, one_line(f"reason: {case.reason}"))
-        for line in other_forms(case.signature):
+        for line in reach(case):
             say(screen, line)
     say(screen, f"\n{model_text(example.proto, brief=True)}")
     for step, feeds in enumerate(example.steps):
@@ -47,7 +47,8 @@ def show(
             say(screen, one_line(f"  {remarks[name]}"), "bold")
     for name in dict.fromkeys(others):
         try:
-            _show_verdict(screen, f"witness {name} {judge.version(name)}", judge.verdict(name, example))
+            if not judge.is_too_large(name, example):
+                _show_verdict(screen, f"witness {name} {judge.version(name)}", judge.verdict(name, example))
         except TargetError as error:
             say(screen, one_line(str(error)), "dim")
     say(screen)

@@ -118,6 +118,12 @@ def comparisons(report: Report) -> list[Comparison]:
     return made
 
 
+def judged_shares(report: Report) -> list[tuple[str, float]]:
+    """Of the operators that were not judged in full, the bluntest first."""
+    shares = ((op, judged / total) for op, (judged, total) in report.judged.items() if judged < total)
+    return sorted(shares, key=lambda pair: pair[1])
+
+
 def staircase(entries: list[Entry], seconds: float, most: int, width: int, height: int) -> str:
     """SVG path data: how many of the entries had been met by each moment."""
     moments = sorted(entry.first_seen for entry in entries)

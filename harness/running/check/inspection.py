@@ -109,6 +109,8 @@ class Inspection:
         tally = Tally()
         tally.families["check"] = 1
         tally.ops.update({bare(node.op) for node in nodes})
+        if len(nodes) == 1 and not example.undefined:
+            tally.count_judged(example)
         self._session.record(tally)
         for name in targets:
             tally, start = Tally(), time.monotonic()
