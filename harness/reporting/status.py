@@ -15,7 +15,9 @@ def unexplained_failures(report: Report) -> int:
 def shortfall(report: Report) -> str:
     """Why a run without findings still proves nothing. A default target may lack every operator that was drawn."""
     idle = [name for name, results in report.targets.items() if not results.judged]
-    silent = [name for name in idle if not any(report.targets[name].verdicts.values())]
+    silent = [
+        name for name in idle if not (report.targets[name].skipped or any(report.targets[name].verdicts.values()))
+    ]
     if silent or not report.targets:
         return f"{', '.join(silent) or 'the targets'} judged nothing: the run ended before any answer came"
     if idle and (report.settings.get("targets") or len(idle) == len(report.targets)):

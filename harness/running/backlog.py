@@ -64,7 +64,7 @@ class Backlog:
         record = min((each for each in self if not each.isolated or _kind(each) not in busy), key=rank, default=None)
         if record is None or (all(rank(record)[:2]) and not may_reduce):
             return None
-        self._followed[_kind(record)] += record.isolated
+        self._followed.update([_kind(record)] if record.isolated else [])
         self._taken[record.case.name] = self._waiting.pop(record.case.name)
         return record
 

@@ -70,7 +70,9 @@ class Keeper:
         )
         self.known = self.known.including(kept, {failure.target, *kept.agreeing, *releases})
         if kept.signature is case.signature and kept.recurs:
-            self._own[kept.name] = failure
+            # Less the process's history, which would add up over a night.
+            answer = replace(failure.judgement.answer, history=())
+            self._own[kept.name] = replace(failure, judgement=replace(failure.judgement, answer=answer, others=()))
         return kept
 
     def superseded_by(self, cause: Finding, case: Case) -> Iterator[Path]:

@@ -14,6 +14,7 @@ from ..budget import UNLIMITED, Budget
 from ..judging.verdicts import Verdict
 from ..reducing.edits import growth
 from ..reducing.edits.drafts import Draft, leaves
+from ..reducing.edits.retyping import dtypes_in
 from ..reducing.edits.sizes import shortened_by_one
 from ..reducing.edits.structure import mirrored, other_outputs
 from ..reducing.edits.subgraphs import guarded_loops
@@ -94,8 +95,12 @@ class Reach:
             changed = found.choices - self._own.choices
             if failure := self._trial.fails_however_mildly(example):
                 self._note(failure)
-            # Where the values did not survive the change of dtype, a pass says nothing about it.
-            elif len(changed) <= len(self._own.ops) and _same_numbers(self._example, example, self._own):
+            # A pass says nothing about a dtype if the values did not survive it, or if it ended a mix of dtypes.
+            elif (
+                len(changed) <= len(self._own.ops)
+                and _same_numbers(self._example, example, self._own)
+                and len(dtypes_in(example)) >= len(dtypes_in(self._example))
+            ):
                 self._spared.update(changed if self._trial.verdict(example).verdict != Verdict.INCONCLUSIVE else ())
 
     def _try_roles(self) -> None:
