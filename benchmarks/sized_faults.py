@@ -32,7 +32,7 @@ def larger(size: int) -> Shows:
 
 
 def names(model: ModelProto) -> list[str]:
-    return [name for node in model.graph.node for name in (*node.input, *node.output)]
+    return [name for node in model.graph.node for name in (*node.input, *node.output) if name]
 
 
 FAULTS: dict[str, Shows] = {

@@ -27,6 +27,7 @@ _WIDESPREAD = 3
 _CONTROLS = 2
 _SHARED_WORDS = 0.6
 _REWORDINGS = 8
+_LONG = 128
 
 
 @dataclass
@@ -49,7 +50,10 @@ class Signer:
         if trial.hanging or failure.example.undefined:
             return signature, True
         for other in self._in_relatives(trial, signature):
-            signature = self._including(signature, self._reduced(other))
+            other = self._reduced(other)
+            # Two operators that fail from different lengths on have a kernel each.
+            if _long_lengths(other) == _long_lengths(failure):
+                signature = self._including(signature, other)
         for other in islice(self._reworded(trial, signature), _REWORDINGS):
             if not signature.form_for(other.symptom, other.profile):
                 other = self._reduced(other)
@@ -165,6 +169,10 @@ def _is_narrowing(signature: Signature) -> bool:
     """Whether float64 alone is slightly off, as it is where a step is taken in float32."""
     dtypes = [chosen for slot, chosen in signature.choices.items() if not slot.endswith(" version")]
     return signature.slight and bool(dtypes) and all(chosen == {"float64"} for chosen in dtypes)
+
+
+def _long_lengths(failure: Failure) -> set[int]:
+    return {each.rung for each in of_kind(failure.profile.traits, Kind.LENGTH) if each.rung >= _LONG}
 
 
 def _essence(failure: Failure) -> Traits:

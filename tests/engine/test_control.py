@@ -42,7 +42,7 @@ def test_a_for_loop_ignores_the_bodys_condition():
 
 
 def test_an_endless_loop_is_declined():
-    with pytest.raises(UnsupportedModel, match="at most"):
+    with pytest.raises(UnsupportedModel, match="limit of 20,000 turns"):
         run(loop('"", go', "d = Identity(c) w = Identity(v)"), FEEDS)
 
 

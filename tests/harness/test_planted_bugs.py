@@ -56,7 +56,7 @@ def verdicts(*arguments):
         ("cache_loses_newest_row", "--family gqa --examples 12", "GroupQueryAttention", "value", 1, 26),
         ("roll_wraps_once", "--family roll --examples 40", "Roll", "value", 2, 2),
         ("aborts_on_empty", "--family empty --op Add --op Concat --examples 12", "Identity", "crash", 1, 0),
-        ("hangs_on_neg", "--family graph --op Neg --max-nodes 3 --examples 3 --timeout 1", "Neg", "timeout", 1, 1),
+        ("hangs_on_neg", "--family graph --op Neg --max-nodes 3 --examples 3 --timeout 0.4", "Neg", "timeout", 1, 1),
     ],
 )
 def test_a_planted_bug_becomes_a_minimal_case(fuzz, project, bug, arguments, op, verdict, most_cases, most_elements):

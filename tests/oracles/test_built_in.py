@@ -108,16 +108,16 @@ def test_shape_inference_is_not_told_the_answer():
 
 
 @pytest.mark.parametrize(
-    ("body", "opset", "raised"),
+    ("body", "opset"),
     [
-        ("y = Gelu(x)", 18, ValueError),
-        ("c = Cast<to = 16>(x)  s = Sinh(c)  y = Cast<to = 1>(s)", 22, NotImplementedError),
+        ("y = Gelu(x)", 18),
+        ("c = Cast<to = 16>(x)  s = Sinh(c)  y = Cast<to = 1>(s)", 22),
     ],
     ids=["operator of a later opset", "no kernel"],
 )
-def test_a_rewrite_is_blamed_for_an_invalid_model_but_not_for_a_missing_kernel(body, opset, raised):
+def test_a_rewrite_is_blamed_for_a_model_that_no_longer_loads(body, opset):
     original, rewritten = (model(f"(float[1] x) => (float[1] y) {{ {each} }}", opset) for each in ("y = Neg(x)", body))
-    with pytest.raises(raised):
+    with pytest.raises(ValueError, match="not once it is rewritten"):
         load_rewritten(original.SerializeToString(), lambda _: rewritten)
 
 

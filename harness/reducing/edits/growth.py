@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from ....engine.ir.dtypes import Array
 from .drafts import Draft, Edits, leaves, with_leaves
 from .sizes import along, axis_groups, is_setting, stretched, with_numbers
 
-_LENGTHS = (2, 3, 4, 7, 8, 16, 32, 128, 4096)
+_LENGTHS = (2, 3, 4, 7, 8, 16, 32)
+_LONG_LENGTHS, _WAYS_TO_BE_LONG = (128, 1024), 4
 _HIGHEST_RANK = 5
 _GROUPS_TRIED = 12
 _MOST_ELEMENTS = 2**18
@@ -33,6 +35,7 @@ def larger(example: Example) -> Iterator[Edits]:
     """For each longer axis and each higher rank, the ways to get there."""
     longest = max((dim for array in _data(example).values() for dim in array.shape), default=1)
     yield from (_in_proportion(_longer(example, length), length) for length in _LENGTHS if length > longest)
+    yield from (islice(_longer(example, length), _WAYS_TO_BE_LONG) for length in _LONG_LENGTHS if length > longest)
     rank = max((array.ndim for array in _data(example).values()), default=0)
     for more in range(1, _HIGHEST_RANK - rank + 1):
         places = (tuple(range(more)), tuple(range(-more, 0)))
