@@ -1,5 +1,6 @@
 """com.microsoft GroupQueryAttention: one step of a decoder, whose batch entries may have caches of unequal length."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from ..errors import Undefined, UnsupportedModel, require
 from ..inference.rules import agree, check_flags, check_rank, check_shape, differ, divide_exactly, entries
 from ..ir.dims import Dim, at_most, fresh, maximum
-from ..ir.dtypes import BY_NAME, INT8, INT64, UINT8, Array
+from ..ir.dtypes import INT64, Array
 from ..ir.graph import TensorType
 from ..ir.signatures import declare, required
 from ..numerics.tensor import Tensor, combined
@@ -25,6 +26,7 @@ from .attention_core import (
     split_shape,
     weighted_values,
 )
+from .quantized_cache import CACHE_ATTRIBUTES, CACHE_TYPES, cache_width, quantizer
 from .rotary import CONTRIB_FLOATS, check_tables, rotated, table_rows
 
 OP = "com.microsoft::GroupQueryAttention"
@@ -34,13 +36,13 @@ _INPUTS = (
     "q_norm_weight:T? k_norm_weight:T? query_seqlens:int32?"
 )
 _NAMES = [word.partition(":")[0] for word in _INPUTS.split()]
-_NOT_COMPUTED = ("k_scale", "v_scale", "q_norm_weight", "k_norm_weight")
+_PAIRS = ("key value", "past_key past_value", "cos_cache sin_cache", "k_scale v_scale", "q_norm_weight k_norm_weight")
 
 declare(
     OP,
     _INPUTS,
     "output:T present_key:CACHE? present_value:CACHE? output_qk:T?",
-    {"T": CONTRIB_FLOATS, "CACHE": (*CONTRIB_FLOATS, INT8, UINT8, BY_NAME["float8_e4m3fn"])},
+    {"T": CONTRIB_FLOATS, "CACHE": (*CONTRIB_FLOATS, *CACHE_TYPES)},
     {
         "causal": 1,
         "do_rotary": 0,
@@ -53,12 +55,20 @@ declare(
         "sliding_window_cache": 0,
         "smooth_softmax": 0,
         "softcap": 0.0,
+        **CACHE_ATTRIBUTES,
     },
 )
 
 
 def _named(inputs: tuple[Any, ...]) -> dict[str, Any]:
     return dict.fromkeys(_NAMES) | dict(zip(_NAMES, inputs))
+
+
+def _borrows(given: dict[str, Any]) -> bool:
+    """Whether the layer brings no keys of its own, and reads a cache that another layer has filled."""
+    key = given["key"]
+    dims = key.shape if isinstance(key, Tensor) else key and key.dims
+    return dims is not None and dims[1:2] == (0,)
 
 
 def _check_attributes(attributes: dict[str, Any]) -> None:
@@ -83,6 +93,10 @@ def _check_rotary(given: dict[str, Any], size: Dim, total: Dim) -> None:
 
 
 def _present_length(given: dict[str, Any], capacity: Dim, length: Dim, total: Dim, attributes: dict[str, Any]) -> Dim:
+    if _borrows(given):
+        plain = given["query_seqlens"] is None and not attributes["sliding_window_cache"]
+        require(plain, "query_seqlens and sliding_window_cache need new keys")
+        require(not at_most(capacity + 1, total), f"with no new keys, a past of {capacity} cannot hold {total} tokens")
     if attributes["sliding_window_cache"]:
         window = attributes["local_window_size"]
         require(not at_most(capacity + 1, window), f"a cache of {capacity} rows cannot hold a window of {window}")
@@ -97,7 +111,7 @@ def group_query_shape(*inputs: TensorType | None, output_names: tuple[str, ...],
     given = _named(inputs)
     _check_attributes(attributes)
     require(any(output_names[3:]) == bool(attributes["qk_output"]), "qk_output and output_qk go together")
-    for pair in ("key value", "past_key past_value", "cos_cache sin_cache", "q_norm_weight k_norm_weight"):
+    for pair in _PAIRS:
         first, second = pair.split()
         check_paired(given[first], given[second], f"{first} and {second}")
     query, key, past = given["query"], given["key"], given["past_key"]
@@ -106,8 +120,7 @@ def group_query_shape(*inputs: TensorType | None, output_names: tuple[str, ...],
     check_positive(size, "the head size")
     check_positive(length, "the sequence length")
     if key is not None and key.dims is not None:
-        # A layer that shares another's cache brings no keys of its own.
-        check_shape(key, (batch, 0 if key.dims[1:2] == (0,) else length, groups * size), "the key")
+        check_shape(key, (batch, 0 if _borrows(given) else length, groups * size), "the key")
         check_shape(given["value"], key.dims, "the value")
     check_shape(given["seqlens_k"], (batch,), "seqlens_k")
     check_shape(given["query_seqlens"], (batch,), "query_seqlens")
@@ -117,13 +130,11 @@ def group_query_shape(*inputs: TensorType | None, output_names: tuple[str, ...],
     check_shape(scalar, (1,) * min(scalar.rank, 1), "total_sequence_length")
     total = fresh() if scalar.content is None else entries(scalar)[0]
     check_positive(total, "total_sequence_length")
-    capacity, cache_size, cache_dtype = 0, size, query.dtype
+    capacity, cache_size, cache_dtype = 0, cache_width(given, size, attributes), query.dtype
     if past is not None:
         check_rank(past, [4], "past_key")
         capacity, cache_dtype = past.shape[2], past.dtype
-        if given["k_scale"] is not None:
-            cache_size = past.shape[3]
-        elif query.dtype is not None:
+        if given["k_scale"] is None and query.dtype is not None:
             require(cache_dtype in (None, query.dtype), f"past_key is {cache_dtype}, but the query is {query.dtype}")
         for name in ("past_key", "past_value"):
             check_shape(given[name], (batch, groups, capacity, cache_size), name)
@@ -189,8 +200,6 @@ def _projections(given: dict[str, Any], heads: int, groups: int) -> tuple[Tensor
     if given["key"] is None:
         packed = split_heads(given["query"], heads + 2 * groups)
         return packed[:, :heads], packed[:, heads : heads + groups], packed[:, heads + groups :]
-    if given["key"].shape[1] == 0:
-        raise UnsupportedModel("the engine does not compute GroupQueryAttention on another layer's cache")
     return split_heads(given["query"], heads), split_heads(given["key"], groups), split_heads(given["value"], groups)
 
 
@@ -203,12 +212,32 @@ def _rotary_positions(given: dict[str, Any], positions: Array, total: int) -> Ar
     return named[0, 0] + positions if first_prompt else named
 
 
+def _attended(
+    projections: Sequence[Tensor], positions: Array, after: Array, given: dict[str, Any], attributes: dict[str, Any]
+) -> list[Tensor]:
+    """The output and the scores, from keys and values at their absolute positions."""
+    heads, window = attributes["num_heads"], attributes["local_window_size"]
+    query, key, value = (repeat_heads(x, heads) for x in projections)
+    at, keys = positions[:, None, :, None], np.arange(key.shape[2])
+    live = keys < after[:, None, None, None]
+    visible = live & ((keys <= at) | (not attributes["causal"])) & ((keys > at - window) | (window < 0))
+    scores = scaled_scores(query, key, attributes["scale"] or None, attributes["softcap"])
+    scores = biased(scores, given["attention_bias"])
+    sink = given["head_sink"] and given["head_sink"].reshape(heads, 1, 1)
+    if sink is None and attributes["smooth_softmax"] == 1:
+        sink = Tensor(0.0, query.dtype)
+    weights = attention_weights(scores, visible, sink)
+    padding = at >= after[:, None, None, None]
+    shown = weights if attributes["qk_output"] == 2 else scores.opened(~visible)
+    return [merge_heads(weighted_values(weights, value).opened(padding)), shown.opened(padding)]
+
+
 @operator(OP, group_query_shape)
 def group_query(*inputs: Tensor | None, **attributes: Any) -> list[Tensor]:
     given = _named(inputs)
     heads, window, windowed = (attributes[name] for name in ("num_heads", "local_window_size", "sliding_window_cache"))
-    if any(given[name] is not None for name in _NOT_COMPUTED) or (windowed and attributes["qk_output"]):
-        raise UnsupportedModel("the engine lacks quantized caches, Q/K normalization and a windowed cache's scores")
+    if given["q_norm_weight"] is not None or (windowed and attributes["qk_output"]):
+        raise UnsupportedModel("the engine lacks Q/K normalization and a windowed cache's scores")
     query, key, value = _projections(given, heads, attributes["kv_num_heads"])
     total = int(given["total_sequence_length"].exactly().item())
     before, after = _token_counts(given, total, windowed)
@@ -218,26 +247,30 @@ def group_query(*inputs: Tensor | None, **attributes: Any) -> list[Tensor]:
     positions = before[:, None] + np.arange(length)
     if attributes["do_rotary"]:
         tables = table_rows(given["cos_cache"], given["sin_cache"], _rotary_positions(given, positions, total))
-        query, key = (rotated(x, *tables, attributes["rotary_interleaved"]) for x in (query, key))
+        query, key = (rotated(x, *tables, attributes["rotary_interleaved"]) if x.size else x for x in (query, key))
 
     capacity = 0 if given["past_key"] is None else given["past_key"].shape[2]
     old, new = ([_first_resident(n, capacity, window) if windowed else 0 for n in each] for each in (before, after))
-    rows = total + length + capacity
-    key, value = (
-        _timeline(given[name], x, old, before, rows) for name, x in (("past_key", key), ("past_value", value))
-    )
-    presents = [_present(x, new, after, capacity if windowed else max(capacity, total)) for x in (key, value)]
-
-    at, keys = positions[:, None, :, None], np.arange(total)
-    live = keys < after[:, None, None, None]
-    visible = live & ((keys <= at) | (not attributes["causal"])) & ((keys > at - window) | (window < 0))
-    key, value = (repeat_heads(x[:, :, :total], heads) for x in (key, value))
-    scores = scaled_scores(query, key, attributes["scale"] or None, attributes["softcap"])
-    scores = biased(scores, given["attention_bias"])
-    sink = given["head_sink"] and given["head_sink"].reshape(heads, 1, 1)
-    if sink is None and attributes["smooth_softmax"] == 1:
-        sink = Tensor(0.0, query.dtype)
-    weights = attention_weights(scores, visible, sink)
-    padding = at >= after[:, None, None, None]
-    shown = weights if attributes["qk_output"] == 2 else scores.opened(~visible)
-    return [merge_heads(weighted_values(weights, value).opened(padding)), *presents, shown.opened(padding)]
+    starts = after if _borrows(given) else before
+    rows, kept = total + length + capacity, capacity if windowed else max(capacity, total)
+    cached, presents = [], []
+    for x, past, scale in ((key, given["past_key"], given["k_scale"]), (value, given["past_value"], given["v_scale"])):
+        if scale is None:
+            timeline = _timeline(past, x, old, starts, rows)
+            cached.append(timeline[:, :, :total])
+            presents.append(_present(timeline, new, after, kept))
+        else:
+            codes = quantizer(scale, past, x.shape[3], attributes["kv_cache_bit_width"])
+            timeline = _timeline(codes.unpacked(past), codes.levels(x), old, starts, rows)
+            cached.append(codes.values(timeline[:, :, :total], x.dtype))
+            presents.append(codes.packed(_present(timeline, new, after, kept)))
+    results = _attended([query, *cached], positions, after, given, attributes)
+    if given["k_scale"] is not None and not starts.all():
+        # An entry with no past may attend to its keys and values as they were before quantization.
+        originals = [_timeline(None, x, old, starts, rows)[:, :, :total] for x in (key, value)]
+        others = _attended([query, *originals], positions, after, given, attributes)
+        results = [
+            x.or_else(np.expand_dims(starts == 0, tuple(range(1, x.rank))), x, other)
+            for x, other in zip(results, others)
+        ]
+    return [results[0], *presents, results[1]]

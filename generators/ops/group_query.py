@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...engine.ir.dtypes import INT32, INT64, Array, DType
+from ...engine.ir.dtypes import FLOAT32, INT8, INT32, INT64, UINT8, Array, DType
 from ..contents import contents
 from ..nodes import Builder, generator
 from .attention_core import count, divisor, scale, softcap, tokens
@@ -49,13 +49,30 @@ class Layer:
         """The rows that a windowed cache needs, or 0 for a cache that keeps everything."""
         return self.attributes["local_window_size"] if self.attributes["sliding_window_cache"] else 0
 
+    @property
+    def bits(self) -> int | None:
+        """Of an element of a quantized cache."""
+        return self.attributes.get("kv_cache_bit_width")
+
+    def _scale(self, g: Builder, mode: str) -> Array:
+        shape = (1, self.groups, 1, self.size) if mode == "PER_CHANNEL" else (1,)
+        # The levels span ±2 to ±8, so that some values saturate. A power of two makes ties.
+        exponents = g.rng().uniform(1, 3, shape) if g.chance() else g.rng().integers(1, 4, shape)
+        return np.asarray(2.0**exponents / (8 if self.bits == 4 else 128), FLOAT32)
+
     def weights(self, g: Builder, rows: int) -> dict[str, Array]:
         rotary = tables(g, self.dtype, (rows, self.pairs)) if self.pairs else {}
-        return rotary | ({"head_sink": contents(g, self.dtype, (self.heads,), "moderate")} if self.sink else {})
+        scales = {f"{side}_scale": self._scale(g, self.attributes[f"{side}_quant_type"]) for side in "kv" if self.bits}
+        return (
+            rotary | scales | ({"head_sink": contents(g, self.dtype, (self.heads,), "moderate")} if self.sink else {})
+        )
 
     def past(self, g: Builder, batch: int, capacity: int) -> dict[str, Array]:
-        shape = (batch, self.groups, capacity, self.size)
-        return {name: contents(g, self.dtype, shape, "moderate") for name in ("past_key", "past_value")}
+        names, shape = ("past_key", "past_value"), (batch, self.groups, capacity, self.size)
+        if not self.bits:
+            return {name: contents(g, self.dtype, shape, "moderate") for name in names}
+        shape = (*shape[:3], self.size * self.bits // 8)
+        return {name: g.rng().integers(0, 256, shape).astype(INT8 if self.bits == 8 else UINT8) for name in names}
 
     def query(self, g: Builder, step: Step) -> Array:
         hidden = (self.heads + 2 * self.groups * self.packed) * self.size
@@ -89,6 +106,19 @@ def _head_size(g: Builder) -> int:
     return g.width(zero=False, most=33) if g.chance(0.04) else g.choice((8, 8, 16, 16, 16, 16, 24, 32, 32, 64, 80, 128))
 
 
+def _quantization(g: Builder, size: int) -> dict[str, Any]:
+    if not g.chance(0.2):
+        return {}
+    modes = ("PER_TENSOR", "PER_CHANNEL")
+    mode = g.choice(modes)
+    return {
+        "k_quant_type": mode,
+        # onnxruntime's CPU kernel takes only equal modes.
+        "v_quant_type": g.choice(modes) if g.chance(0.1) else mode,
+        "kv_cache_bit_width": 4 if size % 2 == 0 and g.chance() else 8,
+    }
+
+
 def layer(g: Builder, dtype: DType, heads: int, size: int, *, may_pack: bool = True) -> Layer:
     rotary = size > 1 and g.chance(0.6 if size % 16 == 0 else 0.03)
     pairs = (
@@ -109,6 +139,7 @@ def layer(g: Builder, dtype: DType, heads: int, size: int, *, may_pack: bool = T
         "softcap": softcap(g),
         "smooth_softmax": g.flag() if g.chance(0.15) else None,
         "qk_output": g.integer(1, 2) if not windowed and g.chance(0.15) else None,
+        **_quantization(g, size),
     }
     return Layer(
         dtype,
@@ -167,7 +198,11 @@ def group_query(g: Builder) -> None:
     arrays = plan.feeds(g, step, rows) | plan.weights(g, rows)
     if plan.window:
         arrays |= plan.past(g, batch, plan.window + g.integer(0, 3))
-    elif any(before) or plan.chunked or g.empty or g.chance(0.4):
+    elif not (plan.packed or plan.chunked) and g.chance(0.12):
+        # Another layer has put this step's keys and values into the cache.
+        arrays |= {name: arrays[name][:, :0] for name in ("key", "value")}
+        arrays |= plan.past(g, batch, step.total + g.integer(0, 3))
+    elif any(before) or plan.chunked or plan.bits or g.empty or g.chance(0.4):
         arrays |= plan.past(g, batch, step.total + g.integer(0, 3) if not g.empty and g.chance() else max(before))
     query = query or g.given(plan.query(g, step))
     refs = {name: g.given(array) for name, array in arrays.items()}

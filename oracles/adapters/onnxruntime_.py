@@ -38,6 +38,8 @@ _DECLARED_LIMITS = re.compile(
             r"(RNN|GRU|LSTM) operator does not support double yet",
             r"Updating cos_cache and sin_cache in RotaryEmbedding is not currently supported",
             r"head_size (must|shall) be a multiple of|cos_cache dimension 1 must be .* a multiple of 8",
+            r"CPU GroupQueryAttention requires k_quant_type == v_quant_type",
+            r"sliding_window_cache: head_size \(\d+\) must be a multiple of",
             r"Dilation not supported for AutoPadType",
             r"Non per-tensor quantization is not supported",
             r"Unsupported pooling size",
