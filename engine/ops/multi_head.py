@@ -52,17 +52,33 @@ def _cache_lengths(capacity: Dim, new: Dim, used: TensorType | None) -> tuple[Di
     return past + new, capacity
 
 
-def _kept_keys(mask: Tensor, batch: int, keys: int) -> Array:
+def _kept_keys(mask: Tensor, batch: int, length: int, keys: int) -> Array:
     """As [batch, 1, query or 1, key]."""
     given = mask.exactly()
-    if mask.rank == 4 or (mask.rank == 1 and mask.size > 2 * batch):
-        raise UnsupportedModel("the engine lacks the masks of rank 4 and of length 3 * batch + 2")
+    if mask.rank == 4:
+        raise UnsupportedModel("the engine lacks the masks of rank 4")
+    if mask.shape == (3 * batch + 2,):
+        # After the lengths come the offsets of each entry's queries and keys, as if the batch were one sequence.
+        given, offsets = given[:batch], given[batch:]
+        if not np.array_equal(offsets, np.outer((length, keys), np.arange(batch + 1)).ravel()):
+            raise UnsupportedModel("the engine lacks masks whose offsets are not those of the padded batch")
     if np.any((given < 0) | (given > (keys if mask.rank == 1 else 1))):
         raise Undefined("the mask holds a length beyond the keys, or a flag that is neither 0 nor 1")
     if mask.rank > 1:
         return given[:, None, None] > 0 if mask.rank == 2 else given[:, None] > 0
-    ends, starts = given[:batch], given[batch:] if mask.size > batch else np.zeros_like(given)
+    ends, starts = given[:batch], given[batch:] if given.size > batch else np.zeros_like(given)
     return ((np.arange(keys) < ends[:, None]) & (np.arange(keys) >= starts[:, None]))[:, None, None]
+
+
+def _along_beams(cache: Tensor, indirection: Tensor, past: int) -> Tensor:
+    """Each beam's history: its past rows come from the beams that `indirection` names, and the new ones are its own."""
+    groups, beams, _ = indirection.shape
+    named = indirection[:, :, :past].exactly()
+    if np.any((named < 0) | (named >= beams)):
+        raise Undefined(f"cache_indirection names a beam outside the {beams} that there are")
+    sources = np.repeat(np.arange(groups * beams)[:, None], cache.shape[2], 1)
+    sources[:, :past] = (named + beams * np.arange(groups)[:, None, None]).reshape(groups * beams, past)
+    return cache.moved(lambda array: np.take_along_axis(array, sources[:, None, :, None], 0))
 
 
 def _attended(
@@ -72,25 +88,26 @@ def _attended(
     pasts: Sequence[Tensor | None],
     used: Tensor | None,
     attributes: dict[str, Any],
+    indirection: Tensor | None = None,
 ) -> list[Tensor]:
     """The output, the present key and value, and the scores."""
     query, *news = projections
     rows = None if used is None else int(used.exactly().item())
-    key, value = (appended(past and past[:, :, :rows], new) for past, new in zip(pasts, news))
+    caches = [appended(past and past[:, :, :rows], new) for past, new in zip(pasts, news)]
+    key, value = (x if indirection is None else _along_beams(x, indirection, rows or 0) for x in caches)
     (batch, _, length, _), keys = query.shape, key.shape[2]
     scores = biased(scaled_scores(query, key, attributes["scale"] or None), score_bias)
     ahead = np.arange(keys) - np.arange(length)[:, None] - (keys - news[0].shape[2])
     visible = (ahead <= 0) | (not attributes["unidirectional"])
     kept, logits = np.array(True), scores
     if mask is not None:
-        kept = _kept_keys(mask, batch, keys)
+        kept = _kept_keys(mask, batch, length, keys)
         logits = biased(
             scores, bounds.where(kept, 0.0, bounds.scalar(attributes["mask_filter_value"], query.dtype)), visible
         )
     result = merge_heads(weighted_values(attention_weights(logits, visible), value))
     presents = [
-        x if past is None else concatenate([x, past[:, :, keys:].opened(True)], 2)
-        for x, past in zip((key, value), pasts)
+        x if past is None else concatenate([x, past[:, :, keys:].opened(True)], 2) for x, past in zip(caches, pasts)
     ]
     return [result, *presents, scores.opened(~(visible & kept))]
 
@@ -158,7 +175,13 @@ def multi_head_shape(
         for past, what in ((past_key, "past_key"), (past_value, "past_value")):
             check_shape(past, (batch, num_heads, capacity, size), what)
     keys, rows = _cache_lengths(capacity, new, used)
-    if indirection is None:
+    if indirection is not None and indirection.dims is not None and used is not None:
+        check_rank(indirection, [3], "cache_indirection")
+        groups, beams, columns = indirection.shape
+        check_positive(beams, "the beam width")
+        agree(groups * beams, batch, "the beams of cache_indirection against the batch")
+        agree(columns, rows, "the length of cache_indirection against the buffer's")
+    if indirection is None or used is not None:
         _check_mask(mask, [(batch,), (3 * batch + 2,), (batch, keys), (batch, length, keys)])
     check_score_bias(score_bias, scores := (batch, num_heads, length, keys))
     presents = [(batch, num_heads, rows, width) for width in (size, value_size)]
@@ -179,8 +202,8 @@ def multi_head(
     indirection: Tensor | None = None,
     **attributes: Any,
 ) -> list[Tensor]:
-    if indirection is not None:
-        raise UnsupportedModel("the engine lacks cache_indirection")
+    if indirection is not None and used is None:
+        raise UnsupportedModel("the engine lacks cache_indirection without a shared buffer")
     heads = attributes["num_heads"]
     projections = []
     for x in filter(None, (query, key, value)):
@@ -194,7 +217,7 @@ def multi_head(
         # A key and a value that are already split by head come from a cache, and so hold their bias.
         for at, part in enumerate(parts[:1] if key is not None and key.rank == 4 else parts):
             projections[at] = bounds.add(projections[at], part.reshape(heads, 1, -1))
-    return _attended(projections, mask, score_bias, (past_key, past_value), used, attributes)
+    return _attended(projections, mask, score_bias, (past_key, past_value), used, attributes, indirection)
 
 
 declare(

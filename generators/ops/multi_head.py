@@ -15,10 +15,12 @@ def _mask(g: Builder, scores: tuple[int, ...], *, left_padding: bool) -> Ref | N
     batch, _, length, total = scores
     if not g.chance(0.45):
         return None
-    form = g.choice(("lengths", "keys", "pairs", "ranges" if left_padding else "keys"))
+    form = g.choice(("lengths", "keys", "pairs", "ranges" if left_padding else "keys", "offsets"))
     if form in ("keys", "pairs"):
         return g.given(flags(g, (batch, total) if form == "keys" else (batch, length, total)).astype(INT32))
     ends = [total - g.integer(0, total) for _ in range(batch)]
+    if form == "offsets":
+        return g.given(np.array([*ends, *np.outer((length, total), range(batch + 1)).flat], INT32))
     starts = [g.integer(0, max(end - 1, 0)) for end in ends] if form == "ranges" else []
     return g.given(np.array(ends + starts, INT32))
 
@@ -33,13 +35,18 @@ def _options(g: Builder, dtype: DType, scores: tuple[int, ...]) -> dict[str, Any
     }
 
 
-def _past_rows(g: Builder, new: int) -> tuple[int, int, Ref | None]:
+def _past_rows(g: Builder, new: int, *, shared: bool = False) -> tuple[int, int, Ref | None]:
     """The past's tokens, its rows, and for a shared buffer the operand that tells the former."""
     past = tokens(g, zero=True)
-    if not g.chance(0.2):
+    if not (shared or g.chance(0.2)):
         return past, past, None
     past -= g.integer(0, min(past, 1))
     return past, past + new + g.integer(0, 2), g.given(np.array([past], INT32))
+
+
+def _indirection(g: Builder, batch: int, rows: int) -> Ref:
+    beams = g.choice([width for width in range(batch, 0, -1) if batch % width == 0] or [1])
+    return g.given(g.rng().integers(0, beams, (batch // beams, beams, rows)).astype(INT32))
 
 
 def _query_shape(g: Builder, hidden: int) -> tuple[int, ...]:
@@ -48,8 +55,16 @@ def _query_shape(g: Builder, hidden: int) -> tuple[int, ...]:
 
 @generator("com.microsoft::MultiHeadAttention")
 def multi_head(g: Builder) -> None:
-    form = g.choice(("plain",) * 10 + ("past",) * 7 + ("by head",) * 3 + ("packed key", "packed query"))
-    if form == "packed query":
+    form = g.choice(
+        ("plain",) * 10 + ("past",) * 7 + ("by head",) * 3 + ("packed key", "packed query", "beams", "beams")
+    )
+    # Beam search mostly decodes one token at a time.
+    decoding = form == "beams" and not g.empty and g.chance(0.75)
+    if decoding:
+        heads, size = count(g), head_size(g)
+        query = g.fresh(g.dtype(), (count(g) * count(g), 1, heads * size), "moderate")
+        batch, length, _ = query.shape
+    elif form == "packed query":
         query = g.fresh(g.dtype(), (*_query_shape(g, count(g)), 3, head_size(g)), "moderate")
         batch, length, heads, _, size = query.shape
     else:
@@ -59,7 +74,7 @@ def multi_head(g: Builder) -> None:
         batch, length, hidden = query.shape
         heads = divisor(g, hidden)
         size = hidden // heads
-    new = tokens(g, zero=True) if form != "packed query" and g.chance(0.6) else length
+    new = tokens(g, zero=True) if form != "packed query" and not decoding and g.chance(0.6) else length
     value_size = head_size(g) if form == "plain" and g.chance(0.4) else size
     special: dict[str, list[tuple[int, ...]]] = {
         "by head": [(batch, heads, new, size)] * 2,
@@ -68,17 +83,19 @@ def multi_head(g: Builder) -> None:
     }
     shapes = special.get(form, [(batch, new, heads * size), (batch, new, heads * value_size)])
     operands = [g.tensor(query.dtype, shape, "moderate") for shape in shapes]
-    past, rows, used = _past_rows(g, new) if form == "past" else (0, 0, None)
-    names = ("past_key", "past_value") if form == "past" else ()
+    has_past = form in ("past", "beams")
+    past, rows, used = _past_rows(g, new, shared=form == "beams") if has_past else (0, 0, None)
+    names = ("past_key", "past_value") if has_past else ()
     pasts = {name: g.tensor(query.dtype, (batch, heads, rows, size), "moderate") for name in names}
     scores = (batch, heads, length, past + new)
-    presents = form == "past" or (form == "plain" and g.chance(0.3))
+    presents = has_past or (form == "plain" and g.chance(0.3))
     g.emit(
         query,
         *operands,
         bias=None if form == "packed key" else optional(g, query.dtype, (heads * (2 * size + value_size),)),
         key_padding_mask=_mask(g, scores, left_padding=False),
         past_sequence_length=used,
+        cache_indirection=_indirection(g, batch, rows) if form == "beams" else None,
         outputs=[True, presents, presents, g.chance(0.2)],
         **pasts,
         **_options(g, query.dtype, scores),

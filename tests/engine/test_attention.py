@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from opdiff.engine.errors import InvalidModel
+from opdiff.engine.errors import InvalidModel, UnsupportedModel
 from opdiff.engine.evaluate import evaluate
 from opdiff.engine.inference.infer import infer
 from opdiff.engine.ir.dims import symbol
@@ -97,6 +97,98 @@ def test_a_full_windowed_cache_evicts_its_slack_at_once():
     assert_holds(output, [6])
     assert_holds(present[:, :, :2], [3, 9])
     assert np.isinf(present.radii[0, 0, 2, 0])
+
+
+def quantized_step(past, value, scale, bits, **changes):
+    """One new token. The query is 0, so the output is the mean of the cached values."""
+    past = np.array(past, np.int8 if bits == 8 else np.uint8).reshape(1, 1, -1, len(value) * bits // 8)
+    value, scale, rows = floats([[value]]), floats(scale), past.shape[2]
+    mode = "PER_TENSOR" if scale.size == 1 else "PER_CHANNEL"
+    attributes = {"k_quant_type": mode, "v_quant_type": mode, "kv_cache_bit_width": bits, **ONE_HEAD, **changes}
+    operands = (value * 0, value, value, past, past, int32([rows]), int32(rows + 1), *[None] * 5, scale, scale)
+    return results(GQA, *operands, outputs=3, **attributes)
+
+
+def test_an_8_bit_cache_rounds_ties_to_even_and_saturates():
+    output, _, present = quantized_step([2, 4, -6, 0], [1.25, 1.75, 100, -100], [0.5], 8)
+    assert present.is_exact
+    assert present.value[0, 0].tolist() == [[2, 4, -6, 0], [2, 4, 127, -128]]
+    assert_holds(output, [1, 2, 30.25, -32])
+
+
+def test_a_4_bit_cache_holds_the_first_channel_low_and_zero_as_8():
+    output, _, present = quantized_step([0x6B], [-20, 6], [[[[1, 2]]]], 4)
+    assert present.is_exact
+    assert present.value.ravel().tolist() == [0x6B, 0xB0]
+    assert_holds(output, [(3 - 8) / 2, (-4 + 6) / 2])
+
+
+def test_a_level_that_the_division_may_round_either_way_is_in_doubt():
+    _, _, present = quantized_step([0, 0], [0.25, 0.2], [0.1], 8)
+    assert present.radii[0, 0].tolist() == [[0, 0], [1, 0]]
+
+
+@pytest.mark.parametrize(("past", "right", "wrong"), [([], [1, 1.25], [1.125]), ([1], [1], [1.125, 1.25])])
+def test_only_an_entry_without_a_past_may_read_unquantized_values(past, right, wrong):
+    output = quantized_step(past, [1.25], [1], 8)[0]
+    assert [got for got in right + wrong if compare(output, floats([[[got]]])).verdict == Verdict.PASS] == right
+
+
+@pytest.mark.parametrize(
+    ("scale", "changes", "message"),
+    [
+        ([1], {"k_quant_type": "NONE"}, "go together"),
+        ([1], {"k_quant_type": "PER_CHANNEL"}, "1 does not match 2"),
+        ([1], {"kv_cache_bit_width": 4}, "cannot be int8"),
+        ([1], {"kv_cache_bit_width": 0}, "must be 4 or 8"),
+        ([-1], {}, "not a positive number"),
+    ],
+)
+def test_contradictory_quantization_is_refused(scale, changes, message):
+    with pytest.raises(InvalidModel, match=message):
+        quantized_step([0, 0], [1, 1], scale, 8, **changes)
+
+
+def borrowing_step(total):
+    past, none = floats([1, 3, 8, 70], 1, 1, 4, 1), zeros(1, 0, 1)
+    return results(GQA, zeros(1, 2, 1), none, none, past, past, int32([total - 1]), int32(total), outputs=3, **ONE_HEAD)
+
+
+def test_without_new_keys_the_queries_are_the_last_tokens_of_the_cache():
+    output, _, present = borrowing_step(3)
+    assert_holds(output, [2, 4])
+    assert_holds(present[:, :, :3], [1, 3, 8])
+    with pytest.raises(InvalidModel, match="cannot hold 5 tokens"):
+        borrowing_step(5)
+
+
+def beam_step(indirection):
+    """Two requests of two beams. Row k of entry e holds 30 e + 3 k, and the new value is 0."""
+    past, new = floats(30 * np.arange(4)[:, None] + 3 * np.arange(3), 4, 1, 3, 1), zeros(4, 1, 1)
+    operands = (new, new, new, None, None, None, past, past, int32([2]), int32(indirection))
+    return results(MHA, *operands, outputs=3, num_heads=1)
+
+
+def test_a_beam_reads_the_rows_of_its_ancestors_and_the_cache_keeps_its_order():
+    output, _, present = beam_step([[[1, 0, 9], [0, 0, 9]], [[1, 1, 9], [0, 1, 9]]])
+    assert_holds(output, [11, 1, 61, 51])
+    assert_holds(present, [0, 3, 0, 30, 33, 0, 60, 63, 0, 90, 93, 0])
+
+
+@pytest.mark.parametrize(
+    ("indirection", "message"), [(np.full((2, 2, 3), 2), "outside the 2"), (np.zeros((1, 2, 3)), "2 does not match 4")]
+)
+def test_beams_that_do_not_exist_are_refused(indirection, message):
+    with pytest.raises(InvalidModel, match=message):
+        beam_step(indirection)
+
+
+def test_a_mask_with_offsets_starts_with_the_lengths():
+    operands = (zeros(2, 1, 1), zeros(2, 3, 1), floats([1, 3, 70, 5, 70, 70], 2, 3, 1), None)
+    [output] = results(MHA, *operands, int32([2, 1, 0, 1, 2, 0, 3, 6]), num_heads=1)
+    assert_holds(output, [2, 5])
+    with pytest.raises(UnsupportedModel, match="offsets"):
+        results(MHA, *operands, int32([2, 1, 0, 1, 2, 0, 2, 3]), num_heads=1)
 
 
 def test_causal_attention_starts_at_the_past_even_with_more_new_keys_than_queries():
