@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InvalidModel, Undefined, UnsupportedModel, require
+from ..facts import note
 from ..inference.rules import agree, check_flags, check_rank, check_shape, differ, divide_exactly, entries
 from ..ir.dims import Dim, Shape, at_most, fresh, total
 from ..ir.dtypes import Array
@@ -219,6 +220,9 @@ def multi_head(
             projections[at] = bounds.add(projections[at], part.reshape(heads, 1, -1))
     return _attended(projections, mask, score_bias, (past_key, past_value), used, attributes, indirection)
 
+
+# onnxruntime joins the past to the new rows inside the present, so without one it fails whatever else the node holds.
+note("com.microsoft::MultiHeadAttention", may_be_refused=lambda node: any(node.inputs[6:8]) > any(node.outputs[1:3]))
 
 declare(
     "com.microsoft::Attention",
