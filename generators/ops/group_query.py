@@ -1,6 +1,6 @@
 """com.microsoft GroupQueryAttention: one step, from any state of its cache."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -139,7 +139,6 @@ def layer(g: Builder, dtype: DType, heads: int, size: int, *, may_pack: bool = T
         "softcap": softcap(g),
         "smooth_softmax": g.flag() if g.chance(0.15) else None,
         "qk_output": g.integer(1, 2) if not windowed and g.chance(0.15) else None,
-        **_quantization(g, size),
     }
     return Layer(
         dtype,
@@ -188,6 +187,7 @@ def group_query(g: Builder) -> None:
         plan = layer(g, query.dtype, heads, query.shape[2] // heads, may_pack=False)
     else:
         plan = new_layer(g, g.dtype())
+    plan = replace(plan, attributes=plan.attributes | _quantization(g, plan.size))
     batch, length = query.shape[:2] if query else (count(g), 1 if not g.chance(0.6) else tokens(g))
     before = [0] * batch
     if (batch == 1 or length == 1 or plan.chunked) and not g.empty and g.chance(0.7):
