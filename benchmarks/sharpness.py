@@ -56,9 +56,8 @@ class Tally:
     def add(self, y: Tensor) -> None:
         radius = np.zeros(y.shape) if y.final_radius is None else y.final_radius
         judged = radius < np.inf
-        in_a_set = y.answers is not None and y.answers.judged.reshape(y.shape)
         self.elements += y.size
-        self.open += int((~(judged | in_a_set)).sum())
+        self.open += y.size - y.judged
         telling = judged & np.isfinite(y.value) & (y.value != 0)
         if telling.any():
             with np.errstate(over="ignore"):

@@ -42,7 +42,7 @@ def bugs() -> str:
         "# Upstream bugs\n\n"
         "`make docs` writes this page from the accepted cases in `cases/`. The reasons are model-labelled: each was "
         "settled against the specification, and none has been confirmed by the runtime's maintainers.\n\n"
-        f"There are {cases} cases, with {sum(map(len, causes.values()))} distinct reasons.\n"
+        f"There are {cases} cases, with {len(set().union(*causes.values()))} distinct reasons.\n"
     )
     for target, reasons in sorted(causes.items()):
         rows = [

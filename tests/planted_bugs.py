@@ -81,7 +81,7 @@ def cache_loses_newest_row(model, feeds):
         for node in model.graph.node:
             if node.op_type == "GroupQueryAttention" and len(node.output) > 1 and node.output[1] in names:
                 for batch, newest in enumerate(operands(model, feeds).get(node.input[5], np.zeros(0)).ravel()):
-                    outputs[names.index(node.output[1])][batch, :, newest] = 0
+                    outputs[names.index(node.output[1])][batch, :, newest : newest + 1] = 0
 
     return spoil
 

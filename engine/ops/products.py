@@ -62,7 +62,10 @@ def scaled_product(a: Tensor, b: Tensor, alpha: float) -> Tensor:
     before = bounds.matmul(bounds.mul(a, alpha), b)
     # BLAS does not read the operands when alpha is 0.
     skipped = (alpha == 0) & np.isnan(after.value)
-    return Tensor(after.value, a.dtype, np.maximum(after.radii, before.radii)).opened(skipped)
+    # The factor may go into b as well, where an overflow spoils its whole column.
+    overflows = bounds.finite_magnitude(b) * abs(alpha) > precision(b.dtype).largest
+    spoiled = overflows.any() and np.matmul(np.ones(a.shape), overflows) > 0
+    return Tensor(after.value, a.dtype, np.maximum(after.radii, before.radii)).opened(skipped | spoiled)
 
 
 def biased(product: Tensor, bias: Tensor | None, terms: int) -> Tensor:

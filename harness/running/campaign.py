@@ -9,6 +9,7 @@ from typing import Any
 from ...generators.seeded import Recipe
 from ..budget import UNLIMITED, OutOfTime
 from ..errors import BadInput
+from ..judging.workers import DEFAULT_TIMEOUT
 from ..reporting.events import Noted
 from ..reporting.report import Resume
 from ..triage.causes import Finding
@@ -26,6 +27,7 @@ _LEAST_SECONDS = 2.0
 _GRACE_SHARE, _LEAST_GRACE, _MOST_GRACE = 0.05, 3.0, 30.0
 """Triage goes on for so long after searching has ended, so that a known failure at the last moment fails no run."""
 _SECONDS_TO_STOP = 3.0
+_TIMEOUTS_TO_ANSWER = 30
 _LOST_JOBS_TOLERATED = 5
 
 
@@ -70,6 +72,8 @@ class Campaign:
                 pass
             if not self._running:
                 return
+            if self._triage.left < -_TIMEOUTS_TO_ANSWER * max(self._plan.timeout, DEFAULT_TIMEOUT):
+                raise BadInput("a job gave no answer long after the deadline; --resume continues the run")
             self._collect(pool)
         pool.stop()
         patience = UNLIMITED.within(_SECONDS_TO_STOP)

@@ -170,3 +170,8 @@ def test_a_scale_may_be_folded_into_float16_weights():
     product, folded = computed("MatMul", x, w), f32(x) @ f32(w * scale)
     assert admits(bounds.mul(product, float(scale)), folded)
     assert not admits(product, folded / scale), "as an output, the product is judged as sharply as before"
+
+
+def test_alpha_may_overflow_either_operand_and_spoils_no_other_column():
+    y = computed("Gemm", f32([[1, 0]]), f32([[1, 1], [1, 3e38]]), alpha=2.0)
+    assert admits(y, [[2, np.nan]]) and not admits(y, [[3, 2]])
