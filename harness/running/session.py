@@ -106,36 +106,49 @@ class Session:
             return None
 
     def _review(self, pool: Pool, saved: Saved, replays: Sequence[Replayed], ops: Collection[str] | None) -> None:
+        """The replays are all of one case."""
+        for each in replays:
+            if not each.case.pending and (each.standing == Standing.HOLDS or not each.case.recurs):
+                self.keeper.known = self.keeper.known.including(each.case, [each.target])
+        if ops is None:
+            return
         fixed = as_fixed(replays)
-        if fixed and ops is not None and self.keeper.may_change(fixed):
+        if fixed and self.keeper.may_change(fixed):
             self.keeper.store.edit(fixed)
         for each in replays:
-            case, name, sighting = each.case, each.target, self.keeper.sighting(each.case, each.target)
-            fails = each.judgement.verdict.is_finding
-            if not case.pending and (each.standing == Standing.HOLDS or not case.recurs):
-                self.keeper.known = self.keeper.known.including(case, [name])
-            if ops is None or not (case.pending or self._answers_for(case, name)):
-                continue
-            # A run that is resumed still answers for what it found.
-            if (
-                case.status != Status.ACCEPTED
-                and _is_among(case, ops)
-                and (fails or case.run == self.report.run)
-                and not fixed
-            ):
-                self.emit(Sighted(sighting))
-            if case.pending:
-                judgement = each.judgement if fails else _as_recorded(saved)
-                self.backlog.add(Finding(case, {}, Failure(name, saved.example, judgement)))
-            elif each.standing == Standing.WORSE and _is_among(case, ops):
-                self.emit(
-                    Noted(f"{case.name} fails on {name} in a way that it does not cover: {each.judgement.detail[:200]}")
-                )
-                [record] = self._results(pool, [pool.submit(_as_pending, Failure(name, saved.example, each.judgement))])
-                self.emit(Sighted(self._keep(record)))
-            elif not fails and (each.why or case.status != Status.FIXED):
-                why = each.why or ("" if fixed else "it still fails on another target or release")
-                self.emit(Passed(sighting._replace(target=name), each.judgement.verdict, why))
+            if each.case.pending:
+                self._take_over(saved, each)
+            elif self._answers_for(each.case, each.target):
+                if not each.judgement.verdict.is_finding:
+                    self._report_pass(each, is_fixed=bool(fixed))
+                elif _is_among(each.case, ops):
+                    self._report_failure(pool, saved, each)
+
+    def _take_over(self, saved: Saved, replayed: Replayed) -> None:
+        """A pending case of an earlier run, or of this one before it was resumed."""
+        case, fails = replayed.case, replayed.judgement.verdict.is_finding
+        if fails or case.run == self.report.run:
+            self.emit(Sighted(self.keeper.sighting(case, replayed.target)))
+        judgement = replayed.judgement if fails else _as_recorded(saved)
+        self.backlog.add(Finding(case, {}, Failure(replayed.target, saved.example, judgement)))
+
+    def _report_pass(self, replayed: Replayed, is_fixed: bool) -> None:
+        case, name = replayed.case, replayed.target
+        # A run that is resumed still answers for what it found.
+        if case.status == Status.NEW and case.run == self.report.run and case.flaky:
+            self.emit(Sighted(self.keeper.sighting(case, name)))
+        elif replayed.why or case.status != Status.FIXED:
+            why = replayed.why or ("" if is_fixed else "it still fails on another target or release")
+            self.emit(Passed(Sighting(case, self.keeper.folder(case), name), replayed.judgement.verdict, why))
+
+    def _report_failure(self, pool: Pool, saved: Saved, replayed: Replayed) -> None:
+        case, name, judgement = replayed.case, replayed.target, replayed.judgement
+        if case.status != Status.ACCEPTED:
+            self.emit(Sighted(self.keeper.sighting(case, name)))
+        if replayed.standing == Standing.WORSE:
+            self.emit(Noted(f"{case.name} fails on {name} in a way that it does not cover: {judgement.detail[:200]}"))
+            [record] = self._results(pool, [pool.submit(_as_pending, Failure(name, saved.example, judgement))])
+            self.emit(Sighted(self._keep(record)))
 
     def _answers_for(self, case: Case, name: str) -> bool:
         """What an optimizer inherits is reported for the runtime below it, if that is in the run."""

@@ -36,6 +36,7 @@ class Signer:
     known: Known
     seconds: float
     """For the case's own reach, and as much again for its other forms."""
+    _budget: Budget = UNLIMITED
 
     def sign(self, failure: Failure, is_minimal: bool) -> tuple[Signature, bool]:
         """The signature, and whether the case is whole: reduced to the end, and with its reach found out."""

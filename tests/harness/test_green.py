@@ -61,13 +61,10 @@ def test_a_target_that_goes_wrong_once_it_is_warm_is_replayed_with_its_history(p
     assert opdiff("replay", folder, "--json").returncode == 0
 
 
-def test_one_crash_is_a_finding_and_accepting_it_excuses_only_its_like(project, monkeypatch):
+def test_one_crash_is_a_finding_and_accepting_it_excuses_no_steady_one(project, monkeypatch):
     command = fuzz("moody:run", "Abs", "--examples", 8, "--reduce-time", "1s")
     assert (project.run(*command).returncode, outcomes(project)) == (1, {"flaky"})
     assert opdiff("accept", *project.case_folders(), "--reason", "rare").returncode == 0
-    (project.folder / "crashed").unlink()
-    # The replay of the case takes this run's one crash.
-    assert project.run(*command).returncode == 0
     monkeypatch.setenv("AS", "always")
     assert (project.run(*command).returncode, outcomes(project)) == (1, {"new"})
 

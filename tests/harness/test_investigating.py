@@ -13,6 +13,7 @@ from opdiff.harness.reducing.edits.drafts import vetted
 from opdiff.harness.reducing.edits.sizes import shorter_axes
 from opdiff.harness.reducing.edits.structure import fewer_options
 from opdiff.harness.reducing.search import reduce
+from opdiff.harness.triage.causes import Hit
 from opdiff.harness.triage.finding import Finding
 from opdiff.harness.triage.isolation import culprits
 from opdiff.harness.triage.sharpening import node_by_node
@@ -43,6 +44,12 @@ def always_off(model, feeds):
 
 def dies_when_exposed(model, feeds):
     return os.abort() if len(model.graph.output) > 1 else toy_runtime.right(model, feeds)
+
+def tripped(model, feeds):
+    if os.path.exists("trip"):
+        os.remove("trip")
+        os.abort()
+    return toy_runtime.right(model, feeds)
 
 def once(model, feeds):
     return [each + (next(calls) == 0) for each in toy_runtime.right(model, feeds)]
@@ -102,6 +109,19 @@ def test_a_slight_error_accounts_for_a_gross_one_only_if_that_follows_from_it(ca
 
 def test_a_failure_that_never_recurs_is_a_flaky_case(causes):
     assert [(each.case.flaky, each.case.recurs) for each in causes("runtime:once")] == [(True, False)]
+
+
+def test_a_flaky_case_explains_only_flaky_failures_and_any_model_only_after_several(causes, project):
+    def once(op):
+        (project.folder / "trip").touch()
+        return explainer.causes("runtime:tripped", example(f"(float[1] x) => (float[1] y) {{ y = {op}(x) }}", x=[1]))[0]
+
+    with Judge() as judge:
+        explainer = Explainer(judge)
+        first = once("Neg")
+        assert once("Neg") == Hit(first.case, "runtime:tripped")
+        assert explainer.known.case_for(first.failure) is None
+        assert [once(op).case.signature.ops for op in ("Abs", "Floor", "Ceil")] == [{"Abs"}, {"Floor"}, set()]
 
 
 def test_a_crash_with_the_intermediates_exposed_is_a_failure(causes):
