@@ -131,7 +131,7 @@ def test_bad_usage_is_one_line(arguments, cause):
 def test_a_run_that_judges_nothing_is_not_a_success(project):
     result = project.run(*fuzz(RIGHT, "MatMul", "--examples", 5))
     assert result.returncode == 2
-    assert "judged nothing" in result.stderr
+    assert "judged nothing" in result.stderr and project.whole_report()["state"] == "finished"
 
 
 def test_a_missing_triton_is_noted_by_default_and_refused_by_name(project, monkeypatch):

@@ -94,6 +94,7 @@ def test_a_run_that_is_interrupted_before_any_answer_is_not_green(project):
     assert "Nothing new" not in (project.folder / "out/summary.md").read_text()
 
 
+@pytest.mark.floors
 def test_a_run_that_stops_leaves_no_older_verdict(project, monkeypatch):
     monkeypatch.chdir(project.folder)
     out = project.folder / "out"
