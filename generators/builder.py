@@ -110,7 +110,7 @@ class GraphBuilder(Draws):
         if source is None and dims is None:
             source = self.choice(("input", "input", "input", "initializer", "constant", "node"))
         spare_node = self.room > 2
-        if source == "constant" and spare_node and self.chance(0.3) and self._takes("Constant", array.dtype):
+        if source == "constant" and spare_node and self.chance(0.3) and self.takes("Constant", array.dtype):
             return self.add("Constant", value=array)
         if source == "node" and spare_node and self.chance(0.4) and (result := self._passed_on(array)):
             return result
@@ -125,7 +125,7 @@ class GraphBuilder(Draws):
     def _passed_on(self, array: Array) -> Ref | None:
         """From a node that leaves the elements as they are."""
         op = self.choice(("Identity", "Reshape")) if array.size else "Identity"
-        if not self._takes(op, array.dtype):
+        if not self.takes(op, array.dtype):
             return None
         x = self.given(array if op == "Identity" else array.reshape(-1, 1), self.choice(("input", "initializer")))
         return self.add(op, x, *([self.given(list(array.shape), "initializer")] if op == "Reshape" else []))
@@ -138,7 +138,7 @@ class GraphBuilder(Draws):
         self.feeds[name] = to_plain(value)
         return self._keep(name, value)
 
-    def _takes(self, op: str, dtype: DType) -> bool:
+    def takes(self, op: str, dtype: DType) -> bool:
         declared = self.signature_of(op)
         return op not in self.scope.excluded and dtype in declared.dtypes[declared.output(0).type]
 

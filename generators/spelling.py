@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from ..engine.example import Example, complete
-from ..engine.ir.graph import Node, Spelling, TensorType, renamed
+from ..engine.ir.graph import Node, Spelling, renamed
+from ..engine.numerics.tensor import Tensor
 from .builder import GraphBuilder
 
 _NAMES = (
@@ -27,12 +28,8 @@ def respelled(g: GraphBuilder, example: Example) -> Example:
     if len(graph.nodes) > 1 and g.chance():
         spelling |= Spelling.VALUE_INFO
     output = next(iter(graph.outputs))
-    if (
-        g.room
-        and "Identity" not in g.scope.excluded
-        and isinstance(graph.outputs[output], TensorType)
-        and g.chance(0.3)
-    ):
+    result = values[0][output]
+    if g.room and isinstance(result, Tensor) and g.takes("Identity", result.dtype) and g.chance(0.3):
         spelling, twin = spelling | Spelling.OUTPUT_TWICE, f"{output}_again"
         nodes = (*graph.nodes, Node("Identity", (output,), (twin,)))
         graph = replace(graph, nodes=nodes, outputs={**graph.outputs, twin: graph.outputs[output]})

@@ -5,6 +5,7 @@ import onnx
 import pytest
 
 from opdiff import engine
+from opdiff.engine.example import complete
 from opdiff.engine.ir.graph import Spelling
 from opdiff.engine.spelling import spelling_of
 from opdiff.generators.scope import Scope
@@ -43,3 +44,8 @@ def test_each_spelling_is_drawn_is_valid_and_means_the_same():
         for got, expected in zip(engine.run(example.proto, example.steps[0]), example.expected(), strict=True):
             np.testing.assert_array_equal(got.astype(float), expected.astype(float))
     assert seen == ~Spelling(0)
+
+
+def test_an_output_comes_twice_only_in_a_dtype_that_identity_takes():
+    twice = [each for each in drawn("graph", "Cast", 250) if Spelling.OUTPUT_TWICE in each.model.spelling]
+    assert twice and all(complete(each.model, each.steps) for each in twice)
