@@ -177,6 +177,10 @@ def max_unpool_shape(x: TensorType, indices: TensorType, size: TensorType | None
     return (*x.shape[:2], *lengths)
 
 
+_MOST_WRITES = 27
+"""Of one element, as from 3 x 3 x 3 windows. Each costs a copy of the result, so an element with more is open."""
+
+
 @operator("MaxUnpool", max_unpool_shape)
 def max_unpool(
     x: Tensor, indices: Tensor, size: Tensor | None = None, *, output_shape: tuple[int, ...], **attributes: Any
@@ -191,7 +195,7 @@ def max_unpool(
     agrees = (value[at] == values.value) | (np.isnan(value[at]) & np.isnan(values.value))
     np.maximum.at(radius, at, np.where(agrees, values.radii, np.inf))
     result = Tensor(value, x.dtype, radius)
-    contested = np.isinf(radius)
+    contested = np.isinf(radius) & (np.bincount(at, minlength=radius.size) <= _MOST_WRITES)
     return reshaped(result.or_else(contested, *_writes(result, at[contested[at]], values[contested[at]])), output_shape)
 
 

@@ -59,6 +59,16 @@ def test_any_write_to_one_place_may_win():
     assert [first for first in PROBES if admits(y, [[[first, 2, 0, 0]]])] == [1, 3, 5]
 
 
+def test_a_place_with_countless_writes_is_open_and_the_rest_is_judged():
+    x, indices = f32([[np.arange(2000)]]), [[[0] * 1998 + [1, 1]]]
+    y = computed("MaxUnpool", x, indices, kernel_shape=(1,))
+    answer = np.zeros((1, 1, 2000))
+    answer[..., :2] = -123, 1998
+    assert admits(y, answer)
+    answer[..., 1] = 7
+    assert not admits(y, answer)
+
+
 def test_an_index_points_at_a_nan_or_at_the_extreme_of_the_rest():
     x = f32([[2], [NAN], [5], [3]])
     assert passing(computed("ArgMax", x, keepdims=0), range(-1, 5)) == [1, 2]

@@ -117,7 +117,7 @@ def summarize(report: Report, out: Path) -> None:
     screen.print()
     screen.print(verdicts)
     for why, number in Counter(entry.detail for entry in report.passing).items():
-        say(screen, one_line(f"{count(number, 'saved case')} did not fail here, but {why}"), "dim")
+        say(screen, one_line(f"{count(number, 'saved case')} did not fail here. Not counted as fixed: {why}"), "dim")
     _list(screen, "Fixed cases", report.fixed, "green")
     _list(
         screen,
