@@ -5,11 +5,13 @@ from dataclasses import replace
 import pytest
 from in_process import Explainer, example
 
+from opdiff.generators.scope import Scope
+from opdiff.generators.seeded import Recipe, generate
 from opdiff.harness.baseline.failure import Failure
 from opdiff.harness.budget import UNLIMITED
 from opdiff.harness.judging.judge import Judge
 from opdiff.harness.judging.verdicts import PASSED, Judgement, Verdict
-from opdiff.harness.reducing.edits.drafts import vetted
+from opdiff.harness.reducing.edits.drafts import Draft, vetted
 from opdiff.harness.reducing.edits.sizes import shorter_axes
 from opdiff.harness.reducing.edits.structure import fewer_options
 from opdiff.harness.reducing.search import reduce
@@ -83,6 +85,16 @@ def test_edits_of_lengths_keep_extreme_numbers_in_range():
         "(float[0] x, int64[1] s, int64[1] e) => (float[0] y) { y = Slice(x, s, e) }", x=[], s=[0], e=[2**63 - 1]
     )
     assert max(draft.steps[0]["e"].max() for draft in shorter_axes(sliced, PASSED)) == 2**63 - 1
+
+
+def test_no_edit_takes_a_local_function_to_an_opset_that_has_no_body_for_it():
+    [rolled] = generate([Recipe("node", "opdiff::Roll", 0, 0)], Scope())
+
+    def at(opset):
+        return vetted(Draft(replace(rolled.model, opsets=rolled.model.opsets | {"": opset}), rolled.steps), rolled)
+
+    assert at(14).serialized
+    assert at(13) is None
 
 
 def test_no_edit_parts_attentions_past_from_its_present():
