@@ -66,8 +66,8 @@ def complete(
 ) -> Example:
     """An example whose output types and imported domains follow from its nodes. Raises if the model is invalid."""
     model = _with_imports(model)
-    inlined(model)  # Raises if a local function has no body at this opset.
     values = values or [evaluate(model, feeds, largest) for feeds in steps]
+    inlined(model)  # Raises if a local function has no body at this opset.
     input_dims = (dim for declared in model.graph.inputs.values() for dim in element_type(declared).dims or ())
     static = all(isinstance(dim, int) for dim in input_dims)
     if static:
