@@ -1,16 +1,14 @@
-"""Models, values and messages as text for people."""
+"""Values and messages as text for people."""
 
 import re
 import shlex
 from pathlib import Path
 
 import numpy as np
-import onnx
 
 from ..engine.ir.dtypes import FLOAT32, FLOATS, NAMES
 from ..engine.numerics.tensor import Plain
 
-_LONGEST_LINE = 400
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
@@ -22,14 +20,6 @@ def printable(text: str) -> str:
 def one_line(text: str, limit: int | None = None) -> str:
     line = printable(" ".join(text.split()))
     return line if limit is None or len(line) <= limit else f"{line[: limit - 1]}…"
-
-
-def model_text(model: onnx.ModelProto, *, brief: bool = False) -> str:
-    """ONNX's own text form. With `brief`, lines that spell out large tensors are cut short."""
-    lines = onnx.printer.to_text(model).splitlines()
-    return (
-        "\n".join(f"{line[:_LONGEST_LINE]} …" if brief and len(line) > _LONGEST_LINE else line for line in lines) + "\n"
-    )
 
 
 def value_text(plain: Plain) -> str:

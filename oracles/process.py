@@ -15,11 +15,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
+from typing import Any
 
 import psutil
 
 from ..engine.numerics.tensor import Feeds, Plain
-from . import wire
+from . import crashes, wire
 from .targets import Target, TargetError
 
 # With a backtrace in each message, all errors of a runtime in Rust would read alike.
@@ -43,7 +44,8 @@ _MOST_STARVED = 10
 _HOUSEKEEPING_INTERVAL = 200
 _RUNS_PER_PROCESS = 20_000
 _ALLOWED_GROWTH = 2**28
-_HISTORY_BYTES = 2**20
+_HISTORY_BYTES = _LOG_BYTES = 2**20
+_SECONDS_TO_DIE = 3
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ class Answer:
     step: int = 0
     ending: str = ""
     """Of a crash: the signal, the exit status or the memory cap."""
+    frames: Sequence[str] = ()
+    """Where in the target it failed, innermost first."""
     history: tuple[bytes, ...] = field(default=(), repr=False)
     """The last requests that its process had served before."""
 
@@ -84,6 +88,7 @@ class Worker:
         self.version = ""
         self.max_opset: int | None = None
         self.largest: int | None = None
+        self._roots: list[list[str]] = []
         self._connection: Connection | None = None
         self._launch()
 
@@ -128,7 +133,10 @@ class Worker:
             self._await_start(connection)
             hello = json.loads(connection.recv_bytes())
         except (OSError, EOFError, psutil.Error):
-            hello = {"broken": f"its process ended while starting. {self._last_words()}", "missing": False}
+            hello = {
+                "broken": f"its process ended while starting. {crashes.last_words(self._printed())}",
+                "missing": False,
+            }
         if "broken" in hello:
             connection.close()
             self.close()
@@ -140,6 +148,7 @@ class Worker:
         self._readable.register(self._control.fileno(), select.POLLIN)
         if hello:
             self.version, self.max_opset, self.largest = hello["version"], hello["max_opset"], hello["largest"]
+            self._roots = hello["roots"]
 
     def _await_start(self, source: socket.socket | Connection) -> None:
         for _ in range(round(_START_SECONDS / _POLL_SECONDS)):
@@ -162,32 +171,38 @@ class Worker:
         return int(text)
 
     def run(
-        self, model: bytes, steps: Sequence[Feeds], timeout: float, reuse: bool = False, threads: int = 1
+        self, model: bytes, steps: Sequence[Feeds], timeout: float, reuse: bool = False, threads: int = 1, **more: Any
     ) -> Answer:
-        """Consecutive runs of one model with `reuse` load it once."""
+        """Consecutive runs of one model with `reuse` load it once.
+
+        `more` may hold further `options` for the adapter, or `explain`, which asks a fresh process for its frames.
+        """
         request = {
             "model": model,
             "steps": [list(feeds.items()) for feeds in steps],
             "reuse": reuse,
             "threads": threads,
         }
-        return self.request(wire.pack(request), timeout)
+        return self.request(wire.pack(request | more), timeout, "explain" in more)
 
-    def prepare(self, upcoming: Sequence[tuple[bytes, Feeds]], timeout: float) -> None:
-        """Should it fail, the model that is to blame fails again when it is run."""
-        self.request(wire.pack({"upcoming": [(model, list(feeds.items())) for model, feeds in upcoming]}), timeout)
+    def call(self, function: str, *arguments: Any, timeout: float) -> Any:
+        """What one of the adapter's optional functions returns. None if it has no such function, or fails."""
+        answer = self.request(wire.pack({"call": function, "arguments": arguments}), timeout)
+        return None if answer.failure else answer.outputs[0][0]
 
-    def request(self, request: bytes, timeout: float) -> Answer:
+    def request(self, request: bytes, timeout: float, explains: bool = False) -> Answer:
         self.connect()
         log_start, history = os.fstat(self._log.fileno()).st_size, tuple(self._history)
         try:
             reply = self._exchange(request, timeout)
         except _Lost as lost:
-            status = self.recycle()
+            if explains and lost.message:
+                self._abort()
+            status, log = self.recycle(), self._printed(log_start)
             cause = f"killed by {_signal_name(-status)}" if status < 0 else f"exited with status {status}"
-            message = lost.message or f"{cause}. {self._last_words(log_start)}".strip()
+            message = lost.message or f"{cause}. {crashes.last_words(log)}".strip()
             ending = "" if lost.failure != "crash" else OUT_OF_MEMORY if lost.message else cause
-            return Answer(failure=lost.failure, message=message, ending=ending, history=history)
+            return Answer([], lost.failure, message, 0, ending, crashes.frames(log, self._roots), history)
         self._history.append(request)
         self._history_size += len(request)
         while self._history_size > _HISTORY_BYTES:
@@ -256,9 +271,15 @@ class Worker:
         except (OSError, EOFError):
             return self._parent.wait()
 
-    def _last_words(self, start: int = 0) -> str:
+    def _abort(self) -> None:
+        """Has a process that hangs say where."""
+        with suppress(psutil.Error):
+            self._child.send_signal(signal.SIGABRT)
+            wait([self._control], _SECONDS_TO_DIE)
+
+    def _printed(self, start: int = 0) -> str:
         size = os.fstat(self._log.fileno()).st_size
-        return os.pread(self._log.fileno(), 600, max(start, size - 600)).decode(errors="replace").strip()
+        return os.pread(self._log.fileno(), _LOG_BYTES, max(start, size - _LOG_BYTES)).decode(errors="replace")
 
     def close(self) -> None:
         if self._log.closed:

@@ -126,7 +126,8 @@ WITNESSES = ("onnxruntime", "torch", "onnx-reference")
 _COMMAND = "command="
 _NAMED = re.compile(r"(?P<base>[\w.-]+)(?:\[(?P<options>[^\]]*)\])?(?=@|$)")
 # A path may hold any character, so it is the ".py" that ends it.
-_FUNCTION = re.compile(r"(?:backend=)?(?P<module>[\w.]+|.+?\.py):(?P<attribute>[\w.]+)(?=@|$)")
+_FUNCTION = re.compile(r"(?:backend=|optimizer=)?(?P<module>[\w.]+|.+?\.py):(?P<attribute>[\w.]+)(?=@|$)")
+_OPTIMIZER = "optimizer="
 _BACKEND = re.compile(r"backend=(?P<module>.+?\.py|[\w.]+)(?=@|$)")
 
 
@@ -160,6 +161,8 @@ def parse(name: str) -> Target:
     if name.startswith(_COMMAND):
         return _command(name)
     match = _match(name)
+    if match is None and name.startswith(_OPTIMIZER):
+        raise TargetError(f"target {name}: write it as optimizer=module:function or optimizer=file.py:function")
     if match is None:
         raise TargetError(f"unknown target {name}; see `opdiff targets`, or name a module:function or file.py:function")
     at, python = name[match.end() :].partition("@")[1:]
@@ -167,6 +170,8 @@ def parse(name: str) -> Target:
         target = _configured(_named(match["base"], elsewhere=bool(python)), match["options"])
     else:
         target = Target(name, "code of yours", "user", match.groupdict() | {"folder": os.getcwd()})
+    if name.startswith(_OPTIMIZER):
+        target = replace(target, adapter="user_optimizer", baseline="onnxruntime", only_rewrites=True, patience=2)
     if at and not (python and target.adapter):
         raise TargetError(
             f"target {name}: " + ("name a Python after the @" if target.adapter else "it runs inside opdiff")

@@ -60,6 +60,7 @@ class Traceable:
     identity: bytes
     """All that its trace depends on. A reducer asks about many models that differ only in values or opset."""
     function: Callable[..., list[Any]]
+    names: list[str]
     inputs: list[Tensor]
     samples: list[Tensor]
     """To trace with. Their dynamic dims are at least 2, as torch takes 0 and 1 for constants."""
@@ -128,7 +129,7 @@ def _forms(model: Model, feeds: Feeds, table: Table[Function]) -> Iterator[Trace
         samples = list(map(sample, traced))
         fixed = {name: feed for name, feed in feeds.items() if name not in traced}
         identity = wire.pack([structure, fixed, dynamic, [each.shape for each in samples]])
-        return Traceable(identity, function, [tensors[name] for name in traced], samples, dims, expected)
+        return Traceable(identity, function, traced, [tensors[name] for name in traced], samples, dims, expected)
 
     for dynamic in (True, False) if any(axes.values()) else (False,):
         yield form(list(feeds), dynamic)

@@ -4,6 +4,7 @@ It imports the runtime once and then only forks: each child serves one connectio
 import. `process.py` is the other end.
 """
 
+import faulthandler
 import fcntl
 import importlib
 import json
@@ -30,19 +31,43 @@ def _plain(value: Any) -> Any:
     return [_plain(item) for item in value] if isinstance(value, (list, tuple)) else np.asarray(value)
 
 
+def _roots(adapter: Any) -> list[tuple[str, str]]:
+    if hasattr(adapter, "roots"):
+        return adapter.roots()
+    packages = [sys.modules[name] for name in getattr(adapter, "PACKAGES", ()) if name in sys.modules]
+    folders = [Path(each).resolve() for package in packages for each in package.__path__]
+    return [(str(folder.parent), f"{folder.name}/") for folder in folders]
+
+
+def _call(adapter: Any, options: dict[str, Any], name: str, arguments: list[Any]) -> Any:
+    """Of one of the adapter's optional functions."""
+    if not hasattr(adapter, name):
+        raise NotImplementedError(name)
+    if name == "rewrite":
+        return adapter.rewrite(sys.modules["onnx"].load_from_string(*arguments), **options).SerializeToString()
+    return getattr(adapter, name)(*arguments, **options)
+
+
+def _explain_from_now_on() -> None:
+    # Rust reads it once, at the first error or panic.
+    os.environ["RUST_BACKTRACE"] = "1"
+    importlib.import_module("opdiff.oracles.signals").print_stack_on_crash()
+
+
 def _answer(adapter: Any, options: dict[str, Any], data: bytes, loaded: dict[bytes, Any]) -> bytes:
     wire = sys.modules["opdiff.oracles.wire"]
     outputs: list[Any] = []
     try:
         request = wire.unpack(data)
-        if "upcoming" in request:
-            adapter.prepare([(model, dict(feeds)) for model, feeds in request["upcoming"]], **options)
-            return wire.pack({})
+        if "explain" in request:
+            _explain_from_now_on()
+        if "call" in request:
+            return wire.pack({"outputs": [[_call(adapter, options, request["call"], request["arguments"])]]})
         run = loaded.get(request["model"]) if request["reuse"] else None
         loaded.clear()
         if hasattr(adapter, "use_threads"):
             adapter.use_threads(request["threads"])
-        run = run or adapter.load(request["model"], **options)
+        run = run or adapter.load(request["model"], **options, **request.get("options", {}))
         if request["reuse"]:
             loaded[request["model"]] = run
         for feeds in request["steps"]:
@@ -51,14 +76,17 @@ def _answer(adapter: Any, options: dict[str, Any], data: bytes, loaded: dict[byt
                 raise TypeError(f"the target returned {type(result).__name__}, not a list of outputs")
             outputs.append(_plain(result))
         return wire.pack({"outputs": outputs})
+    except NotImplementedError as error:
+        return wire.pack({"failure": "unsupported", "message": _describe(error), "step": len(outputs)})
     # Not just Exception: a Rust panic and sys.exit() arrive as BaseException.
     except BaseException as error:
-        failure = "unsupported" if isinstance(error, NotImplementedError) else "error"
-        return wire.pack({"failure": failure, "message": _describe(error), "step": len(outputs)})
+        frames = sys.modules["opdiff.oracles.sites"].of_error(error, _roots(adapter))
+        return wire.pack({"failure": "error", "message": _describe(error), "step": len(outputs), "frames": frames})
 
 
 def _serve(connection: Connection, adapter: Any, options: dict[str, Any], introduce: bool) -> None:
     hello: dict[str, Any] = {}
+    faulthandler.enable()
     try:
         if hasattr(adapter, "start"):
             adapter.start(**options)
@@ -68,6 +96,7 @@ def _serve(connection: Connection, adapter: Any, options: dict[str, Any], introd
                 "version": str(adapter.version()),
                 "max_opset": limit,
                 "largest": getattr(adapter, "LARGEST", None),
+                "roots": _roots(adapter),
             }
     except BaseException as error:
         hello = {"broken": _describe(error), "missing": isinstance(error, ModuleNotFoundError)}
@@ -91,7 +120,8 @@ def _import_adapter(name: str) -> Any:
     package = types.ModuleType("opdiff")
     package.__path__ = [str(here.parent)]
     sys.modules["opdiff"] = package
-    importlib.import_module("opdiff.oracles.wire")
+    for helper in ("wire", "sites"):
+        importlib.import_module(f"opdiff.oracles.{helper}")
     try:
         return importlib.import_module(f"opdiff.oracles.adapters.{name}")
     except BaseException as error:

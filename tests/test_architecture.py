@@ -19,7 +19,7 @@ SHAPE_ONLY = {
     *("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"),
 }
 HARNESS_ORDER = [
-    *("__init__", "errors", "budget", "text", "files", "models"),
+    *("__init__", "errors", "budget", "text", "printing", "files", "models"),
     *("judging", "baseline", "reducing", "triage", "reporting", "running", "cli", "pytest_plugin", "__main__"),
 ]
 MAY_IMPORT = {"engine": set(), "generators": {"engine"}, "oracles": {"engine"}}

@@ -19,10 +19,11 @@ from ..judging.symptom import Symptom
 from ..judging.verdicts import Verdict
 from .migration import from_format_1
 from .signature import Signature
+from .site import Site
 from .traits import Trait
 
 FORMAT = 2
-CASE_FILE = "case.json"
+CASE_FILE, REWRITTEN_FILE = "case.json", "rewritten.onnx"
 
 
 class Status(StrEnum):
@@ -44,6 +45,8 @@ class Said(TypedDict):
     version: str
     verdict: Verdict
     detail: str
+    same: NotRequired[bool]
+    """Whether it gives the very result for which the case's target is blamed."""
 
 
 class Worst(TypedDict):
@@ -71,6 +74,7 @@ class Case:
     """Independent oracles that give the same result as each other, and not the engine's."""
     answers: dict[str, Said] = field(default_factory=dict)
     """By target, for each that was asked."""
+    site: Site = field(default_factory=Site)
     worst: Worst = field(default_factory=Worst)
     pending: bool = False
     """Whether it is a failure as it came, which waits to be reduced."""

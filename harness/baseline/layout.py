@@ -36,11 +36,11 @@ def _serialized(plain: Plain, declared: ValueType, name: str) -> bytes:
     return numpy_helper.from_array(plain, name).SerializeToString()
 
 
-def _radii(value: Value | None) -> Plain:
+def radii(value: Value | None) -> Plain:
     if isinstance(value, TensorSequence):
-        return [_radii(item) for item in value.items]
+        return [radii(item) for item in value.items]
     if isinstance(value, Maybe):
-        return _radii(value.item)
+        return radii(value.item)
     if value is None:
         return None
     radius = np.zeros(value.shape) if value.final_radius is None else value.final_radius
@@ -64,7 +64,7 @@ def files(example: Example, history: Sequence[bytes] = ()) -> dict[str, bytes]:
             written[f"{folder}/input_{at}.pb"] = _serialized(feed, graph.inputs[name], name)
         for at, (name, declared) in enumerate({} if example.undefined else graph.outputs.items()):
             written[f"{folder}/output_{at}.pb"] = _serialized(to_plain(values[name]), declared, name)
-            written[f"{folder}/radius_{at}.pb"] = _serialized(_radii(values[name]), declared, name)
+            written[f"{folder}/radius_{at}.pb"] = _serialized(radii(values[name]), declared, name)
     return written
 
 
@@ -154,9 +154,9 @@ def _has_outputs(data_set: Path, folder: Path, undefined: bool) -> bool:
 
 
 def _expectations(data_set: Path, outputs: Feeds, declared: Mapping[str, ValueType]) -> dict[str, Value]:
-    radii = read_values(data_set, "radius", declared) if (data_set / "radius_0.pb").exists() else {}
+    stored = read_values(data_set, "radius", declared) if (data_set / "radius_0.pb").exists() else {}
     values = {name: from_plain(plain, declared[name]) for name, plain in outputs.items()}
-    return {name: _widened(value, radii.get(name)) for name, value in values.items()}
+    return {name: _widened(value, stored.get(name)) for name, value in values.items()}
 
 
 def _widened(value: Value, radius: Plain) -> Value:

@@ -1,70 +1,150 @@
-"""The files of a case that are for people: its model as text, and a script that shows the failure."""
+"""The files of a case that are for people: its model as text, and a short script that shows the failure."""
 
 import re
 from collections.abc import Sequence
-from functools import cache
-from importlib.resources import files as package_files
+from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
+import onnx
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ...engine.example import Example
-from ...engine.ir.functions import LOCAL_DOMAIN
-from ...engine.numerics.tensor import Tensor
-from ...oracles.process import DEFAULT_ENVIRONMENT, ENVIRONMENT
-from ...oracles.targets import Target
-from ..judging.verdicts import PASSED, Judgement, Verdict
-from ..judging.workers import threads_for
-from ..text import model_text
+from ...engine.ir.dtypes import NAMES, STRING, to_code
+from ...engine.ir.graph import OptionalType, SequenceType
+from ...engine.numerics.tensor import Maybe, Plain, Tensor, TensorSequence
+from ...oracles.process import OUT_OF_MEMORY
+from ..judging.compare import compare
+from ..judging.verdicts import Verdict
+from ..judging.workers import Workers, threads_for
+from ..printing import model_text, parsed_back
 from . import layout
+from .failure import Failure
+from .literals import TooLarge, dtype_source, literal, long_string
+from .releases import release_order
 
-_SCRIPTS = Environment(loader=PackageLoader(__package__), undefined=StrictUndefined, keep_trailing_newline=True)
+SCRIPT_FILE = "repro.py"
+_SCRIPTS = Environment(
+    loader=PackageLoader(__package__), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+)
+# Everything that a user or a target chose goes in as a Python literal.
+_SCRIPTS.filters.update(repr=repr, literal=literal, dtype=dtype_source, code=to_code, long_string=long_string)
+_IMPORTS = {
+    **{f"{name}.": f"import {name}" for name in ("contextlib", "ctypes", "faulthandler", "importlib", "operator")},
+    **{f"{name}.": f"import {name}" for name in ("os", "resource", "runpy", "shutil", "subprocess", "sys", "tempfile")},
+    "Path(": "from pathlib import Path",
+    "ml_dtypes.": "import ml_dtypes",
+    "np.": "import numpy as np",
+    "onnx.": "import onnx",
+}
+_RUNS_OF_A_FLAKE = 50
 
 
-def case_files(
-    example: Example, target: Target, timeout: float, history: Sequence[bytes] = (), failed: Judgement = PASSED
-) -> dict[str, bytes]:
-    """All but `case.json`."""
-    is_alone = target.adapter and not history
-    script = (
-        _script(example, target, timeout, failed) if is_alone else _SCRIPTS.get_template("replay.py.jinja").render()
-    )
-    texts = {"model.txt": model_text(example.proto), "repro.py": script}
+def case_files(example: Example, history: Sequence[bytes] = (), script: str = "") -> dict[str, bytes]:
+    """All but `case.json`. Without a script of its own, a case gets one that has opdiff replay it."""
+    script = script or _SCRIPTS.get_template("replay.py.jinja").render() + "\n"
+    texts = {"model.txt": model_text(example.proto), SCRIPT_FILE: script}
     return layout.files(example, history) | {name: text.encode(errors="replace") for name, text in texts.items()}
 
 
-@cache
-def _source(adapter: str) -> str:
-    source = _bundled(adapter, set())
-    return f"from opdiff.oracles.adapters.{adapter} import *\n" if "\nfrom .." in source else source
+def as_text(serialized: bytes) -> tuple[str, onnx.ModelProto | None]:
+    """A model's brief text, and what that parses to if it is the whole model."""
+    model = onnx.load_from_string(serialized)
+    text = model_text(model, brief=True)
+    return text, parsed_back(text, model)
 
 
-def _bundled(adapter: str, held: set[str]) -> str:
-    """An adapter's source, with that of each sibling in place of its import."""
-    if adapter in held:
-        return ""
-    held.add(adapter)
-    source = (package_files("opdiff.oracles.adapters") / f"{adapter}.py").read_text()
-    return re.sub(r"(?m)^from \.(\w+) import .*\n", lambda line: _bundled(line[1], held) + "\n\n", source)
+def _value(plain: Plain, path: str, declared: object) -> str:
+    """A literal, or else what reads it from the case's folder."""
+    try:
+        return literal(plain)
+    except TooLarge:
+        kinds: dict[type, tuple[str, str]] = {
+            SequenceType: ("list", "Sequence"),
+            OptionalType: ("optional", "Optional"),
+        }
+        plain_kind, proto = kinds.get(type(declared), ("array", "Tensor"))
+        return f'onnx.numpy_helper.to_{plain_kind}(onnx.{proto}Proto.FromString((case / "{path}.pb").read_bytes()))'
 
 
-def _ruled_out(example: Example, failed: Judgement) -> dict[tuple[int, str], tuple[tuple[int, ...], str]]:
-    """Stored radii leave an element open that has a set of answers, so the script looks for the wrong one."""
-    expected = example.values[failed.step].get(failed.output)
-    if failed.verdict != Verdict.VALUE or not (isinstance(expected, Tensor) and expected.answers):
-        return {}
-    actual = failed.answer.outputs[failed.step][list(example.model.graph.outputs).index(failed.output)]
-    return {(failed.step, failed.output): (failed.index, repr(actual.item(failed.index)))}
+def _check(failure: Failure) -> dict[str, Any]:
+    """What the template needs to show that the failing output is wrong."""
+    example, failed = failure.example, failure.judgement
+    graph = example.model.graph
+    if not failed.output:
+        return {"count": len(graph.outputs)} if failed.verdict.is_wrong_result else {}
+    at, declared = list(graph.outputs).index(failed.output), graph.outputs[failed.output]
+    whole = example.values[failed.step][failed.output]
+    expected, actual = whole.item if isinstance(whole, Maybe) else whole, failed.answer.outputs[failed.step][at]
+    place, item = f"outputs[{at}]", ""
+    if expected is None:
+        return {"place": place, "length": None}
+    if isinstance(expected, TensorSequence):
+        if not isinstance(actual, list) or len(actual) != len(expected.items):
+            return {"place": place, "length": len(expected.items)}
+        number = [compare(*pair).verdict for pair in zip(expected.items, actual)].index(failed.verdict)
+        expected, actual, item = expected.items[number], actual[number], f"[{number}]"
+    assert isinstance(expected, Tensor)
+    check: dict[str, Any] = {"place": place + item, "tensor": expected}
+    if failed.verdict != Verdict.VALUE:
+        return check
+    if expected.answers and (stray := expected.answers.stray(actual)):
+        return check | {"index": stray[0], "allowed": stray[1], "wrong": str(actual[stray[0]])}
+
+    def stored(kind: str, plain: Plain) -> str:
+        source = _value(plain, f"test_data_set_{failed.step}/{kind}_{at}", declared)
+        return source + item * source.startswith("onnx.")
+
+    radius = layout.radii(expected)
+    return check | {
+        "expected": stored("output", expected.plain()),
+        "radius": stored("radius", radius) * bool(np.any(radius)),
+    }
 
 
-def _script(example: Example, target: Target, timeout: float, failed: Judgement) -> str:
-    # Everything that a user or a target chose goes in as a Python literal.
-    return _SCRIPTS.get_template("repro.py.jinja").render(
-        environment=repr(ENVIRONMENT | {"MALLOC_PERTURB_": DEFAULT_ENVIRONMENT["MALLOC_PERTURB_"]}),
-        options=repr(dict(target.options)),
-        inline=LOCAL_DOMAIN in example.model.opsets and not target.keeps_functions,
-        ruled_out=repr(_ruled_out(example, failed)),
-        threads=threads_for(example),
+def standalone_script(workers: Workers, failure: Failure, *, is_flaky: bool, needs_bytes: bool, source: str) -> str:
+    """With `needs_bytes` it loads model.onnx. `source` is the model in plain torch, for a target that runs that."""
+    example, failed, target = failure.example, failure.judgement, workers.target(failure.target)
+    graph, (text, parsed) = example.model.graph, as_text(example.serialized)
+    steps = [
+        {
+            name: _value(feed, f"test_data_set_{step}/input_{at}", graph.inputs[name])
+            for at, (name, feed) in enumerate(feeds.items())
+        }
+        for step, feeds in enumerate(example.steps[: None if failed.verdict.is_fatal else failed.step + 1])
+    ]
+    types = " ".join(map(str, [*graph.inputs.values(), *graph.outputs.values()]))
+    body = _SCRIPTS.get_template("repro.py.jinja").render(
+        target=target,
+        options=target.options,
+        text=text if parsed and not needs_bytes else "",
+        source=source,
+        steps=steps,
+        graph=graph,
+        inlines=example.serialized != example.proto.SerializeToString(),
+        exotic=[
+            name
+            for dtype, name in NAMES.items()
+            if dtype.type.__module__ != "numpy" and re.search(rf"\b{name}\b", types)
+        ],
+        has_strings=NAMES[STRING] in types,
+        verdict=failed.verdict,
+        release=release_order(workers.version(failure.target)),
+        check=_check(failure),
         undefined=example.undefined,
-        timeout=timeout * target.patience,
-        adapter=_source(target.adapter),
+        runs=_RUNS_OF_A_FLAKE if is_flaky else 1,
+        threads=threads_for(example),
+        timeout=workers.full_timeout(failure.target),
+        memory=workers.memory if failed.answer.ending == OUT_OF_MEMORY else 0,
     )
+    return _with_imports(body)
+
+
+def _with_imports(body: str) -> str:
+    """The template marks their place, and what follows it shows which are needed."""
+    head, _, rest = body.partition("IMPORTS\n")
+    if "(case / " in rest or "case," in rest:
+        rest = rest.replace("CASE\n", "case = Path(__file__).parent\n", 1)
+    rest = rest.replace("CASE\n", "", 1)
+    lines = [line for use, line in _IMPORTS.items() if re.search(rf"(?<![\w.]){re.escape(use)}", rest)]
+    return re.sub(r"\n{3,}(?!def |class )", "\n\n", head + "\n".join(lines) + "\n" + rest).rstrip() + "\n"

@@ -16,6 +16,7 @@ from ..judging.workers import threads_for
 from . import layout
 from .case import CASE_FILE, Case, Status, read_case
 from .failure import Failure
+from .releases import release_order
 
 _RUNS = 3
 _FLAKY_RUNS = 16
@@ -88,12 +89,6 @@ def cpu_features() -> str:
     return (
         " ".join(sorted(filter(_VECTOR_FEATURES.fullmatch, cpuinfo("flags", "Features").split()))) or platform.machine()
     )
-
-
-def release_order(version: str) -> list[int]:
-    """Of the leading numbers alone: a build's label says nothing about its age."""
-    numbers = re.search(r"\d+(\.\d+)*", version)
-    return list(map(int, numbers[0].split("."))) if numbers else []
 
 
 def replay(judge: Judge, name: str, saved: Saved, timeout: float | None = None) -> Replayed:

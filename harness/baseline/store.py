@@ -67,6 +67,15 @@ class Store:
     def edit(self, case: Case) -> None:
         write_atomically(self.folder / case.name / CASE_FILE, case.to_json())
 
+    def renew(self, case: Case, files: Mapping[str, bytes]) -> None:
+        """Replaces these files of a saved case."""
+        for name, data in {**files, CASE_FILE: case.to_json()}.items():
+            write_atomically(self.folder / case.name / name, data)
+
+    def delete(self, name: str) -> None:
+        with self._locked(), self._staging() as staging:
+            (self.folder / name).rename(staging)
+
     def withdraw(self, name: str) -> bool:
         """Removes a case that others have replaced, unless someone has accepted it. Says whether it is gone."""
         with self._locked(), self._staging() as staging:

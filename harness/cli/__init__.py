@@ -17,6 +17,7 @@ from .fuzz import fuzz
 from .listings import ops, targets
 from .replay import replay
 from .shapes import shapes
+from .upkeep import prune, refresh
 
 app = typer.Typer(
     help="Find where an ONNX implementation departs from the specification.",
@@ -25,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (fuzz, replay, accept, check, shapes, targets, ops):
+for command in (fuzz, replay, accept, refresh, prune, check, shapes, targets, ops):
     app.command()(command)
 
 

@@ -3,11 +3,14 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from ..errors import BadInput
+
+if TYPE_CHECKING:
+    from ..running.plan import Plan
 
 Targets = Annotated[
     list[str] | None,
@@ -22,6 +25,16 @@ Out = Annotated[Path | None, Option(metavar="DIR", help="Where to report.", show
 Timeout = Annotated[str | None, Option(metavar="DURATION", help="When a model counts as hung.", show_default="10s")]
 Memory = Annotated[str | None, Option(metavar="SIZE", help="The memory cap of each worker.", show_default="4G")]
 Dims = Annotated[list[str] | None, Option("--dim", metavar="NAME=N", help="Fix the length of an input dim.")]
+
+
+def case_settings(cases: Path | None, **flags: Any) -> "Plan":
+    """Of a command that works on a folder of cases. That has to exist."""
+    from ..running.plan import Plan, from_flags, from_project
+
+    plan = Plan(**from_project(Path.cwd()) | from_flags(cases=cases, **flags))
+    if not Path(plan.cases).is_dir():
+        raise BadInput(f"there is no folder {plan.cases}; name the folder of cases with --cases")
+    return plan
 
 
 def dim_bindings(dims: Sequence[str]) -> dict[str, int]:

@@ -100,12 +100,12 @@ def dissenters(workers: Workers, example: Example, accuser: str = "") -> list[st
             wrong.append(name)
     for first, second in combinations(wrong, 2):
         independent = workers.target(first).codebase != workers.target(second).codebase
-        if independent and _agree(example, workers.answer(first, example), workers.answer(second, example)):
+        if independent and agree(example, workers.answer(first, example), workers.answer(second, example)):
             return [first, second]
     return []
 
 
-def _agree(example: Example, first: Answer, second: Answer) -> bool:
+def agree(example: Example, first: Answer, second: Answer) -> bool:
     for values, ours, theirs in zip(example.values, first.outputs, second.outputs):
         for name, one, other in zip(example.model.graph.outputs, ours, theirs):
             expected = values[name]

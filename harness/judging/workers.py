@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from importlib.metadata import version
 from statistics import mean, median
-from typing import Self
+from typing import Any, Self
 
 from ...engine.example import Example
 from ...engine.registry import OPERATORS
@@ -32,7 +32,7 @@ class Workers:
     def __init__(
         self, timeout: float = DEFAULT_TIMEOUT, memory: int = DEFAULT_MEMORY, is_stopped: Callable[[], bool] = bool
     ) -> None:
-        self.timeout, self._memory, self._is_stopped = timeout, memory, is_stopped
+        self.timeout, self.memory, self._is_stopped = timeout, memory, is_stopped
         self.budget = UNLIMITED
         """Once it is spent, or the run is stopped, asking or waiting raises OutOfTime."""
         self._targets: dict[str, Target] = {}
@@ -66,7 +66,7 @@ class Workers:
         """Lets several targets import at the same time."""
         for name in names:
             if name not in self._workers and self.target(name).adapter:
-                self._workers[name] = Worker(self.target(name), self._memory, self.check_time)
+                self._workers[name] = Worker(self.target(name), self.memory, self.check_time)
 
     def worker(self, name: str) -> Worker:
         self.launch([name])
@@ -117,11 +117,18 @@ class Workers:
 
     def prepare(self, name: str, examples: Iterable[Example]) -> None:
         """Tells a target that works in batches what it is about to be asked."""
-        upcoming = [(self._bytes_for(name, example), feeds) for example in examples for feeds in example.steps]
-        self.worker(name).prepare(upcoming, self.full_timeout(name))
+        upcoming = [(self.bytes_for(name, example), feeds) for example in examples for feeds in example.steps]
+        self.call(name, "prepare", upcoming)
 
-    def ask(self, name: str, example: Example, timeout: float | None = None, reuse: bool = False) -> Answer:
-        """`answer`, but nothing is remembered."""
+    def call(self, name: str, function: str, *arguments: Any) -> Any:
+        """Of one of the adapter's optional functions. None if there is no such function, or it fails."""
+        self.check_time()
+        return self.worker(name).call(function, *arguments, timeout=self.full_timeout(name))
+
+    def ask(
+        self, name: str, example: Example, timeout: float | None = None, reuse: bool = False, **more: Any
+    ) -> Answer:
+        """`answer`, but nothing is remembered. `more` is for `Worker.run`."""
         self.check_time()
         target, worker, model = self.target(name), self.worker(name), example.model
         if worker.max_opset and model.opsets.get("", 0) > worker.max_opset:
@@ -129,12 +136,14 @@ class Workers:
         # The engine's own oracles know every dialect.
         if model.dialect != target.dialect and not target.keeps_functions and any(map(OPERATORS.dialects, model.ops)):
             return Answer(failure="unsupported", message=f"the model is in the dialect of {model.dialect}")
-        serialized = self._bytes_for(name, example)
+        serialized = self.bytes_for(name, example)
         start = time.monotonic()
-        answer = worker.run(serialized, example.steps, timeout or self.full_timeout(name), reuse, threads_for(example))
+        answer = worker.run(
+            serialized, example.steps, timeout or self.full_timeout(name), reuse, threads_for(example), **more
+        )
         if not answer.failure and not reuse:
             self._seconds[name].append(time.monotonic() - start)
         return answer
 
-    def _bytes_for(self, name: str, example: Example) -> bytes:
+    def bytes_for(self, name: str, example: Example) -> bytes:
         return example.proto.SerializeToString() if self.target(name).keeps_functions else example.serialized

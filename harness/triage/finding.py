@@ -1,6 +1,7 @@
 """Turns a failure into a case: as it came, or reduced and with what the other oracles say."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -8,16 +9,18 @@ from ...engine.example import Example
 from ...engine.ir.graph import bare
 from ...engine.numerics.tensor import to_plain
 from ...oracles import wire
-from ..baseline.case import Case, Said, Worst, case_name
+from ..baseline.case import REWRITTEN_FILE, Case, Said, Worst, case_name
 from ..baseline.failure import Failure
-from ..baseline.script import case_files
+from ..baseline.script import as_text, case_files, standalone_script
 from ..baseline.signature import Signature
+from ..baseline.site import Site
 from ..baseline.standing import cpu_features
 from ..judging import blame
 from ..judging.judge import Judge
-from ..judging.verdicts import Judgement
+from ..judging.verdicts import Judgement, Verdict
 from ..text import value_text
 from .causes import Finding, Origin
+from .locating import rewritten, site_of
 
 _LONGEST_DETAIL = 2000
 
@@ -27,14 +30,14 @@ def pending(judge: Judge, failure: Failure, origin: Origin | None = None, *, iso
     example, signature = failure.example, Signature.of(failure.symptom, failure.profile)
     name = case_name(failure.target, signature, example.serialized + wire.pack(example.steps))
     case = _case(judge, name, failure.target, failure, signature, {}, pending=True, minimal=False)
-    return Finding(case, _files(judge, failure, failure.judgement.answer.history), failure, origin, isolated)
+    return Finding(case, case_files(example, failure.judgement.answer.history), failure, origin, isolated)
 
 
 def unreduced(judge: Judge, failure: Failure) -> Finding:
     """The last resort, where looking into a failure fails."""
     signature = Signature.of(failure.symptom, failure.profile)
     case = _case(judge, case_name(failure.target, signature), failure.target, failure, signature, {}, minimal=False)
-    return Finding(case, _files(judge, failure, ()), failure)
+    return Finding(case, case_files(failure.example), failure)
 
 
 def witnessed(
@@ -53,11 +56,43 @@ def witnessed(
     answers = {each: judge.verdict(each, example) for each in able if each != name}
     blamed, agreeing = blame.blamed(judge, name, example, failure.judgement)
     case = _case(judge, case_name(blamed, signature), blamed, failure, signature, answers, agreeing=agreeing, **notes)
-    return Finding(case, _files(judge, failure, history), failure)
+    site, files = described(judge, failure, history, is_flaky=case.flaky)
+    return Finding(replace(case, site=site), files, failure)
 
 
-def _files(judge: Judge, failure: Failure, history: Sequence[bytes]) -> dict[str, bytes]:
-    return case_files(failure.example, judge.target(failure.target), judge.timeout, history, failure.judgement)
+def described(
+    judge: Judge, failure: Failure, history: Sequence[bytes], is_flaky: bool
+) -> tuple[Site, dict[str, bytes]]:
+    """A case's site, and its files."""
+    name, example = failure.target, failure.example
+    if history or not judge.target(name).adapter:
+        return Site(tuple(failure.judgement.answer.frames)), case_files(example, history)
+    after = rewritten(judge, failure)
+    site = site_of(judge, failure, after, is_flaky)
+    feeds, can_tell = example.steps[failure.judgement.step], failure.judgement.verdict != Verdict.TIMEOUT
+    source = judge.call(name, "source", judge.bytes_for(name, example), feeds) if can_tell else None
+    script = ""
+    if source or not judge.target(name).keeps_functions:
+        needs_bytes = can_tell and not (is_flaky or source) and _needs_bytes(judge, failure)
+        script = standalone_script(judge, failure, is_flaky=is_flaky, needs_bytes=needs_bytes, source=source or "")
+    return site, case_files(example, (), script) | ({REWRITTEN_FILE: after} if after else {})
+
+
+def _needs_bytes(judge: Judge, failure: Failure) -> bool:
+    """The parser stores constants in typed fields, which a runtime reads with other code than raw bytes."""
+    example, parsed = failure.example, as_text(failure.example.serialized)[1]
+    if not parsed:
+        return True
+    twin = Example(example.model, example.steps, example.undefined)
+    twin.__dict__.update(values=example.values, serialized=parsed.SerializeToString())
+    return judge.verdict(failure.target, twin).verdict != failure.judgement.verdict
+
+
+def _said(judge: Judge, name: str, said: Judgement, failure: Failure) -> Said:
+    own, shown = failure.judgement, Said(version=judge.version(name), verdict=said.verdict, detail=said.detail[:300])
+    if said is not own and said.verdict.is_wrong_result and own.verdict.is_wrong_result:
+        shown["same"] = blame.agree(failure.example, own.answer, said.answer)
+    return shown
 
 
 def _case(
@@ -79,9 +114,9 @@ def _case(
         judgement.detail[:_LONGEST_DETAIL],
         beside=tuple(each.symptom for each in failure.facets if not signature.covers(each.symptom)),
         answers={
-            each: Said(version=judge.version(each), verdict=said.verdict, detail=said.detail[:300])
-            for each, said in ({failure.target: judgement} | answers).items()
+            each: _said(judge, each, said, failure) for each, said in ({failure.target: judgement} | answers).items()
         },
+        site=Site(tuple(judgement.answer.frames)),
         worst=Worst() if example.undefined else _worst(example, judgement),
         undefined=example.undefined,
         cpu=cpu_features(),

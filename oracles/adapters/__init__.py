@@ -6,11 +6,12 @@
 - optionally `max_opset() -> int`, the newest opset that the installed release takes;
 - optionally `use_threads(count)`, called before each `load`;
 - optionally `LARGEST`, the elements of a tensor beyond which a generated model would take it too long;
-- optionally `prepare(cases, **options)`, told of the pairs of model and feeds that are about to be run.
+- optionally `prepare(cases, **options)`, told of the pairs of model and feeds that are about to be run;
+- optionally `PACKAGES`, the Python packages in whose lines the site of a failure is sought;
+- for an optimizer, `rewrite(model: ModelProto, **options)`, which gives the optimized model; and optionally
+  `passes(**options)`, the names that `rewrite` and `load` leave out if they are given as `without`;
+- for a target that runs opdiff's torch lowerings, `source(model, feeds, **options)`, the same in plain torch.
 
-`load` and `run` raise NotImplementedError where the runtime says that it lacks something.
-
-A case's `repro.py` holds the module's source, with that of a sibling in place of each `from .sibling import ...`. So
-such an import fits on one line and renames nothing, and the two modules share no name but those above. Only an adapter
-whose runtime is part of opdiff imports from further up. The interpreter may be as old as Python 3.9.
+`load` and `run` raise NotImplementedError where the runtime says that it lacks something. The interpreter may be as old
+as Python 3.9.
 """

@@ -2,7 +2,7 @@
 
 import ctypes
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,8 @@ import onnxruntime as ort
 from onnxruntime.capi import onnxruntime_pybind11_state as native
 
 from .limits import array_dtype, is_numpys, nodes_of
+from .onnxruntime_passes import RULES, transformers
+from .scratch import scratch_folder
 
 # Limits that onnxruntime declares in words, under the status of an ordinary failure.
 _DECLARED_LIMITS = re.compile(
@@ -56,6 +58,7 @@ _DECLARED_LIMITS = re.compile(
 _OUTSIDE_SCHEMA = r"has (in|out)put size \d+ not in range|(Unrecognized|Required) attribute|Type Error: Type '"
 _CPU = "CPUExecutionProvider"
 _THREADS = [1]
+_TRIVIAL = '<ir_version: 7, opset_import: ["": 13]> g (float[1] x) => (float[1] y) { y = Add(x, x) }'
 
 
 def version() -> str:
@@ -63,15 +66,11 @@ def version() -> str:
 
 
 def max_opset() -> int:
-    return onnxruntime_opset()
+    return max(schema.since_version for schema in native.get_all_operator_schema() if not schema.domain)
 
 
 def use_threads(count: int) -> None:
     _THREADS[0] = count
-
-
-def onnxruntime_opset() -> int:
-    return max(schema.since_version for schema in native.get_all_operator_schema() if not schema.domain)
 
 
 def _guarded(action: Callable[..., Any], *arguments: Any) -> Any:
@@ -119,7 +118,9 @@ def _setting(options: Any, name: str, text: str) -> Any:
     return choices[text] if choices else kind(text)
 
 
-def _session(model: bytes, optimize: bool = False, provider: str = _CPU, **settings: str) -> Any:
+def _session(
+    model: bytes, optimize: bool = False, provider: str = _CPU, without: Sequence[str] = (), **settings: str
+) -> Any:
     options, provider_options = ort.SessionOptions(), {}
     levels = ort.GraphOptimizationLevel
     options.graph_optimization_level = levels.ORT_ENABLE_ALL if optimize else levels.ORT_DISABLE_ALL
@@ -136,7 +137,9 @@ def _session(model: bytes, optimize: bool = False, provider: str = _CPU, **setti
             provider_options[key] = text
         else:
             setattr(options, name, _setting(options, name, text))
-    return ort.InferenceSession(model, options, [(provider, provider_options)], enable_fallback=False)
+    return ort.InferenceSession(
+        model, options, [(provider, provider_options)], enable_fallback=False, disabled_optimizers=list(without)
+    )
 
 
 def start(provider: str = _CPU, **settings: Any) -> None:
@@ -144,18 +147,26 @@ def start(provider: str = _CPU, **settings: Any) -> None:
         raise LookupError(f"it has no {provider}, only {' and '.join(ort.get_available_providers())}")
     if set(settings) - {"optimize"} or provider != _CPU:
         # A provider that is built in may still fail to load, and onnxruntime then goes on without it.
-        text = '<ir_version: 7, opset_import: ["": 13]> g (float[1] x) => (float[1] y) { y = Add(x, x) }'
         settings["config.session.disable_cpu_ep_fallback"] = "0"
-        session = _session(onnx.parser.parse_model(text).SerializeToString(), provider=provider, **settings)
+        session = _session(onnx.parser.parse_model(_TRIVIAL).SerializeToString(), provider=provider, **settings)
         if provider not in session.get_providers():
             raise RuntimeError(f"{provider} is installed but did not load")
 
 
+def passes(**options: Any) -> list[str]:
+    model = onnx.parser.parse_model(_TRIVIAL).SerializeToString()
+    options["log_severity_level"] = "1"
+    return RULES + transformers(lambda: _session(model, **options))
+
+
+def rewrite(model: onnx.ModelProto, **options: Any) -> onnx.ModelProto:
+    with scratch_folder() as folder:
+        path = options["optimized_model_filepath"] = str(folder / "model.onnx")
+        _session(model.SerializeToString(), **options)
+        return onnx.load(path)
+
+
 def load(model: bytes, **options: Any) -> Callable[[dict[str, Any]], list[Any]]:
-    return session_runner(model, **options)
-
-
-def session_runner(model: bytes, **options: Any) -> Callable[[dict[str, Any]], list[Any]]:
     try:
         session = _guarded(lambda: _session(model, **options))
     except native.InvalidGraph as error:

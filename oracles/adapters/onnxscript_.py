@@ -1,16 +1,51 @@
 """onnxscript's optimizer."""
 
-from collections.abc import Callable
+from collections.abc import Collection
+from contextlib import ExitStack
 from typing import Any
+from unittest import mock
 
+import onnx_ir.passes
 import onnxscript.optimizer
+from onnx_ir.passes import common
+from onnxscript import rewriter
+from onnxscript.optimizer import _constant_folding
 
-from .rewritten import load_rewritten, max_opset  # noqa: F401
+from .rewritten import loader, max_opset  # noqa: F401
+
+PACKAGES = ("onnxscript", "onnx_ir")
 
 
 def version() -> str:
     return onnxscript.__version__
 
 
-def load(model: bytes) -> Callable[[dict[str, Any]], list[Any]]:
-    return load_rewritten(model, onnxscript.optimizer.optimize)
+def _name_of(rule: Any) -> str:
+    """One without a name goes by its module and the operators that it matches."""
+    module = rule._replacement_pattern._function.__module__.rpartition(".")[2]
+    return rule.name or f"{module}({', '.join(str(node.op) for node in rule._target_pattern)})"
+
+
+def _pass_classes() -> dict[str, Any]:
+    classes = {name: getattr(common, name) for name in common.__all__}
+    return {"FoldConstantsPass": _constant_folding.FoldConstantsPass} | classes
+
+
+def passes() -> list[str]:
+    return list(dict.fromkeys([*map(_name_of, rewriter._DEFAULT_REWRITE_RULES), *_pass_classes()]))
+
+
+def rewrite(model: Any, without: Collection[str] = ()) -> Any:
+    """It has no switch for a rule or a pass, so they are made to do nothing."""
+    with ExitStack() as stack:
+        for rule in (
+            each for each in (rewriter._DEFAULT_REWRITE_RULES if without else ()) if _name_of(each) in without
+        ):
+            stack.enter_context(mock.patch.object(rule, "try_rewrite", return_value=None))
+        for name in without:
+            if kind := _pass_classes().get(name):
+                stack.enter_context(mock.patch.object(kind, "call", lambda _, m: onnx_ir.passes.PassResult(m, False)))
+        return onnxscript.optimizer.optimize(model)
+
+
+load = loader(rewrite)

@@ -1,16 +1,32 @@
 """OnnxSlim."""
 
-from collections.abc import Callable
+from collections.abc import Collection
 from typing import Any
 
 import onnxslim
+from onnxslim.core.optimization import OptimizationSettings
+from onnxslim.core.pattern.registry import get_fusion_patterns
 
-from .rewritten import load_rewritten, max_opset  # noqa: F401
+from .rewritten import loader, max_opset  # noqa: F401
+
+PACKAGES = ("onnxslim",)
 
 
 def version() -> str:
     return onnxslim.__version__
 
 
-def load(model: bytes) -> Callable[[dict[str, Any]], list[Any]]:
-    return load_rewritten(model, onnxslim.slim)
+def passes() -> list[str]:
+    """graph_fusion is all of the patterns together."""
+    steps = (name for name in OptimizationSettings.keys() if name != "graph_fusion")  # noqa: SIM118
+    return [*steps, *get_fusion_patterns(), "shape_infer"]
+
+
+def rewrite(model: Any, without: Collection[str] = ()) -> Any:
+    skipped = list(without) or None
+    return onnxslim.slim(
+        model, skip_optimizations=skipped, skip_fusion_patterns=skipped, no_shape_infer="shape_infer" in without
+    )
+
+
+load = loader(rewrite)

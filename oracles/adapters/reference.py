@@ -13,6 +13,7 @@ from .limits import declared_limits, require_passable
 _DECLARED_LIMITS = (r"No implementation for operator", r"must be installed")
 
 LARGEST = 2**14
+PACKAGES = ("onnx",)
 
 
 def version() -> str:

@@ -9,6 +9,7 @@ import torch
 
 from ...engine.ir.proto import from_proto
 from ..lowering import LOWERINGS, from_torch, function_for, run_graph, to_torch
+from ..torch_source import eager
 
 torch.set_num_threads(1)
 LOWERINGS.ops()
@@ -19,6 +20,10 @@ def version() -> str:
 
 
 use_threads = torch.set_num_threads
+
+
+def source(model: bytes, feeds: dict[str, Any]) -> str:
+    return eager(from_proto(onnx.load_from_string(model)), feeds)
 
 
 def load(model: bytes) -> Callable[[dict[str, Any]], list[Any]]:

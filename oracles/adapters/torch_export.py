@@ -5,6 +5,7 @@ with `optimize` off and on, and a Roll of floats as a complex one too. The answe
 """
 
 import logging
+import math
 import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -24,12 +25,13 @@ from ...engine.evaluate import evaluate
 from ...engine.ir.graph import Model
 from ...engine.ir.proto import from_proto
 from ...engine.numerics.tensor import Feeds, to_plain
-from .. import wire
+from .. import torch_source, wire
 from ..lowering import LOWERINGS, from_torch, function_for
 from ..tracing import Together, Traceable, misfit, rolls_floats, traced
 
 _DECLARED_LIMITS = r"No ONNX function found|(?i:unsupported|not (yet )?(supported|implemented)|only supports?)"
 _SMALLEST_BATCH = 3
+PACKAGES = ("torch", "onnxscript", "onnx_ir")
 _prepared: dict[bytes, list[Any] | None] = {}
 
 
@@ -61,7 +63,7 @@ def _exported(program: torch.export.ExportedProgram, options: dict[str, str]) ->
         while cause.__cause__:
             cause = cause.__cause__
         is_limit = isinstance(cause, NotImplementedError) or re.search(_DECLARED_LIMITS, str(cause))
-        raise (NotImplementedError if is_limit else RuntimeError)(f"{type(cause).__name__}: {cause}") from None
+        raise (NotImplementedError if is_limit else RuntimeError)(f"{type(cause).__name__}: {cause}") from cause
 
 
 @lru_cache(64)
@@ -105,11 +107,22 @@ def _answer(model: Model, feeds: Feeds, options: dict[str, str]) -> list[Any]:
                 outputs = _run(exported, dict(zip(exported.graph.inputs, form.inputs)), list(exported.graph.outputs))
             except InvalidModel as error:
                 raise ValueError(f"the model exported with {label} cannot run: {error}") from None
-            results.append((misfit(outputs, form.expected), label, outputs))
-    (wrong, _), label, outputs = max(results, key=lambda result: result[0])
-    if wrong:
-        print(f"exported with {label}")
-    return outputs
+            results.append((misfit(outputs, form.expected), outputs))
+    return max(results, key=lambda result: result[0])[1]
+
+
+def source(model: bytes, feeds: Feeds, **options: str) -> str:
+    """Of the variant that fares worst."""
+    parsed, variants = _parsed(model), []
+    for as_complex, form, program in _variants(parsed, feeds, options):
+        for optimize in _chosen(options, "optimize"):
+            chosen = {"complex": str(as_complex).lower(), "optimize": str(optimize).lower()}
+            badness = (math.inf, math.inf)
+            with suppress(RuntimeError, ValueError):
+                badness = misfit(_answer(parsed, feeds, chosen), form.expected)
+            variants.append((badness, form, program, optimize))
+    _, form, program, optimize = max(variants, key=lambda variant: variant[0])
+    return torch_source.exported(program, dict(zip(form.names, form.inputs)), form.samples, form.dynamic, optimize)
 
 
 def _export_together(cases: list[tuple[bytes, list[Traceable]]], options: dict[str, str]) -> None:

@@ -17,6 +17,7 @@ from ..lowering import from_torch, function_for, run_graph, to_torch
 torch.set_num_threads(1)
 LAUNCHERS.ops()
 LARGEST = 2**13 if mode.INTERPRETED else None
+PACKAGES = ("opdiff.engine",)
 
 
 def version() -> str:

@@ -13,6 +13,7 @@ from .limits import declared_limits, fed_inputs, require_passable
 
 # Besides OpNotImplemented, which is a NotImplementedError.
 _DECLARED_LIMITS = (r"must be a constant",)
+PACKAGES = ("tvm",)
 
 
 def version() -> str:

@@ -37,7 +37,7 @@ def _import_file(path: Path) -> Any:
 
 
 @cache
-def _resolve(module: str = "", attribute: str = "", entry_point: str = "", folder: str = "") -> Any:
+def resolve(module: str = "", attribute: str = "", entry_point: str = "", folder: str = "") -> Any:
     """`folder` is where the target was named, for a repro script that is run from elsewhere."""
     if entry_point:
         module, _, attribute = _entry_point(entry_point).partition(":")
@@ -53,7 +53,16 @@ def _resolve(module: str = "", attribute: str = "", entry_point: str = "", folde
 
 
 def start(**where: str) -> None:
-    _resolve(**where)
+    resolve(**where)
+
+
+def roots() -> list[tuple[str, str]]:
+    """Its package; for a single file, its folder, unless other packages are installed there."""
+    package = sys.modules[_modules[-1].__name__.partition(".")[0]]
+    if hasattr(package, "__path__"):
+        return [(str(Path(each).resolve().parent), f"{package.__name__}/") for each in package.__path__]
+    path = Path(package.__file__ or "").resolve()
+    return [(str(path.parent), path.name if path.parent.name.endswith("-packages") else "")]
 
 
 def version() -> str:
@@ -78,7 +87,7 @@ def _load_on_backend(backend: Any, model: onnx.ModelProto) -> Callable[[dict[str
 
 
 def load(model: bytes, **where: str) -> Callable[[dict[str, Any]], list[Any]]:
-    found = _resolve(**where)
+    found = resolve(**where)
     if hasattr(found, "prepare"):
         return _load_on_backend(found, onnx.load_from_string(model))
     return lambda feeds: found(onnx.load_from_string(model), feeds)

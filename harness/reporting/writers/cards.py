@@ -11,7 +11,8 @@ from ...baseline import layout
 from ...baseline.case import Case, Worst, read_case
 from ...baseline.signature import Signature
 from ...errors import BadInput
-from ...text import count, model_text, one_line, replay_command, value_text
+from ...printing import model_text
+from ...text import count, one_line, replay_command, value_text
 from ..report import Entry
 
 _SYMPTOMS = {

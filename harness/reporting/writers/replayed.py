@@ -8,7 +8,8 @@ from ...baseline.standing import Saved
 from ...judging.blame import witnesses_for
 from ...judging.judge import Judge
 from ...judging.verdicts import Judgement, Verdict
-from ...text import model_text, one_line, value_text
+from ...printing import model_text
+from ...text import one_line, value_text
 from .cards import reach
 from .terminal import say
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ....engine.ir.dtypes import NAMES
 from ....engine.ir.graph import bare
 from ....oracles.targets import BUILT_IN, product_of
-from ...baseline.standing import release_order
+from ...baseline.releases import release_order
 from ...judging.verdicts import Verdict
 from ..report import Entry, Report
 from .cards import Card

@@ -1,0 +1,84 @@
+"""Names a function of a native library, by its symbol or, in a stripped build, by the source file that it mentions."""
+
+import ctypes
+import re
+import struct
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+_SECTION = np.dtype("u4, u4, u8, u8, u8, u8, u4, u4, u8, u8")
+_SECTION.names = ("name", "type", "flags", "address", "offset", "size", "link", "info", "align", "entry")
+_SYMBOL = np.dtype([("name", "u4"), ("info", "u1"), ("other", "u1"), ("section", "u2"), ("at", "u8"), ("size", "u8")])
+_SYMBOL_TABLES, _FUNCTION = (2, 11), 2
+_SOURCE = re.compile(rb"[\w./+-]*?([\w+-]+\.(?:cc|cpp|rs))\0")
+# In x86-64 code: `lea register, [rip + offset]`, and the table of where each function starts.
+_ADDRESS_TAKEN = re.compile(rb"[\x48\x4c]\x8d[\x05\x0d\x15\x1d\x25\x2d\x35\x3d](....)", re.DOTALL)
+_STARTS = b".eh_frame_hdr"
+
+
+class _Library:
+    """A 64-bit little-endian ELF file."""
+
+    def __init__(self, path: str) -> None:
+        self._data = np.memmap(path, np.uint8, "r").data
+        first, count, names = struct.unpack_from("<Q12xHH", self._data, 40)
+        self._sections = np.frombuffer(self._data, _SECTION, count, first)
+        self._names = self._sections[names]
+
+    def _bytes(self, section: np.void) -> memoryview:
+        return self._data[int(section["offset"]) : int(section["offset"] + section["size"])]
+
+    def _text(self, table: np.void, at: int) -> bytes:
+        return bytes(self._bytes(table)[at : at + 4096]).partition(b"\0")[0]
+
+    def _read(self, address: int, size: int) -> bytes:
+        starts, sizes = self._sections["address"].astype(int), self._sections["size"].astype(int)
+        within = self._sections[(starts > 0) & (starts <= address) & (address < starts + sizes)]
+        return b"".join(self._bytes(each)[address - int(each["address"]) :][:size] for each in within[:1])
+
+    def symbol(self, start: int) -> bytes:
+        for table in self._sections[np.isin(self._sections["type"], _SYMBOL_TABLES)]:
+            symbols = np.frombuffer(self._bytes(table), _SYMBOL)
+            for found in symbols[(symbols["at"] == start) & (symbols["info"] & 15 == _FUNCTION)]:
+                return self._text(self._sections[table["link"]], int(found["name"]))
+        return b""
+
+    def source(self, start: int) -> str:
+        """Its checks name their file. One that names several has inlined the others, and it is not known which."""
+        files = set[bytes]()
+        for table in (each for each in self._sections if self._text(self._names, int(each["name"])) == _STARTS):
+            starts = np.frombuffer(self._bytes(table)[12:], "i4")[::2].astype(int) + int(table["address"])
+            code = self._read(start, int(starts[starts > start].min(initial=start + 2**16)) - start)
+            for taken in _ADDRESS_TAKEN.finditer(code):
+                text = self._read(start + taken.end() + int.from_bytes(taken[1], "little", signed=True), 300)
+                files.update([match[1]] if (match := _SOURCE.match(text)) else [])
+        return files.pop().decode() if len(files) == 1 else ""
+
+
+def _demangled(symbol: bytes) -> str:
+    """Without its parameters and template arguments, which differ from dtype to dtype."""
+    demangle = ctypes.CDLL("libstdc++.so.6").__cxa_demangle
+    demangle.restype = ctypes.c_char_p
+    name = (
+        demangle(symbol.partition(b".")[0] if symbol.startswith(b"_ZN") and b"$" not in symbol else symbol, 0, 0, 0)
+        or symbol
+    )
+    text = name.decode(errors="replace").replace("(anonymous namespace)::", "")
+    while (shorter := re.sub(r"<[^<>]*>|\([^()]*\)( const)?|::h[0-9a-f]{16}.*", "", text)) != text:
+        text = shorter
+    return text.replace("..", "::").replace("$LT$", "<").replace("$GT$", ">").split()[-1].replace("$u20$", " ")
+
+
+@cache
+def function_at(path: str, start: int) -> str:
+    """`start` is the function's offset in the library."""
+    place = f"{Path(path).name.partition('.')[0]}+{start:#x}"
+    try:
+        library = _Library(path)
+        if symbol := library.symbol(start):
+            return _demangled(symbol)
+        return f"{place} of {source}" if (source := library.source(start)) else place
+    except (OSError, ValueError, IndexError, struct.error):
+        return place
