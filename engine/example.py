@@ -7,7 +7,7 @@ from functools import cached_property
 
 from onnx import ModelProto
 
-from .errors import InvalidModel, Undefined
+from .errors import InvalidModel, Undefined, require
 from .evaluate import evaluate, evaluate_node
 from .inference.infer import infer
 from .ir.dims import fresh
@@ -66,6 +66,8 @@ def complete(
 ) -> Example:
     """An example whose output types and imported domains follow from its nodes. Raises if the model is invalid."""
     model = _with_imports(model)
+    defined = [*model.graph.inputs, *(name for node in model.graph.nodes for name in node.outputs if name)]
+    require(len(set(defined)) == len(defined), "a value is defined twice")
     values = values or [evaluate(model, feeds, largest) for feeds in steps]
     inlined(model)  # Raises if a local function has no body at this opset.
     input_dims = (dim for declared in model.graph.inputs.values() for dim in element_type(declared).dims or ())

@@ -44,13 +44,13 @@ class Builder(GraphBuilder):
 
     def aim_at(self, op: str) -> None:
         """Chooses an opset and a dialect in which the operator exists; its current version is the likeliest."""
-        spans = [span for span in opset_spans(op) if span[0] <= self.scope.max_opset]
+        spans = self.scope.within(opset_spans(op))
         if not spans:
-            raise DoesNotFit(f"{op} needs a later opset")
+            raise DoesNotFit(f"{op} needs another opset")
         # The newest opset is ahead of most runtimes, so it is drawn only for a version that begins there.
         usual = spans[-2] if spans[-1][0] == LATEST_OPSET and len(spans) > 1 else spans[-1]
         first, last = self.choice([usual, usual, *reversed(spans)])
-        self.opset = self.integer(first, max(first, min(last, self.scope.max_opset, LATEST_OPSET - 1)))
+        self.opset = self.integer(first, max(first, min(last, LATEST_OPSET - 1)))
         if dialects := OPERATORS.dialects(op):
             self.dialect = self.choice(dialects)
 
@@ -65,7 +65,8 @@ class Builder(GraphBuilder):
     def allowed(self, parameter: str | None = None, among: Collection[DType] | None = None) -> list[DType]:
         """The dtypes of a type parameter: by default that of the first input."""
         parameter = parameter or self.signature.inputs[0].type
-        dtypes = (self._bound[parameter],) if parameter in self._bound else self.signature.dtypes[parameter]
+        bound = self._bound.get(parameter)
+        dtypes = self.scope.dtypes_for(self.op, self.signature, parameter) if bound is None else (bound,)
         return [dtype for dtype in dtypes if (among is None or dtype in among) and dtype.kind != "c"]
 
     def dtype(self, parameter: str | None = None, among: Collection[DType] | None = None) -> DType:
@@ -75,6 +76,7 @@ class Builder(GraphBuilder):
         return self._bound[parameter]
 
     def dtype_among(self, dtypes: Sequence[DType]) -> DType:
+        dtypes = [dtype for dtype in dtypes if dtype in self.scope.dtypes] or dtypes
         if not dtypes:
             raise DoesNotFit("no dtype fits")
         return self.choice(_weighted(tuple(dtypes)))

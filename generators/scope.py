@@ -1,10 +1,19 @@
 """The limits within which a run generates models."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..engine.ir.signatures import LATEST_OPSET
+from ..engine.example import Example
+from ..engine.facts import facts
+from ..engine.ir.dtypes import BOOL, INT32, INT64, DType
+from ..engine.ir.graph import Node, element_type
+from ..engine.ir.signatures import LATEST_OPSET, Signature
+from ..engine.numerics.tensor import type_of
+from ..engine.registry import resolve
 
 OLDEST_OPSET = 9
+_SERVING = frozenset([INT64, INT32, BOOL])
+"""For indices, shapes and conditions, which no runtime does without."""
 
 
 @dataclass(frozen=True)
@@ -13,3 +22,44 @@ class Scope:
     max_opset: int = LATEST_OPSET
     excluded: frozenset[str] = frozenset()
     """Operators that no model may hold."""
+    min_opset: int = 1
+    dtypes: frozenset[DType] = frozenset()
+    """Empty for all."""
+
+    @property
+    def is_narrowed(self) -> bool:
+        return bool(self.excluded or self.dtypes) or (self.min_opset, self.max_opset) != (1, LATEST_OPSET)
+
+    def within(self, spans: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
+        """The parts of these spans of opsets that it allows."""
+        cut = ((max(first, self.min_opset), min(last, self.max_opset)) for first, last in spans)
+        return [(first, last) for first, last in cut if first <= last]
+
+    def dtypes_for(self, op: str, declared: Signature, parameter: str) -> Sequence[DType]:
+        """Of a type parameter. One that takes none of the scope's may still serve, unless it is the data's."""
+        offered = declared.dtypes[parameter]
+        if not self.dtypes or not self.dtypes.isdisjoint(offered):
+            return [dtype for dtype in offered if not self.dtypes or dtype in self.dtypes]
+        is_data = declared.inputs and parameter == declared.input(facts(op).data_input).type
+        is_shape = set(offered) == {INT64} or op in ("If", "Loop")
+        return [dtype for dtype in offered if dtype in _SERVING and (is_shape or not is_data)]
+
+    def admits(self, example: Example) -> bool:
+        if not self.is_narrowed:
+            return True
+        model = example.model
+        is_in_opset = self.min_opset <= model.opsets.get("", self.min_opset) <= self.max_opset
+        if not is_in_opset or any(node.op in self.excluded for node in model.graph.walk()):
+            return False
+        # What a constant may be is up to the node that reads it.
+        nodes = (n for n in model.graph.nodes if n.op != "Constant" or n.outputs[0] in model.graph.outputs)
+        return not self.dtypes or all(self._has_dtypes(node, example) for node in nodes)
+
+    def _has_dtypes(self, node: Node, example: Example) -> bool:
+        declared, values = resolve(node, example.model)[1], example.values[0]
+        return all(
+            element_type(type_of(values[name])).dtype in self.dtypes_for(node.op, declared, parameter(at).type)
+            for parameter, names in ((declared.input, node.inputs), (declared.output, node.outputs))
+            for at, name in enumerate(names)
+            if name in values
+        )

@@ -8,7 +8,9 @@ from hypothesis import reject
 from hypothesis import strategies as st
 
 from ..engine.example import Example
-from ..engine.registry import import_all
+from ..engine.ir.graph import domain_of
+from ..engine.ir.signatures import signature
+from ..engine.registry import OPERATORS, import_all
 from .draws import Pick, drawing
 from .nodes import GENERATORS, REFUSALS, Builder, opset_spans
 from .scope import Scope
@@ -34,8 +36,17 @@ class Family:
     def focuses(self, scope: Scope) -> list[str]:
         if self.least_nodes > scope.max_nodes:
             return []
-        reachable = (op for op in self.ops() if any(first <= scope.max_opset for first, _ in opset_spans(op)))
-        return [op for op in reachable if op not in scope.excluded]
+        return [op for op in self.ops() if _is_within(op, scope)]
+
+
+@cache
+def _is_within(op: str, scope: Scope) -> bool:
+    opsets = (first for first, _ in scope.within(opset_spans(op)))
+    versions = (signature(op, 1 if domain_of(op) else opset, *OPERATORS.dialects(op)[:1]) for opset in opsets)
+    return op not in scope.excluded and any(
+        each and all(scope.dtypes_for(op, each, p.type) for p in each.inputs + each.outputs if not p.optional)
+        for each in versions
+    )
 
 
 _FAMILIES: dict[str, Family] = {}
@@ -71,7 +82,7 @@ def build(pick: Pick, name: str, focus: str, scope: Scope) -> Example | None:
             example = families()[name].build(Builder(pick, scope, focus))
         except REFUSALS:
             continue
-        if focus in example.model.ops:
+        if focus in example.model.ops and scope.admits(example):
             return example
     return None
 

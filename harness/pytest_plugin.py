@@ -19,6 +19,9 @@ def conformance(
     *targets: str,
     ops: Sequence[str] = (),
     exclude_ops: Sequence[str] = (),
+    only_ops: Sequence[str] = (),
+    dtypes: Sequence[str] = (),
+    opset: str | int | None = None,
     families: Sequence[str] = (),
     examples: int = 20,
     seed: int | None = None,
@@ -32,10 +35,17 @@ def conformance(
     """
     from .running.conformance import conformance_class
 
-    lists = {"targets": targets, "ops": ops, "exclude_ops": exclude_ops, "families": families}
+    lists = {
+        "targets": targets,
+        "ops": ops,
+        "exclude_ops": exclude_ops,
+        "only_ops": only_ops,
+        "dtypes": dtypes,
+        "families": families,
+    }
     chosen = {name: [value] if isinstance(value, str) else list(value) for name, value in lists.items()}
     folders = {name: Path(folder) for name, folder in (("cases", cases), ("save_in", save_in)) if folder is not None}
-    return conformance_class({**chosen, **folders, "examples": examples, "seed": seed}, FINDING)
+    return conformance_class({**chosen, **folders, "opset": opset, "examples": examples, "seed": seed}, FINDING)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

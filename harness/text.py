@@ -32,11 +32,14 @@ def value_text(plain: Plain) -> str:
     return f"{NAMES.get(plain.dtype, plain.dtype)}{list(plain.shape)} {' '.join(elements.split())}"
 
 
+def shown_path(path: Path) -> str:
+    """Relative to the working folder, if it lies within."""
+    path = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+    return f"./{path}" if str(path).startswith("-") else str(path)
+
+
 def replay_command(case: Path, target: str = "") -> str:
-    """With the path relative to the working folder, if it lies within."""
-    path = case.relative_to(Path.cwd()) if case.is_relative_to(Path.cwd()) else case
-    shown = f"./{path}" if str(path).startswith("-") else str(path)
-    return shlex.join(["opdiff", "replay", shown, *(["--target", target] if target else [])])
+    return shlex.join(["opdiff", "replay", shown_path(case), *(["--target", target] if target else [])])
 
 
 def count(number: int, noun: str) -> str:

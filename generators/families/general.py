@@ -18,17 +18,18 @@ _GLUE = ("Add", "Mul", "Sub", "Div", "Transpose", "Reshape", "Cast", "Slice", "C
 
 
 @cache
-def _available(opset: int) -> tuple[list[str], list[str]]:
-    ops = [op for op in GENERATORS.ops() if any(first <= opset <= last for first, last in opset_spans(op))]
-    return [op for op in ops if op in _GLUE], ops
+def _available(opset: int, excluded: frozenset[str]) -> tuple[list[str], list[str]]:
+    allowed = [op for op in GENERATORS.ops() if op not in excluded]
+    ops = [op for op in allowed if any(first <= opset <= last for first, last in opset_spans(op))]
+    return [op for op in ops if op in _GLUE] or ops, ops
 
 
 def grow_connected(g: Builder, count: int) -> None:
     """Adds about `count` nodes of any operator, each of which reads an earlier result."""
-    glue, ops = _available(g.opset)
+    glue, ops = _available(g.opset, g.scope.excluded)
     goal = min(len(g.nodes) + count, g.max_nodes)
     for _ in range(3 * count):
-        if len(g.nodes) >= goal:
+        if len(g.nodes) >= goal or not ops:
             return
         op = g.choice(ops if g.chance(0.6) else glue)
         # One operator from another domain makes the whole graph unsupported on most runtimes.

@@ -76,7 +76,7 @@ def pattern(g: Builder) -> Example:
     if not entries:
         raise DoesNotFit(f"no idiom with {g.focus} fits")
     template = g.choice(entries)
-    first = max(template.first_opset, versions(g.focus)[0])
+    first = max(template.first_opset, versions(g.focus)[0], g.scope.min_opset)
     g.opset = g.choice([opset for opset in _OPSETS if first <= opset <= g.scope.max_opset] or [g.scope.max_opset])
     g.empty = g.chance(0.02)
     outputs = _add_neighbour(g, g.room - len(template.slots)) if g.chance(0.2) else []

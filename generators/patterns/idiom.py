@@ -78,7 +78,7 @@ class Idiom:
         self.g = g
         self.template = template
         self.kinds = kinds
-        self.dtype = FLOAT32
+        self.dtype = g.dtype_among([FLOAT32, *template.other_dtypes]) if g.scope.dtypes else FLOAT32
         """The type of the data that flows through."""
         self.outputs: list[Ref] = []
         """Intermediates that must be outputs of the graph too."""

@@ -106,6 +106,12 @@ def _numbered(paths: Iterable[Path]) -> list[Path]:
     return [path for _, path in sorted((int(match[1]), path) for match, path in numbers if match and path.is_dir())]
 
 
+def case_folders(folder: Path) -> list[Path]:
+    """The folders within it that hold a model, unless it is one such itself."""
+    inner = [] if (folder / "model.onnx").exists() else sorted(folder.glob("[!.]*/"))
+    return [each for each in inner if (each / "model.onnx").exists() or (each / "case.json").exists()] or [folder]
+
+
 def history(folder: Path) -> tuple[bytes, ...]:
     """What the failing process had been sent before the model."""
     path = folder / _HISTORY

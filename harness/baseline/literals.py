@@ -1,10 +1,11 @@
 """Values as Python source."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from ...engine.ir.dtypes import FLOAT32, FLOAT64, FLOATS, STRING, Array, DType
+from ...engine.ir.dtypes import FLOAT16, FLOAT32, FLOAT64, FLOATS, STRING, Array, DType
 from ...engine.numerics.tensor import Plain
 
 _MOST_ELEMENTS = 64
@@ -25,28 +26,38 @@ def dtype_source(dtype: DType) -> str:
     )
 
 
-def _element(item: object, dtype: DType) -> str:
+def _shortest(item: Any, dtype: DType) -> Any:
+    """With the fewest digits that give each number."""
     if isinstance(item, list):
-        return f"[{', '.join(_element(each, dtype) for each in item)}]"
-    if isinstance(item, float) and not math.isfinite(item):
-        return "-" * (math.copysign(1, item) < 0) + f"np.{abs(item)}"
-    if isinstance(item, float) and dtype != FLOAT64:
-        # The fewest digits that give this number.
-        digits = str((dtype if dtype.kind == "f" and dtype.itemsize > 1 else FLOAT32).type(item))
-        return digits if np.array(float(digits)).astype(dtype) == item else repr(item)
-    return repr(item)
+        return [_shortest(each, dtype) for each in item]
+    is_narrow = isinstance(item, float) and math.isfinite(item) and dtype != FLOAT64
+    return float(str((FLOAT16 if dtype == FLOAT16 else FLOAT32).type(item))) if is_narrow else item
+
+
+def _elements(item: object) -> str:
+    if isinstance(item, list):
+        return f"[{', '.join(map(_elements, item))}]"
+    is_odd = isinstance(item, float) and not math.isfinite(item)
+    return "-" * (math.copysign(1, item) < 0) + f"np.{abs(item)}" if is_odd else repr(item)  # type: ignore[arg-type]
 
 
 def _array(array: Array) -> str:
     dtype, flat = dtype_source(array.dtype), array.reshape(-1)
     if not array.size:
         return f"np.zeros({array.shape}, {dtype})"
-    numbers = array.astype(FLOAT64) if array.dtype in FLOATS else array
-    if array.size > 4 and array.dtype != STRING and array.tobytes() == flat[:1].tobytes() * array.size:
-        return f"np.full({array.shape}, {_element(numbers.item(0), array.dtype)}, {dtype})"
-    if array.size > _MOST_ELEMENTS:
+    is_uniform = array.size > 4 and array.dtype != STRING and array.tobytes() == flat[:1].tobytes() * array.size
+    if array.size > _MOST_ELEMENTS and not is_uniform:
         raise TooLarge
-    return f"np.array({_element(numbers.tolist(), array.dtype)}, {dtype})"
+    shown = flat[:1].reshape(()) if is_uniform else array
+    items = _shortest((shown.astype(FLOAT64) if array.dtype in FLOATS else shown).tolist(), array.dtype)
+    # Some numbers of narrow types, and most NaNs, can be written only as their bits.
+    if array.dtype in FLOATS and np.array(items, array.dtype).tobytes() != shown.tobytes():
+        return f"{_array(array.view(f'u{array.itemsize}'))}.view({dtype})"
+    return (
+        f"np.full({array.shape}, {_elements(items)}, {dtype})"
+        if is_uniform
+        else f"np.array({_elements(items)}, {dtype})"
+    )
 
 
 def literal(plain: Plain) -> str:

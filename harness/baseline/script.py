@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import onnx
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ...engine.example import Example
-from ...engine.ir.dtypes import NAMES, STRING, to_code
+from ...engine.ir.dtypes import NAMES, STRING, Array, to_code
 from ...engine.ir.graph import OptionalType, SequenceType
 from ...engine.numerics.tensor import Maybe, Plain, Tensor, TensorSequence
 from ...oracles.process import OUT_OF_MEMORY
@@ -96,10 +95,19 @@ def _check(failure: Failure) -> dict[str, Any]:
         return source + item * source.startswith("onnx.")
 
     radius = layout.radii(expected)
+    tolerance = _one_tolerance(expected, radius, actual) or stored("radius", radius)
     return check | {
         "expected": stored("output", expected.plain()),
-        "radius": stored("radius", radius) * bool(np.any(radius)),
+        "radius": tolerance * bool(np.any(radius)),
+        "has_open": not np.isfinite(radius).all(),
     }
+
+
+def _one_tolerance(expected: Tensor, radius: Array, actual: Array) -> str:
+    """The largest radius, rounded up, if the failure shows against that too."""
+    text = f"{1.1 * np.max(radius, initial=0):.2g}"
+    loose = Tensor(expected.plain(), expected.dtype, np.full(expected.shape, float(text)))
+    return text if np.isfinite(radius).all() and compare(loose, actual).verdict == Verdict.VALUE else ""
 
 
 def standalone_script(workers: Workers, failure: Failure, *, is_flaky: bool, needs_bytes: bool, source: str) -> str:
@@ -113,11 +121,13 @@ def standalone_script(workers: Workers, failure: Failure, *, is_flaky: bool, nee
         }
         for step, feeds in enumerate(example.steps[: None if failed.verdict.is_fatal else failed.step + 1])
     ]
+    text, check = text if parsed and not needs_bytes else "", _check(failure)
     types = " ".join(map(str, [*graph.inputs.values(), *graph.outputs.values()]))
     body = _SCRIPTS.get_template("repro.py.jinja").render(
         target=target,
         options=target.options,
-        text=text if parsed and not needs_bytes else "",
+        text=text,
+        reads_files=not (text or source) or "(case / " in str([steps, check]),
         source=source,
         steps=steps,
         graph=graph,
@@ -130,7 +140,7 @@ def standalone_script(workers: Workers, failure: Failure, *, is_flaky: bool, nee
         has_strings=NAMES[STRING] in types,
         verdict=failed.verdict,
         release=release_order(workers.version(failure.target)),
-        check=_check(failure),
+        check=check,
         undefined=example.undefined,
         runs=_RUNS_OF_A_FLAKE if is_flaky else 1,
         threads=threads_for(example),
@@ -141,10 +151,7 @@ def standalone_script(workers: Workers, failure: Failure, *, is_flaky: bool, nee
 
 
 def _with_imports(body: str) -> str:
-    """The template marks their place, and what follows it shows which are needed."""
-    head, _, rest = body.partition("IMPORTS\n")
-    if "(case / " in rest or "case," in rest:
-        rest = rest.replace("CASE\n", "case = Path(__file__).parent\n", 1)
-    rest = rest.replace("CASE\n", "", 1)
-    lines = [line for use, line in _IMPORTS.items() if re.search(rf"(?<![\w.]){re.escape(use)}", rest)]
-    return re.sub(r"\n{3,}(?!def |class )", "\n\n", head + "\n".join(lines) + "\n" + rest).rstrip() + "\n"
+    """Those that it needs, in one block with the runtime's."""
+    lines = [line for use, line in _IMPORTS.items() if re.search(rf"(?<![\w.]){re.escape(use)}", body)]
+    gap = "\n" if body.lstrip().startswith(("import ", "from ")) else "\n\n"
+    return re.sub(r"\n{3,}(?!def |class )", "\n\n", "\n".join(lines) + gap + body.strip()) + "\n"

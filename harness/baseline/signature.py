@@ -21,6 +21,8 @@ class Signature(Symptom):
     """For each type parameter and operator version, the values with which the case failed."""
     spared: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """And those with which it did not."""
+    passed: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """Of those, the ones with which it passed, and was not merely refused."""
     also: tuple["Signature", ...] = ()
     """The other forms in which the cause was seen when the case was made: related operators, and other error texts."""
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import typer
 
 from .accept import accept
+from .bugs import list_bugs
 from .check import check
 from .fuzz import fuzz
 from .listings import ops, targets
@@ -28,6 +29,7 @@ app = typer.Typer(
 )
 for command in (fuzz, replay, accept, refresh, prune, check, shapes, targets, ops):
     app.command()(command)
+app.command("list")(list_bugs)
 
 
 def main() -> None:

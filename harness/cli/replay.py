@@ -10,7 +10,9 @@ from .options import Memory, Targets, Timeout
 
 
 def replay(
-    folders: Annotated[list[Path], Argument(metavar="CASE_DIR...", help="Folders in the ONNX backend-test layout.")],
+    folders: Annotated[
+        list[Path], Argument(metavar="CASE_DIR...", help="Folders in the ONNX backend-test layout, or folders of such.")
+    ],
     target: Targets = None,
     as_json: Annotated[bool, Option("--json", help="Print a list of case, target and verdict.")] = False,
     timeout: Timeout = None,
@@ -18,6 +20,7 @@ def replay(
 ) -> None:
     """Run cases again, by default on their own targets."""
     from ..baseline import standing
+    from ..baseline.layout import case_folders
     from ..baseline.standing import open_saved
     from ..judging.judge import Judge
     from ..judging.verdicts import Verdict
@@ -26,7 +29,7 @@ def replay(
     from ..running.plan import Plan, from_flags, from_project
 
     plan = Plan(**from_project(Path.cwd()) | from_flags(timeout=timeout, memory=memory))
-    opened = [open_saved(folder) for folder in folders]
+    opened = [open_saved(folder) for given in folders for folder in case_folders(given)]
     rows = []
     with Judge(plan.timeout, plan.memory) as judge:
         judge.launch(name for saved in opened for name in target or saved.targets)
@@ -47,6 +50,9 @@ def replay(
                 )
             if not as_json:
                 show(console(), judge, saved, judgements, remarks)
+    failing = {row["case"] for row in rows if Verdict(row["verdict"]).is_finding}
     if as_json:
         print(json.dumps(rows, indent=2))
-    raise Exit(int(any(Verdict(row["verdict"]).is_finding for row in rows)))
+    elif len(opened) > 1:
+        print(f"{len(failing):,} of {len(opened):,} cases fail")
+    raise Exit(int(bool(failing)))

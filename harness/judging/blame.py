@@ -5,12 +5,15 @@ from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
+import onnx
 
+from ...engine.errors import InvalidModel, UnsupportedModel
 from ...engine.example import Example
+from ...engine.ir.proto import from_proto
 from ...engine.numerics.tensor import Tensor
 from ...oracles.process import Answer
 from ...oracles.targets import WITNESSES, Target
-from .answers import judge_answer
+from .answers import against, judge_answer
 from .compare import compare
 from .symptom import symptom
 from .verdicts import PASSED, Judgement, Verdict
@@ -58,9 +61,28 @@ def on_rewriter(workers: Workers, name: str, example: Example, own: Judgement) -
     untouched = _judged(workers, target.baseline_name, example)
     ran = untouched.verdict.is_wrong_result or untouched.verdict == Verdict.INCONCLUSIVE
     is_worse = own.verdict != Verdict.VALUE or (untouched.slight and not own.slight and not untouched.others)
-    if untouched == PASSED or (ran and own.verdict.is_fatal) or (untouched.verdict == Verdict.VALUE and is_worse):
-        return own
-    return Judgement(Verdict.INCONCLUSIVE, f"the untouched model is {untouched.verdict} on {target.baseline}")
+    if not (untouched == PASSED or (ran and own.verdict.is_fatal) or (untouched.verdict == Verdict.VALUE and is_worse)):
+        return Judgement(Verdict.INCONCLUSIVE, f"the untouched model is {untouched.verdict} on {target.baseline}")
+    if own.verdict != Verdict.ERROR and _is_rewritten_right(workers, name, example, own):
+        return Judgement(Verdict.INCONCLUSIVE, f"the rewritten model is right, and {target.baseline} fails on it")
+    return own
+
+
+def _is_rewritten_right(workers: Workers, name: str, example: Example, own: Judgement) -> bool:
+    """Whether the engine gets the right results from it, and what the runtime gave is wrong for it too."""
+    target, after = workers.target(name), not example.undefined and workers.call(name, "rewrite", example.serialized)
+    try:
+        model = from_proto(onnx.load_from_string(after)) if after else None
+        if model is None or len(model.graph.outputs) != len(example.model.graph.outputs):
+            return False
+        other = Example(
+            model, tuple({k: v for k, v in each.items() if k in model.graph.inputs} for each in example.steps)
+        )
+        exact = Answer([other.expected(step) for step in range(len(other.steps))])
+    except (InvalidModel, UnsupportedModel):
+        return False
+    is_right = not against(example, example.values, exact, target).verdict.is_finding
+    return is_right and against(other, other.values, own.answer, target).verdict.is_finding
 
 
 def on_optimizer(workers: Workers, name: str, example: Example, own: Judgement) -> Judgement:

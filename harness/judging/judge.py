@@ -1,6 +1,7 @@
 """Gives a target's verdict on an example."""
 
 from ...engine.example import Example
+from ...generators.scope import Scope
 from . import blame
 from .answers import judge_answer
 from .claims import judge_inference
@@ -9,6 +10,9 @@ from .workers import Workers
 
 
 class Judge(Workers):
+    scope = Scope()
+    """What the targets claim. No edit of a failure leads beyond it."""
+
     def verdict(
         self, name: str, example: Example, timeout: float | None = None, *, again: bool = False, reuse: bool = False
     ) -> Judgement:

@@ -31,6 +31,8 @@ class Trial:
         return bool(self.judge.target(self.original.target).baseline) and not self.original.inherited
 
     def verdict(self, example: Example) -> Judgement:
+        if not self.judge.scope.admits(example) and self.judge.scope.admits(self.original.example):
+            return Judgement(Verdict.INCONCLUSIVE, "the target does not claim it")
         key = hash((example.serialized, wire.pack(example.steps)))
         if key not in self._remembered:
             is_racy = threads_for(example) > 1 and not self.hanging

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from ..baseline.case import Case
+from ..triage.causes import Shared
 from .tally import Tally
 
 
@@ -22,7 +23,7 @@ class Failing(NamedTuple):
 
     target: str
     verdict: str
-    causes: Sequence[Sighting]
+    causes: Sequence[Sighting | Shared]
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Replaced:
     """A case gives way: a pending one to its causes, or a larger one to a smaller."""
 
     folder: Path
-    successors: Sequence[Sighting]
+    successors: Sequence[Sighting | Shared]
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,8 @@ from ..baseline.case import Outcome
 
 Row: TypeAlias = tuple[str, str, list[str], int]
 """A target, a verdict, the folders of its causes, and how often that came."""
+SHARED = "since"
+"""Stands among the causes for the earlier release that fails so too."""
 
 
 class Ledger:
@@ -34,11 +36,14 @@ class Ledger:
                 dropped.append((target, verdict, [], count))
         return dropped
 
+    def shared(self, target: str) -> int:
+        return sum(count for (name, _, cases), count in self._counts.items() if name == target and cases == {SHARED})
+
     def outcomes(self, target: str, of_case: Mapping[str, Outcome]) -> dict[Outcome, int]:
         """Whatever no case accounts for is pending."""
         counts, order = dict.fromkeys(Outcome, 0), list(Outcome)
         for (name, _, cases), count in self._counts.items():
             if name == target:
-                outcomes = (of_case.get(case, Outcome.PENDING) for case in cases)
+                outcomes = (Outcome.KNOWN if case == SHARED else of_case.get(case, Outcome.PENDING) for case in cases)
                 counts[max(outcomes, key=order.index, default=Outcome.PENDING)] += count
         return counts

@@ -18,8 +18,9 @@ from typing_extensions import TypedDict
 from ..baseline.case import Outcome, Status
 from ..baseline.standing import cpuinfo
 from ..judging.verdicts import Verdict
+from ..triage.causes import Shared
 from .events import Counted, Event, Finished, Noted, Passed, Replaced, Sighted, Sighting, Started
-from .ledger import Ledger, Row
+from .ledger import SHARED, Ledger, Row
 from .tally import Tally
 
 FORMAT = 1
@@ -156,13 +157,13 @@ class Report:
                 self._count(tally)
                 for target, verdict, causes in failures:
                     self.targets[target].verdicts[Verdict(verdict)] += 1
-                    self.ledger.add(target, verdict, [str(each.folder) for each in causes])
+                    self.ledger.add(target, verdict, map(_ledger_name, causes))
                     self._record(causes, hits=1)
             case Sighted(sighting):
                 self._record([sighting], hits=0)
             case Replaced(folder, successors):
                 hits = sum(entry.hits for entry in self.findings if entry.case == str(folder))
-                self.drop(str(folder), [str(each.folder) for each in successors])
+                self.drop(str(folder), list(map(_ledger_name, successors)))
                 self._record(successors, hits)
             case Passed((case, folder, target), verdict, why):
                 entries = self.passing if why else self.fixed
@@ -180,7 +181,8 @@ class Report:
             self.targets[target].verdicts[Verdict(verdict)] -= count
             self.targets[target].skipped += count
 
-    def _record(self, sightings: Sequence[Sighting], hits: int) -> None:
+    def _record(self, causes: Sequence[Sighting | Shared], hits: int) -> None:
+        sightings = (each for each in causes if isinstance(each, Sighting))
         for key, case in {(str(folder), target): case for case, folder, target in sightings}.items():
             entry = next((each for each in self.findings if (each.case, each.target) == key), None)
             if entry is None:
@@ -213,13 +215,20 @@ class Report:
             if len(self.faults) < _FAULTS_KEPT and all(_frames(fault) != _frames(other) for other in self.faults):
                 self.faults.append(fault)
 
-    def to_json(self) -> bytes:
+    def to_json(self, **more: Any) -> bytes:
         # Not asdict, which would copy the whole support matrix on every save.
         data = {name: value for name, value in vars(self).items() if name not in ("_origin", "ledger")}
-        data["targets"] = {name: vars(each) | {"outcomes": self.outcomes(name)} for name, each in self.targets.items()}
+        data["targets"] = {
+            name: vars(each) | {"outcomes": self.outcomes(name), "shared": self.ledger.shared(name)}
+            for name, each in self.targets.items()
+        }
         data["flaky"] = [replace(entry, status="flaky") for entry in self.entries(Outcome.FLAKY)]
         data["resume"] = {**self.resume, "ledger": self.ledger.rows}
-        return json.dumps({"format": self.format, **data}, default=vars).encode() + b"\n"
+        return json.dumps({"format": self.format, **data, **more}, default=vars).encode() + b"\n"
+
+
+def _ledger_name(cause: Sighting | Shared) -> str:
+    return SHARED if isinstance(cause, Shared) else str(cause.folder)
 
 
 def _frames(fault: str) -> list[str]:

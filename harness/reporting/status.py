@@ -1,7 +1,6 @@
 """What a run comes to: its exit status, and the same in words."""
 
 from ..baseline.case import Outcome
-from ..text import count
 from .report import Report
 
 OK, FAILURES, BAD_INPUT, OWN_FAULT = range(4)
@@ -33,13 +32,9 @@ def exit_status(report: Report) -> int:
     return OWN_FAULT if report.faults else BAD_INPUT if shortfall(report) else OK
 
 
-def headline(report: Report) -> str:
+def trouble(report: Report) -> str:
+    """Why a run without a finding is not green."""
     status = exit_status(report)
-    if status != FAILURES:
-        trouble = (
-            "opdiff itself failed" if status == OWN_FAULT else "The run failed" if report.error else shortfall(report)
-        )
-        return trouble.partition(":")[0] or "Nothing new"
-    nouns = {Outcome.NEW: "new finding", Outcome.FLAKY: "flaky finding", Outcome.PENDING: "pending failure"}
-    parts = [count(len(entries), noun) for outcome, noun in nouns.items() if (entries := report.entries(outcome))]
-    return ", ".join(parts) or count(unexplained_failures(report), "unexplained failure")
+    if status in (OK, FAILURES):
+        return ""
+    return "opdiff itself failed" if status == OWN_FAULT else "The run failed" if report.error else shortfall(report)

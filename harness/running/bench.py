@@ -19,6 +19,7 @@ from ..triage.finding import unreduced
 from ..triage.triage import Triage
 from .plan import Plan
 from .screening import Screen
+from .selection import scope_of
 
 _SECONDS_TO_CONFIRM_A_HANG = 2.0
 
@@ -27,12 +28,15 @@ class Bench:
     def __init__(self, plan: Plan, is_stopped: Callable[[], bool] = bool, *, keeps_operators: bool = False) -> None:
         self._keeps_operators = keeps_operators
         self.plan, self.judge = plan, Judge(plan.timeout, plan.memory, is_stopped)
+        self.judge.scope = scope_of(plan)
         self.refusals: Counter[tuple[object, ...]] = Counter()
         self.screens: defaultdict[str, Screen] = defaultdict(Screen)
         self._hits: Counter[str] = Counter()
 
     def triage(self, targets: Sequence[str], known: Known) -> Triage:
-        return Triage(self.judge, targets, known, self.plan.reduce_seconds, self._hits, self._keeps_operators)
+        return Triage(
+            self.judge, targets, known, self.plan.reduce_seconds, self._hits, self._keeps_operators, self.plan.since
+        )
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,11 @@ import math
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import AbstractContextManager, suppress
+from pathlib import Path
 from typing import Any
 
 from ...generators.seeded import Recipe
+from ..baseline.standing import open_saved
 from ..budget import UNLIMITED, OutOfTime
 from ..errors import BadInput
 from ..judging.workers import DEFAULT_TIMEOUT
@@ -15,9 +17,11 @@ from ..reporting.report import Resume
 from ..triage.causes import Finding
 from .bench import Improved
 from .explorer import explore
+from .neighbourhood import Neighbourhood
 from .plan import Plan
 from .pools import JobLost, Pool
-from .schedule import Schedule, named_ops
+from .schedule import Schedule
+from .selection import named_ops
 from .session import Session
 from .shard import Explored, Shard
 
@@ -56,9 +60,10 @@ class Campaign:
 
     def _prepare(self, pool: Pool) -> None:
         self._scope = self._session.start_targets(pool)
-        self._schedule = Schedule(self._plan, self._scope)
+        self._around = Neighbourhood.of(open_saved(Path(self._plan.around))) if self._plan.around else None
+        self._schedule = Schedule(self._plan, self._scope, self._around)
         self._session.begin(self._schedule.ops)
-        self._session.review_cases(pool, named_ops(self._plan.ops))
+        self._session.review_cases(pool, self._schedule.ops if self._around else named_ops(self._plan.ops))
         if seconds := self._plan.seconds:
             left = max(seconds - self._report.tick(), 0.0 if self._report.examples else _LEAST_SECONDS)
             grace = min(max(_GRACE_SHARE * seconds, _LEAST_GRACE), _MOST_GRACE)
@@ -107,7 +112,13 @@ class Campaign:
         seconds = min(2 * _SHARD_SECONDS, self._search.left)
         known = self._session.keeper.known
         return Shard(
-            self._scope, self._session.targets, known, recipes, seconds, spent | {"": self._report.generation_seconds}
+            self._scope,
+            self._session.targets,
+            known,
+            recipes,
+            seconds,
+            spent | {"": self._report.generation_seconds},
+            self._around,
         )
 
     def _collect(self, pool: Pool) -> None:

@@ -16,14 +16,14 @@ from ..baseline.case import Case, Status
 from ..baseline.standing import Standing, as_fixed, open_saved
 from ..baseline.store import Store
 from ..errors import BadInput
+from ..reporting.cards import Card
 from ..reporting.report import Report
-from ..reporting.writers.cards import Card
 from ..text import one_line, printable, replay_command
 from .bench import Bench, probe, replay_all
 from .explorer import explore
 from .plan import FOLDERS, Plan, from_flags, from_project
 from .pools import Pool
-from .schedule import focuses, scope_of
+from .selection import focuses, scope_of
 from .session import Session
 from .shard import Shard
 
@@ -50,7 +50,9 @@ def _plan(config: pytest.Config, arguments: dict[str, Any]) -> Plan:
     """Flags win over `conformance`'s arguments, and those over the project's settings."""
     option = config.getoption
     flags = from_flags(targets=option("opdiff_target"), seed=option("opdiff_seed"), examples=option("opdiff_examples"))
-    settings = {"cases": "cases"} | from_project(config.rootpath) | from_flags(**arguments) | flags
+    # A gate and a search around one case are whole runs, as a length in time is.
+    project = {name: value for name, value in from_project(config.rootpath).items() if name not in ("since", "around")}
+    settings = {"cases": "cases"} | project | from_flags(**arguments) | flags
     plan = Plan(**settings | {name: str(config.rootpath / settings[name]) for name in FOLDERS if name in settings})  # type: ignore[arg-type]
     for name in plan.target_names:
         parse(name)

@@ -15,6 +15,7 @@ from ..judging.blame import in_judging_order
 from ..judging.verdicts import Verdict
 from ..triage.causes import Finding, Origin
 from ..triage.sharpening import is_worth_exposing, node_by_node
+from . import neighbourhood
 from .bench import Bench
 from .screening import draws_worth, rivals
 from .shard import Cell, Explored, Failed, Shard, cell_of
@@ -62,7 +63,9 @@ class _Explorer:
 
     def _draw(self, recipe: Recipe) -> tuple[Recipe, Example | Exception | None]:
         recipes = rivals(recipe, self.draws)
-        drawn = list(zip(recipes, generate(recipes, self.shard.scope)))
+        scope, around = self.shard.scope, self.shard.around if recipe.family == neighbourhood.FAMILY else None
+        recipes = recipes[:1] if around else recipes
+        drawn = list(zip(recipes, [around.draw(recipe, scope)] if around else generate(recipes, scope)))
 
         def worth(example: Example | Exception | None) -> float:
             if not isinstance(example, Example):
@@ -108,7 +111,8 @@ class _Explorer:
             start = time.monotonic()
             failure = self._judge(name, example)
             if failure.judgement.verdict.is_finding:
-                causes = self.triage.at_first_sight(failure, Origin(recipe, self.shard.scope), self.tally.fault)
+                origin = None if recipe.family == neighbourhood.FAMILY else Origin(recipe, self.shard.scope)
+                causes = self.triage.at_first_sight(failure, origin, self.tally.fault)
                 self.result.failures.append(Failed(name, failure.judgement.verdict, causes))
                 is_news = any(isinstance(cause, Finding) for cause in causes)
             verdicts[name] = failure.judgement.verdict

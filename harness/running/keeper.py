@@ -5,14 +5,15 @@ from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from ..baseline.case import Case
+from ..baseline.case import Case, Status
 from ..baseline.failure import Failure
 from ..baseline.known import Known, explains
 from ..baseline.store import Store
 from ..files import ensure_writable
 from ..judging.blame import ENGINE
+from ..reporting.bugs import group
 from ..reporting.events import Sighting
-from ..triage.causes import Cause, Finding, Hit
+from ..triage.causes import Finding, Hit
 from .plan import Plan
 
 _ROUGH_CASES_OF_A_KIND = 4
@@ -20,7 +21,7 @@ _ROUGH_CASES_OF_A_KIND = 4
 
 class Keeper:
     def __init__(self, plan: Plan, run: str) -> None:
-        self._run, self.known = run, Known()
+        self._run, self._around, self.known = run, Path(plan.around).name, Known()
         self._stores = [
             Store(each) for each in dict.fromkeys(Path(f).resolve() for f in (plan.cases, plan.save_in) if f)
         ]
@@ -37,7 +38,14 @@ class Keeper:
         """Of two with one name, that in `cases` counts: it has been moved there."""
         found = {case.name: (case, store) for store in reversed(self._stores) for case in store.cases()}
         self._folders = {name: store.folder / name for name, (_, store) in found.items()}
-        return [case for case, _ in found.values()]
+        cases = [case for case, _ in found.values()]
+        # The bug whose fix is in question excuses nothing.
+        doubted = (
+            next((bug.cases for bug in group(cases) if self._around in (c.name for c in bug.cases)), ())
+            if self._around
+            else ()
+        )
+        return [replace(c, status=Status.NEW) if c in doubted and c.status == Status.ACCEPTED else c for c in cases]
 
     def folder(self, case: Case) -> Path:
         return self._folders.get(case.name) or self.store.folder / case.name
@@ -48,7 +56,7 @@ class Keeper:
     def sighting(self, case: Case, target: str) -> Sighting:
         return Sighting(case, self.folder(case), ENGINE if case.target == ENGINE else target)
 
-    def keep(self, cause: Cause) -> Case:
+    def keep(self, cause: Hit | Finding) -> Case:
         """The saved case that stands for a cause."""
         if isinstance(cause, Hit):
             return self._successors.get(cause.case.name, cause.case)

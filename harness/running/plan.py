@@ -8,7 +8,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from ...generators.scope import Scope
+from ...engine.ir.signatures import LATEST_OPSET
+from ...generators.scope import OLDEST_OPSET, Scope
 from ...oracles.targets import DEFAULTS, nearest
 from ..errors import BadInput
 from ..judging.workers import DEFAULT_MEMORY, DEFAULT_TIMEOUT
@@ -38,6 +39,23 @@ Count = Annotated[int | None, Field(ge=1, description="a whole number, 1 or more
 Duration = Annotated[float, Field(gt=0, lt=1e15, description="a duration such as 90s, 10m or 8h"), _DURATION]
 
 
+_OPSETS = f"an opset or a range within {OLDEST_OPSET}-{LATEST_OPSET}, such as 17, 13-17, 13- or -17"
+
+
+def opset_range(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"(\d{0,3})(?:(-|\.\.|:)(\d{0,3}))?", text.replace(" ", ""))):
+        raise ValueError(text)
+    first, last = int(match[1] or 1), int((match[3] if match[2] else match[1]) or LATEST_OPSET)
+    if max(first, OLDEST_OPSET) > min(last, LATEST_OPSET):
+        raise ValueError(text)
+    return first, min(last, LATEST_OPSET)
+
+
+def _opset_text(value: Any) -> str:
+    opset_range(str(value))
+    return str(value)
+
+
 class Plan(BaseModel):
     """Users name a field by its alias, and `report.json` by its own name."""
 
@@ -47,7 +65,12 @@ class Plan(BaseModel):
     """Empty for the default ones."""
     ops: Names = []
     exclude: Names = Field(default=[], alias="exclude-ops")
+    only: Names = Field(default=[], alias="only-ops")
+    dtypes: Names = []
+    opset: Annotated[str, BeforeValidator(_opset_text)] = Field(default="", description=_OPSETS)
     families: Names = []
+    since: Text = ""
+    around: Text = ""
     seconds: Duration | None = Field(default=None, alias="time", description="a duration such as 90s, 10m or 8h")
     examples: Count = None
     seed: int = Field(default=0, ge=0, description="a whole number, 0 or more")
@@ -70,7 +93,7 @@ class Plan(BaseModel):
 
 
 _FIELDS = {field.alias or name: field for name, field in Plan.model_fields.items()}
-FOLDERS = ("cases", "save_in", "out")
+FOLDERS = ("cases", "save_in", "out", "around")
 
 
 def settings(values: Mapping[str, Any], describe: Callable[[str], str], *, by_name: bool = False) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from typing import Any
 
 from ...oracles.targets import TargetError, parse
 from ..baseline.case import CASE_FILE, Status, read_case
+from ..baseline.standing import open_saved
 from ..budget import OutOfTime
 from ..errors import BadInput
 from ..files import ensure_writable
@@ -22,6 +23,7 @@ from ..reporting.stored import read_report
 from ..reporting.tally import Tally
 from ..reporting.writers.files import FileWriter, retract
 from ..reporting.writers.terminal import TerminalWriter
+from ..triage.sharing import is_earlier_release
 from .campaign import Campaign
 from .check.inputs import feeds_for
 from .check.inspection import Inspection
@@ -29,11 +31,14 @@ from .check.loading import open_model
 from .cluster import Cluster
 from .plan import Plan, from_project, settings
 from .pools import LocalPool
-from .schedule import focuses, scope_of
+from .selection import focuses, scope_of
 from .session import Session
 
 DEFAULT_SECONDS = 60.0
-_KEPT_BY_A_RESUMED_RUN = ("targets", "ops", "exclude", "families", "seed", "max_nodes", "undefined", "cases", "save_in")
+_KEPT_BY_A_RESUMED_RUN = (
+    *("targets", "ops", "exclude", "only", "dtypes", "opset", "families", "since", "around"),
+    *("seed", "max_nodes", "undefined", "cases", "save_in"),
+)
 _OF_A_CHECK = {"targets", "timeout", "memory", "reduce_seconds", "cases", "save_in"}
 
 
@@ -49,7 +54,7 @@ def fuzz_run(flags: dict[str, Any], resume: bool, project: Path) -> int:
     if report.settings and "seed" not in report.settings:
         raise BadInput(f"{out} holds no fuzzing run to continue")
     earlier = settings(report.settings, lambda key: f"the setting {key} in {Path(out, REPORT_FILE)}", by_name=True)
-    plan = _plan(chosen | earlier | flags)
+    plan = _plan(chosen | earlier | _implied_targets(flags, chosen | earlier) | flags)
     for name in (each for each in _KEPT_BY_A_RESUMED_RUN if each in earlier and earlier[each] != getattr(plan, each)):
         raise BadInput(f"the run to resume has {name} {earlier[name]!r}, not {getattr(plan, name)!r}")
     focuses(plan, scope_of(plan))
@@ -69,11 +74,25 @@ def check_run(path: Path, sources: list[str], dims: dict[str, int], flags: dict[
 
 
 def _plan(values: dict[str, Any]) -> Plan:
-    folders = {"cases": values.get("cases", "cases"), "save_in": values.get("save_in", "")}
+    folders = {"cases": values.get("cases", "cases")} | {name: values.get(name, "") for name in ("save_in", "around")}
     plan = Plan(**values | {name: os.path.abspath(folder) for name, folder in folders.items() if folder})
     for name in plan.target_names:
         parse(name)
+    if plan.since and not any(
+        is_earlier_release(plan.since, name) and name != plan.since for name in plan.target_names
+    ):
+        raise BadInput(f"--since {plan.since} is no other release of any target; name today's with --target")
     return plan
+
+
+def _implied_targets(flags: dict[str, Any], others: dict[str, Any]) -> dict[str, Any]:
+    """Where none is named: those of the case to search around, or today's release of the one to compare with."""
+    named = others.get("targets", [])
+    if "around" in flags:
+        saved = open_saved(Path(flags["around"]))
+        return {"targets": [*filter(saved.case.is_about, named)] or saved.targets if saved.case else named}
+    since = (others | flags).get("since")
+    return {"targets": named or [parse(since).product]} if since else {}
 
 
 def _catch_up(report: Report) -> None:

@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ...engine.ir.graph import bare
-from ...generators.nodes import GENERATORS
 from ...generators.scope import Scope
 from ...generators.seeded import Recipe
 from ...generators.strategies import families
-from ...oracles.targets import nearest, parse
-from ..errors import BadInput
+from ...oracles.targets import parse
+from . import neighbourhood
+from .neighbourhood import Neighbourhood
 from .plan import Plan
+from .selection import focuses
 from .shard import Arm, ArmResult, Cell
 
 _FINDING_WORTH = 20
@@ -21,41 +22,6 @@ _MEMORY = 0.97
 _RETRIES = 30
 _CHEAP_SECONDS = 0.1
 """Families whose examples cost more than this, and than single nodes, share time, rather than turns."""
-
-
-def named_ops(names: list[str]) -> frozenset[str]:
-    """A bare name stands for that operator in every domain."""
-    known = GENERATORS.ops()
-    found: set[str] = set()
-    for name in names:
-        matches = [op for op in known if name in (op, bare(op), op.replace("::", "."))]
-        if not matches:
-            hint = nearest(name, map(bare, known)) or "; see `opdiff ops`"
-            raise BadInput(f"unknown operator {name}, or one that opdiff cannot generate{hint}")
-        found.update(matches)
-    return frozenset(found)
-
-
-def scope_of(plan: Plan) -> Scope:
-    return Scope(plan.max_nodes, excluded=named_ops(plan.exclude))
-
-
-def focuses(plan: Plan, scope: Scope) -> dict[str, list[str]]:
-    """By family, the operators that a run draws examples for."""
-    every = families()
-    for name in plan.families:
-        if name not in every:
-            raise BadInput(f"unknown family {name}{nearest(name, every) or '; there are ' + ', '.join(every)}")
-    chosen = list(plan.families) or [name for name, family in every.items() if not family.optional]
-    if plan.undefined:
-        chosen.append("undefined")
-    elif "undefined" in chosen:
-        raise BadInput("the undefined family needs --undefined")
-    wanted = named_ops(plan.ops)
-    table = {name: [op for op in every[name].focuses(scope) if not wanted or op in wanted] for name in sorted(chosen)}
-    if not any(table.values()):
-        raise BadInput("no model fits this choice of families, operators, --max-nodes and the targets' opsets")
-    return {name: ops for name, ops in table.items() if ops}
 
 
 @dataclass
@@ -85,12 +51,12 @@ class _Record:
 
 
 class Schedule:
-    def __init__(self, plan: Plan, scope: Scope) -> None:
-        self._plan = plan
-        self._focuses = focuses(plan, scope)
+    def __init__(self, plan: Plan, scope: Scope, around: Neighbourhood | None = None) -> None:
+        self._plan, every = plan, families()
+        self._focuses = around.focuses(focuses(plan, scope)) if around else focuses(plan, scope)
         for name, ops in self._focuses.items():
             random.Random(f"{plan.seed} {name}").shuffle(ops)
-        self._shares = {name: families()[name].share for name in self._focuses}
+        self._shares = {name: every[name].share if name in every else neighbourhood.SHARE for name in self._focuses}
         # Each family's turns are spread evenly over a round, and a round opens with one turn of each.
         turns = [(turn / share, name, turn) for name, share in self._shares.items() for turn in range(share)]
         self._round = [(name, turn) for _, name, turn in sorted(turns)]
@@ -104,7 +70,9 @@ class Schedule:
         self._seconds: defaultdict[str, float] = defaultdict(float)
         # An exporter has a baseline too, but its bugs are in single operators.
         optimizers_only = all(each.baseline and not each.keeps_functions for each in map(parse, plan.target_names))
-        self._bearing = {name: families()[name].on_optimizers if optimizers_only else 1.0 for name in self._focuses}
+        self._bearing = {
+            name: every[name].on_optimizers if optimizers_only and name in every else 1.0 for name in self._focuses
+        }
         self._reached: set[Cell] = set()
         self._random = random.Random(plan.seed)
 

@@ -23,14 +23,15 @@ from ..judging.verdicts import Judgement
 from ..reporting.events import Counted, Event, Failing, Listener, Noted, Passed, Replaced, Sighted, Sighting, Started
 from ..reporting.report import Report, Resume
 from ..reporting.tally import Tally
-from ..triage.causes import Cause, Finding, Hit
+from ..triage.causes import Cause, Finding, Hit, Shared
 from ..triage.finding import pending
+from ..triage.sharing import shares
 from .backlog import Backlog
 from .bench import Bench, Improved, improve, probe, replay_all
 from .keeper import Keeper
 from .plan import Plan
 from .pools import Pool
-from .schedule import scope_of
+from .selection import scope_of
 from .shard import Failed
 
 T = TypeVar("T")
@@ -63,15 +64,19 @@ class Session:
     def start_targets(self, pool: Pool) -> Scope:
         """Returns the plan's scope, without the opsets that none of the targets takes."""
         # One probe per job, so that they all import their targets at once.
-        probed = self._results(pool, [pool.submit(probe, self.plan.target_names) for _ in range(pool.width)])[0]
+        names = [*self.plan.target_names, *filter(None, [self.plan.since])]
+        probed = self._results(pool, [pool.submit(probe, names) for _ in range(pool.width)])[0]
         # A default target may be missing. One that the user named has to start.
         for error in filter(None, (each.error for each in probed.values())):
             if self.plan.targets or not error.missing:
                 raise error
             self.emit(Noted(f"going on without it: {error}"))
-        self.versions = {name: each.version for name, each in probed.items() if not each.error}
+        self.versions = {
+            name: each.version for name, each in probed.items() if not each.error and name in self.plan.target_names
+        }
         limits = [probed[name].max_opset or LATEST_OPSET for name in self.versions if parse(name).adapter]
-        return replace(scope_of(self.plan), max_opset=min(max(limits, default=LATEST_OPSET), LATEST_OPSET))
+        scope = scope_of(self.plan)
+        return replace(scope, max_opset=min(max(limits, default=LATEST_OPSET), scope.max_opset))
 
     def begin(self, ops: list[str]) -> None:
         self.emit(Started(self.versions, ops))
@@ -143,12 +148,15 @@ class Session:
 
     def _report_failure(self, pool: Pool, saved: Saved, replayed: Replayed) -> None:
         case, name, judgement = replayed.case, replayed.target, replayed.judgement
+        failure = Failure(name, saved.example, judgement)
+        if self.plan.since and self._results(pool, [pool.submit(_is_shared, failure)])[0]:
+            return
         if case.status != Status.ACCEPTED:
             self.emit(Sighted(self.keeper.sighting(case, name)))
         if replayed.standing == Standing.WORSE:
             self.emit(Noted(f"{case.name} fails on {name} in a way that it does not cover: {judgement.detail[:200]}"))
-            [record] = self._results(pool, [pool.submit(_as_pending, Failure(name, saved.example, judgement))])
-            self.emit(Sighted(self._keep(record)))
+            [record] = self._results(pool, [pool.submit(_as_pending, failure)])
+            self.emit(Sighted(self._save(record)))
 
     def _answers_for(self, case: Case, name: str) -> bool:
         """What an optimizer inherits is reported for the runtime below it, if that is in the run."""
@@ -163,7 +171,10 @@ class Session:
         self.report.resume = resume or self.report.resume
         self.emit(Counted(tally, failing))
 
-    def _keep(self, cause: Cause) -> Sighting:
+    def _keep(self, cause: Cause) -> Sighting | Shared:
+        return cause if isinstance(cause, Shared) else self._save(cause)
+
+    def _save(self, cause: Hit | Finding) -> Sighting:
         case = self.keeper.keep(cause)
         if isinstance(cause, Finding) and case.pending:
             self.backlog.add(replace(cause, case=case, files={}))
@@ -177,7 +188,7 @@ class Session:
         self.backlog.remove(improved.record, improved.seconds)
         sightings = self._replace(improved.record, improved.causes)
         for cause, sighting in zip(improved.causes, sightings):
-            if isinstance(cause, Finding) and not cause.case.pending:
+            if isinstance(cause, Finding) and isinstance(sighting, Sighting) and not cause.case.pending:
                 for folder in self.keeper.superseded_by(cause, sighting.case):
                     self._withdraw(folder, [sighting])
                 for waiting in (each for each in self.backlog if each.isolated):
@@ -186,18 +197,18 @@ class Session:
                         self._replace(waiting, [Hit(case, waiting.failure.target)])
         if improved.tally.faults:
             self.emit(Counted(improved.tally))
-        return sightings
+        return [each for each in sightings if isinstance(each, Sighting)]
 
-    def _replace(self, record: Finding, causes: Sequence[Cause]) -> list[Sighting]:
+    def _replace(self, record: Finding, causes: Sequence[Cause]) -> list[Sighting | Shared]:
         sightings = list(map(self._keep, causes))
         self._withdraw(self.keeper.folder(record.case), sightings)
         return sightings
 
-    def _withdraw(self, folder: Path, successors: Sequence[Sighting]) -> None:
+    def _withdraw(self, folder: Path, successors: Sequence[Sighting | Shared]) -> None:
         """The successors are saved and reported first, so that a kill at any point loses nothing."""
         if any(entry.case == str(folder) for entry in self.report.findings):
             self.emit(Replaced(folder, successors))
-        if all(each.folder != folder for each in successors):
+        if all(each.folder != folder for each in successors if isinstance(each, Sighting)):
             self.keeper.store.withdraw(folder.name)
 
     def drain(self, pool: Pool) -> list[Sighting]:
@@ -212,6 +223,10 @@ class Session:
 
 def _is_among(case: Case, ops: Collection[str] | None) -> bool:
     return ops is not None and (not ops or not set(map(bare, ops)).isdisjoint(case.ops))
+
+
+def _is_shared(bench: Bench, failure: Failure) -> bool:
+    return shares(bench.judge, bench.plan.since, failure)
 
 
 def _as_pending(bench: Bench, failure: Failure) -> Finding:

@@ -17,6 +17,7 @@ from ...generators.seeded import Recipe
 from ..baseline.known import Known
 from ..reporting.tally import Tally
 from ..triage.causes import Cause
+from .neighbourhood import Neighbourhood
 
 Arm: TypeAlias = tuple[str, str]
 """A family and the operator that it focuses on."""
@@ -34,6 +35,7 @@ class Shard:
     """After this long it starts no further example."""
     spent: dict[str, float] = field(default_factory=dict)
     """Seconds so far by target, and under "" those of generation."""
+    around: Neighbourhood | None = None
 
 
 @dataclass

@@ -34,4 +34,9 @@ class Finding:
     """Of a pending case: whether it is down to its culprit nodes and one symptom."""
 
 
-Cause: TypeAlias = Hit | Finding
+@dataclass(frozen=True)
+class Shared:
+    """The release of `--since` fails so too."""
+
+
+Cause: TypeAlias = Hit | Finding | Shared

@@ -65,7 +65,12 @@ def described(
 ) -> tuple[Site, dict[str, bytes]]:
     """A case's site, and its files."""
     name, example = failure.target, failure.example
-    if history or not judge.target(name).adapter:
+    if history:
+        # What came before may only have changed how it fails.
+        judge.restart(name)
+        alone = judge.verdict(name, example, again=True)
+        failure = replace(failure, judgement=alone) if alone.verdict == failure.judgement.verdict else failure
+    if (history and failure.judgement is not alone) or not judge.target(name).adapter:
         return Site(tuple(failure.judgement.answer.frames)), case_files(example, history)
     after = rewritten(judge, failure)
     site = site_of(judge, failure, after, is_flaky)
@@ -75,7 +80,7 @@ def described(
     if source or not judge.target(name).keeps_functions:
         needs_bytes = can_tell and not (is_flaky or source) and _needs_bytes(judge, failure)
         script = standalone_script(judge, failure, is_flaky=is_flaky, needs_bytes=needs_bytes, source=source or "")
-    return site, case_files(example, (), script) | ({REWRITTEN_FILE: after} if after else {})
+    return site, case_files(example, history, script) | ({REWRITTEN_FILE: after} if after else {})
 
 
 def _needs_bytes(judge: Judge, failure: Failure) -> bool:

@@ -24,17 +24,22 @@ def rewritten(judge: Judge, failure: Failure) -> bytes:
 def site_of(judge: Judge, failure: Failure, after: bytes, is_flaky: bool) -> Site:
     """`after` is what `rewritten` gives."""
     tries, target = _TRIES_OF_A_FLAKE if is_flaky else 1, judge.target(failure.target)
-    names = judge.call(failure.target, "passes") if target.baseline and not failure.inherited else None
+    names = (target.baseline and not failure.inherited and judge.call(failure.target, "passes")) or []
 
-    def cures(without: Sequence[str]) -> bool:
+    def verdict(without: Sequence[str]) -> Verdict:
         timeout = judge.brief_timeout(failure.target) if failure.judgement.verdict == Verdict.TIMEOUT else None
-        answers = (
-            judge.ask(failure.target, failure.example, timeout, options={"without": without}) for _ in range(tries)
-        )
-        return all(judge_answer(failure.example, each, target).verdict == Verdict.PASS for each in answers)
+        answer = judge.ask(failure.target, failure.example, timeout, options={"without": without})
+        return judge_answer(failure.example, answer, target).verdict
 
+    # Unoptimized, the model may lack a kernel. That is no cure where the lack of one is the failure.
+    cured = verdict(names) if names else Verdict.ERROR
+    is_curable = not cured.is_finding and cured != failure.judgement.answer.failure
+    passes = (
+        _needed(names, lambda some: all(verdict(some) in (cured, Verdict.PASS) for _ in range(tries)))
+        if is_curable
+        else []
+    )
     before, made = (_operators(each) for each in (failure.example.serialized, after))
-    passes = _needed(names, cures) if names and cures(names) else []
     return Site(_frames(judge, failure, tries), tuple(passes), tuple(sorted(made - before)))
 
 

@@ -34,7 +34,8 @@ class Reach:
         self._trial, self._budget = trial, budget
         self._example, self._own = trial.original.example, trial.original.profile
         self._triggers, self._outputs = [self._own.traits], set(trial.original.symptom.outputs)
-        self._failing, self._spared = set(self._own.choices), set[tuple[str, str]]()
+        self._failing = set(self._own.choices)
+        self._spared, self._passed = set[tuple[str, str]](), set[tuple[str, str]]()
         self._failed_with: list[Traits] = [self._own.everything]
         self._passed_with: list[Traits] = []
 
@@ -53,6 +54,7 @@ class Reach:
             ),
             choices=by_slot(self._failing),
             spared=by_slot(self._spared - self._failing),
+            passed=by_slot(self._passed - self._failing),
         )
 
     def _valid(self, drafts: Iterable[Draft]) -> Iterable[tuple[Example, Profile]]:
@@ -102,6 +104,7 @@ class Reach:
                 and len(dtypes_in(example)) >= len(dtypes_in(self._example))
             ):
                 self._spared.update(changed if self._trial.verdict(example).verdict != Verdict.INCONCLUSIVE else ())
+                self._passed.update(changed if self._trial.passes(example) else ())
 
     def _try_roles(self) -> None:
         # The list grows as it is read, since two nodes may both have their operands the other way round.

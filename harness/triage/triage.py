@@ -17,11 +17,12 @@ from ..reducing.edits.values import plainer_tensors
 from ..reducing.search import SHRINKING, candidates
 from ..reducing.smallest import Reduction, is_reducible
 from ..reducing.trial import Trial
-from .causes import Cause, Finding, Hit, Origin
+from .causes import Cause, Finding, Hit, Origin, Shared
 from .finding import pending, witnessed
 from .isolation import culprits, is_isolated
 from .reach import threshold
 from .recurrence import confirmed, flake
+from .sharing import gives_the_same, is_earlier_release, shares
 from .signing import Signer
 
 DEFAULT_REDUCE_SECONDS = 30.0
@@ -42,18 +43,22 @@ class Triage:
     """By case, over all of this job's tasks."""
     keeps_operators: bool = False
     """Whether a new case shows the model's own operators, where plainer ones would fail too."""
+    since: str = ""
+    """An earlier release, whose failures do not count."""
 
     def at_first_sight(
         self, failure: Failure, origin: Origin | None, on_fault: Callable[[str, Exception], None]
     ) -> list[Cause]:
         """The cases that plainly explain a failure. Otherwise it is to be recorded, before more is tried on it."""
-        if is_isolated(self.judge, failure) and failure.target != blame.ENGINE:
-            try:
+        try:
+            if is_isolated(self.judge, failure) and failure.target != blame.ENGINE:
                 return list(self._matched(failure, origin, isolated=len(failure.example.steps) == 1))
-            except (OutOfTime, TargetError):
-                pass
-            except Exception as error:
-                on_fault(f"a failure of {failure.target}", error)
+            if gives_the_same(self.judge, self.since, failure):
+                return [Shared()]
+        except (OutOfTime, TargetError):
+            pass
+        except Exception as error:
+            on_fault(f"a failure of {failure.target}", error)
         return [pending(self.judge, failure, origin)]
 
     def improve(self, record: Finding) -> list[Cause]:
@@ -70,7 +75,9 @@ class Triage:
 
     def _matched(self, culprit: Failure, origin: Origin | None, isolated: bool = True) -> Iterator[Cause]:
         for facet in map(self._handed_down, culprit.facets):
-            if case := self.known.case_for(facet):
+            if shares(self.judge, self.since, facet):
+                yield Shared()
+            elif case := self.known.case_for(facet):
                 yield Hit(case, facet.target)
                 self.hits[case.name] += 1
                 count, form = self.hits[case.name], form_for(case, facet)
@@ -97,10 +104,13 @@ class Triage:
         clear = (each for each, found in edited if found.ops == culprit.profile.ops and not trigger <= found.everything)
         failures = filter(None, map(Trial(self.judge, culprit).fails, islice(clear, _RUNS_PER_PROBE)))
         facets = (self._handed_down(facet) for failure in failures for facet in failure.facets)
-        other = next((each for each in facets if not self.known.case_for(each)), None)
+        unknown = (each for each in facets if not self.known.case_for(each))
+        other = next((each for each in unknown if not shares(self.judge, self.since, each)), None)
         return [pending(self.judge, other)] if other else []
 
     def _reduce(self, culprit: Failure, origin: Origin | None) -> list[Cause]:
+        if shares(self.judge, self.since, culprit):
+            return [Shared()]
         if case := self.known.case_for(culprit):
             return [Hit(case, culprit.target)]
         trial = Trial(self.judge, culprit, is_picky=True)
@@ -109,6 +119,8 @@ class Triage:
 
         def test(example: Example) -> Failure | None:
             edited = trial.fails_alike(example)
+            if edited and shares(self.judge, self.since, edited, tries=1):
+                return None
             case = edited and self.known.case_for(edited)
             return None if edited and case and trigger_in(culprit, case, edited) is None else edited
 
@@ -144,6 +156,10 @@ class Triage:
         return self._did_not_recur(trial.original, trial)
 
     def _did_not_recur(self, culprit: Failure, trial: Trial) -> Cause:
+        if self.since:
+            self.judge.restart(self.since, culprit.judgement.answer.history)
+            if shares(self.judge, self.since, culprit):
+                return Shared()
         case = self.known.case_for(culprit, recurs=False)
         # A stray pointer that crashes a target in a known way may, now and then, only spoil its result.
         if not case and not culprit.judgement.verdict.is_fatal and (other := trial.fails(culprit.example)):
@@ -154,4 +170,5 @@ class Triage:
 
     def _releases(self, failure: Failure) -> list[str]:
         product = self.judge.target(failure.target).product
-        return [name for name in self.targets if self.judge.target(name).product == product]
+        earlier = [self.since] if self.since and is_earlier_release(self.since, failure.target) else []
+        return [name for name in self.targets if self.judge.target(name).product == product] + earlier

@@ -214,6 +214,11 @@ def _simpler_attribute(value: Any) -> list[Any]:
     return []
 
 
+def with_constants(example: Example, names: Sequence[str]) -> Draft:
+    """These inputs become initializers, holding what they do in the first step."""
+    return _frozen(Draft(example.model, example.steps), names, example.values[0])
+
+
 def mirrored(example: Example) -> Edits:
     """The same operation with the roles of its operands exchanged, or with other signs."""
     for node in example.model.graph.nodes:

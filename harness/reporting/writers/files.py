@@ -9,6 +9,7 @@ from ...files import write_atomically
 from ..events import Event, Finished, Replaced, Started
 from ..report import REPORT_FILE, Report
 from ..stored import read_report
+from ..worklist import Worklist
 from .documents import page, summary
 from .junit import junit
 
@@ -41,5 +42,8 @@ class FileWriter:
             self._until_due, self._findings = UNLIMITED.within(_SAVE_INTERVAL), findings
             self._listed = {entry.case for entry in self._report.findings}
         if isinstance(event, Finished):
+            worklist = Worklist(self._report)
+            bugs = [item.to_json() for item in worklist.new + worklist.known]
+            write_atomically(self._out / REPORT_FILE, self._report.to_json(bugs=bugs))
             for name, render in _DOCUMENTS.items():
-                write_atomically(self._out / name, render(self._report).encode())
+                write_atomically(self._out / name, render(worklist).encode())

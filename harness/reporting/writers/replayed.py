@@ -10,7 +10,8 @@ from ...judging.judge import Judge
 from ...judging.verdicts import Judgement, Verdict
 from ...printing import model_text
 from ...text import one_line, value_text
-from .cards import reach
+from ..cards import rewritten_text
+from ..reasons import reasons, specifications
 from .terminal import say
 
 
@@ -24,9 +25,11 @@ def show(
         say(screen, one_line(f"{', '.join(labels)}: {case.verdict} on {case.target} {case.version}"))
         if case.reason:
             say(screen, one_line(f"reason: {case.reason}"))
-        for line in reach(case):
-            say(screen, line)
+        for label, text in [*reasons(case), *(("Specification", link.address) for link in specifications(case))]:
+            say(screen, f"{label.lower()}: {text}")
     say(screen, f"\n{model_text(example.proto, brief=True)}")
+    if after := rewritten_text(saved.folder):
+        say(screen, f"once it is optimized:\n{after}\n")
     for step, feeds in enumerate(example.steps):
         if len(example.steps) > 1:
             say(screen, f"step {step}", "bold")

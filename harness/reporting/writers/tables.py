@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ....engine.ir.dtypes import NAMES
-from ....engine.ir.graph import bare
+from ....engine.ir.graph import bare, domain_of
+from ....generators.nodes import GENERATORS
 from ....oracles.targets import BUILT_IN, product_of
 from ...baseline.releases import release_order
 from ...judging.verdicts import Verdict
 from ..report import Entry, Report
-from .cards import Card
+from ..worklist import Item, Worklist
 
 
 def _failures(counts: Mapping[str, int]) -> int:
@@ -20,7 +21,7 @@ def _failures(counts: Mapping[str, int]) -> int:
 @dataclass(frozen=True)
 class Cell:
     state: str
-    """"new", "known", "partial", "pass", "unsupported" or "inconclusive"."""
+    """"new", "pending", "known", "partial", "pass", "unsupported" or "inconclusive"."""
     count: int
     """Of the examples that decide the state."""
     summary: str
@@ -33,25 +34,47 @@ class Matrix:
     rows: dict[str, list[Cell | None]]
 
 
-def _cell(counts: Mapping[str, int], has_new_finding: bool) -> Cell:
+def _cell(counts: Mapping[str, int], failure_state: str) -> Cell:
     summary = ", ".join(f"{count} {verdict}" for verdict, count in sorted(counts.items()))
     if failed := _failures(counts):
-        return Cell("new" if has_new_finding else "known", failed, summary)
+        return Cell(failure_state, failed, summary)
     if Verdict.PASS in counts:
         return Cell("partial" if Verdict.UNSUPPORTED in counts else "pass", counts[Verdict.PASS], summary)
     state = Verdict.INCONCLUSIVE if Verdict.INCONCLUSIVE in counts else Verdict.UNSUPPORTED
     return Cell(state.value, counts[state], summary)
 
 
-def matrices(report: Report) -> list[Matrix]:
-    made = []
-    for name, results in report.targets.items():
-        seen = {dtype for row in results.support.values() for dtype in row}
+def _shown(op: str) -> str:
+    return f"{bare(op)} ({domain_of(op)})" if domain_of(op) else op
+
+
+def operators() -> list[str]:
+    """All that a matrix could hold."""
+    return sorted(map(_shown, GENERATORS.ops()))
+
+
+def _failure_states(worklist: Worklist, target: str) -> dict[str, str]:
+    """By operator, where its failures are not all known."""
+    states: dict[str, str] = {}
+    for state, cards in (("pending", worklist.pending), ("new", [c for item in worklist.new for c in item.cards])):
+        for card in (each for each in cards if _answers_for(each.entry, target) and each.entry.status == "new"):
+            ops = [op for form in card.case.signature.forms for op in form.ops] if card.case else []
+            states |= dict.fromkeys(ops or card.entry.ops, state)
+    return states
+
+
+def matrices(worklist: Worklist) -> list[Matrix]:
+    """First that of the worst bug's product, and of each product the newest release."""
+    report, made = worklist.report, []
+    products = [*(item.bug.target for item in worklist.new), *map(product_of, report.targets)]
+    newest = sorted(report.targets, key=lambda name: release_order(report.targets[name].version), reverse=True)
+    for name in sorted(newest, key=lambda name: products.index(product_of(name))):
+        support, states = report.targets[name].support, _failure_states(worklist, name)
+        seen = {dtype for row in support.values() for dtype in row}
         dtypes = [dtype for dtype in NAMES.values() if dtype in seen] + sorted(seen.difference(NAMES.values()))
-        accused = {op for entry in report.unexplained if _answers_for(entry, name) for op in entry.ops}
         rows = {
-            op: [_cell(row[dtype], bare(op) in accused) if dtype in row else None for dtype in dtypes]
-            for op, row in sorted(results.support.items(), key=lambda item: (bare(item[0]), item[0]))
+            _shown(op): [_cell(row[dtype], states.get(op, "known")) if dtype in row else None for dtype in dtypes]
+            for op, row in sorted(support.items(), key=lambda item: _shown(item[0]))
         }
         if rows:
             made.append(Matrix(name, dtypes, rows))
@@ -65,57 +88,23 @@ def _answers_for(entry: Entry, target: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Change:
-    card: Card
-    verdicts: list[str]
-    """By release; empty where it was not asked."""
-    outcome: str
-
-
-@dataclass(frozen=True)
 class Comparison:
     releases: dict[str, str]
     """Each target's version, the oldest first."""
-    changes: list[Change]
+    items: list[Item]
 
 
-_OUTCOMES = ("regressed", "fixed", "differs", "still fails", "not compared")
-
-
-def _verdict(card: Card, entries: list[Entry], target: str, version: str) -> str:
-    """What this run saw, or else what the case recorded of that very version."""
-    answer = card.case.answers.get(target) if card.case else None
-    recorded = answer["verdict"] if answer and answer["version"] == version else ""
-    return next((entry.verdict for entry in entries if entry.target == target), recorded)
-
-
-def _outcome(oldest: str, newest: str, is_ordered: bool) -> str:
-    failed = [bool(verdict) and Verdict(verdict).is_finding for verdict in (oldest, newest)]
-    if all(failed):
-        return "still fails"
-    if not any(failed) or Verdict.PASS not in (oldest, newest):
-        return "not compared"
-    return "differs" if not is_ordered else "fixed" if failed[0] else "regressed"
-
-
-def comparisons(report: Report) -> list[Comparison]:
+def comparisons(worklist: Worklist) -> list[Comparison]:
     """One for each product of which the run had several releases."""
     products: dict[str, dict[str, str]] = defaultdict(dict)
-    for name, results in sorted(report.targets.items(), key=lambda item: release_order(item[1].version)):
+    for name, results in sorted(worklist.report.targets.items(), key=lambda item: release_order(item[1].version)):
         products[product_of(name)][name] = results.version
-    made = []
-    for releases in (each for each in products.values() if len(each) > 1):
-        by_case: dict[str, list[Entry]] = defaultdict(list)
-        for entry in report.findings + report.fixed + report.passing:
-            if entry.target in releases:
-                by_case[entry.case].append(entry)
-        versions, changes = [release_order(version) for version in releases.values()], []
-        for entries in by_case.values():
-            card = Card(entries[0])
-            verdicts = [_verdict(card, entries, *release) for release in releases.items()]
-            changes.append(Change(card, verdicts, _outcome(verdicts[0], verdicts[-1], versions[0] != versions[-1])))
-        made.append(Comparison(releases, sorted(changes, key=lambda change: _OUTCOMES.index(change.outcome))))
-    return made
+    items = worklist.new + worklist.known
+    return [
+        Comparison(releases, [item for item in items if item.card.entry.target in releases])
+        for releases in products.values()
+        if len(releases) > 1
+    ]
 
 
 def judged_shares(report: Report) -> list[tuple[str, float]]:

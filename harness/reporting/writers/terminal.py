@@ -11,12 +11,20 @@ from rich.text import Text
 from ...baseline.case import Outcome
 from ...judging.verdicts import Verdict
 from ...text import count, one_line, printable, replay_command
+from ..bugs import Severity
 from ..events import Counted, Event, Finished, Noted, Replaced, Sighted, Started
 from ..report import Entry, Report
 from ..status import BAD_INPUT, exit_status, shortfall
+from ..worklist import Item, Worklist
 
 _LOG_INTERVAL = 60.0
 _PENDING_LISTED = 10
+SEVERITY_STYLES = {
+    Severity.CRASH: "bold red",
+    Severity.WRONG: "red",
+    Severity.ERROR: "magenta",
+    Severity.INEXACT: "yellow",
+}
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -88,23 +96,34 @@ class TerminalWriter:
 
 
 def _counts(report: Report) -> str:
-    others = (
-        f"{len(report.entries(each))} {each}" for each in (Outcome.FLAKY, Outcome.PENDING) if report.entries(each)
-    )
-    known = len(report.entries(Outcome.KNOWN))
-    return ", ".join([count(len(report.entries(Outcome.NEW)), "new finding"), *others, f"{known} known"])
+    """While the run goes on. Cases become bugs at its end."""
+    new = {entry.case for entry in report.entries(Outcome.NEW, Outcome.FLAKY)}
+    return f"{count(len(new), 'new case')}, {len(report.entries(Outcome.PENDING))} pending"
 
 
 def _list(screen: Console, title: str, entries: list[Entry], style: str, most: int | None = None) -> None:
     if entries:
         say(screen, f"\n{title}", "bold")
     for entry in entries[:most]:
-        say(screen, _title(entry) + " (fixed before, and back)" * entry.regressed, style)
+        say(screen, _title(entry), style)
         if entry.status != "fixed":
             say(screen, f"  {one_line(entry.detail, 240)}")
         say(screen, f"  {replay_command(Path(entry.case), entry.target)}", "cyan")
     if most and entries[most:]:
         say(screen, f"… and {len(entries) - most} more in the report")
+
+
+def _list_bugs(screen: Console, items: list[Item]) -> None:
+    if items:
+        say(screen, "\nNew bugs, worst first", "bold")
+    for number, item in enumerate(items, 1):
+        labels = ", ".join([item.bug.severity, *item.tags, item.bug.id])
+        say(screen, f"{number}. {item.title} ({labels})", SEVERITY_STYLES[item.bug.severity])
+        say(screen, f"  {one_line(item.card.entry.detail, 240)}")
+        for label, text in (row for row in item.reasons if row[0] in ("Site", "Trigger", "Length", "Releases")):
+            say(screen, f"  {label.lower()}: {one_line(text, 240)}")
+        for card in (item.card, *item.others):
+            say(screen, f"  {card.command}", "cyan")
 
 
 def summarize(report: Report, out: Path) -> None:
@@ -126,15 +145,21 @@ def summarize(report: Report, out: Path) -> None:
         "red",
         _PENDING_LISTED,
     )
-    _list(screen, "Flaky findings: they do not fail every time", report.entries(Outcome.FLAKY), "red")
-    _list(screen, "New findings", report.entries(Outcome.NEW), "red")
+    worklist = Worklist(report)
+    _list_bugs(screen, worklist.new)
+    if shared := sum(map(report.ledger.shared, report.targets)):
+        say(
+            screen,
+            one_line(f"{count(shared, 'failure')} that {report.settings['since']} shares, counted as known"),
+            "dim",
+        )
     for fault in report.faults:
         say(screen, f"\nopdiff itself failed on {fault}", "red")
     ending = {"interrupted": "Interrupted after ", "failed": "Stopped after "}.get(report.state, "")
     say(
         screen,
         f"\n{ending}{count(report.examples, 'example')} of {count(len(report.ops), 'operator')} "
-        f"in {report.seconds:.0f} s: {_counts(report)}. Report: {out}",
+        f"in {report.seconds:.0f} s: {worklist.counts}, {len(worklist.known)} known. Report: {out}",
         "bold",
     )
     if exit_status(report) == BAD_INPUT:

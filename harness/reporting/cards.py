@@ -1,19 +1,26 @@
 """A report's entry together with what its folder holds, for the writers that show a finding in full."""
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from ....engine.example import Example
-from ...baseline import layout
-from ...baseline.case import Case, Worst, read_case
-from ...baseline.signature import Signature
-from ...errors import BadInput
-from ...printing import model_text
-from ...text import count, one_line, replay_command, value_text
-from ..report import Entry
+from ...engine.errors import InvalidModel, UnsupportedModel
+from ...engine.example import Example
+from ...engine.ir.functions import LOCAL_DOMAIN
+from ...engine.ir.graph import Graph, bare, domain_of
+from ...engine.ir.proto import from_proto
+from ...oracles.adapters.limits import nodes_of
+from ..baseline import layout
+from ..baseline.case import REWRITTEN_FILE, Case, Worst, read_case
+from ..baseline.script import SCRIPT_FILE
+from ..errors import BadInput
+from ..files import read_file
+from ..models import load_model
+from ..printing import model_text
+from ..text import one_line, replay_command, value_text
+from .reasons import reasons
+from .report import Entry
 
 _SYMPTOMS = {
     "value": "wrong values",
@@ -25,6 +32,11 @@ _SYMPTOMS = {
 }
 _OPS_NAMED = 6
 _INPUTS_SHOWN = 16
+
+
+def symptom_of(verdict: str, ops: list[str]) -> str:
+    named = ", ".join(ops[:_OPS_NAMED]) + (", …" if len(ops) > _OPS_NAMED else "")
+    return f"{_SYMPTOMS[verdict]} in {named}" if verdict in _SYMPTOMS else named
 
 
 @dataclass(frozen=True)
@@ -50,14 +62,36 @@ class Card:
         return None
 
     @property
-    def ops(self) -> str:
-        names = self.entry.ops
-        return ", ".join(names[:_OPS_NAMED]) + (", …" if len(names) > _OPS_NAMED else "")
+    def rewritten_graph(self) -> Graph | None:
+        """What an optimizer made of the model."""
+        with suppress(BadInput, InvalidModel, UnsupportedModel):
+            return from_proto(load_model(self.folder / REWRITTEN_FILE)).graph
+        return None
+
+    @property
+    def rewritten_text(self) -> str:
+        return rewritten_text(self.folder)
+
+    @cached_property
+    def script(self) -> str:
+        with suppress(BadInput):
+            return read_file(self.folder / SCRIPT_FILE).decode(errors="replace").rstrip()
+        return ""
+
+    @property
+    def ops(self) -> list[str]:
+        """With its domain, if that is not the default one."""
+        whole = {
+            bare(op): op.replace("::", ".")
+            for op in (self.case.signature.ops if self.case else ())
+            if domain_of(op) != LOCAL_DOMAIN
+        }
+        return [whole.get(op, op) for op in self.entry.ops]
 
     @property
     def symptom(self) -> str:
         verdict = self.case.verdict if self.case and self.entry.status in ("fixed", "passing") else self.entry.verdict
-        return f"{_SYMPTOMS[verdict]} in {self.ops}" if verdict in _SYMPTOMS else self.ops
+        return symptom_of(verdict, self.ops)
 
     @property
     def title(self) -> str:
@@ -87,7 +121,7 @@ class Card:
             "No result is defined for this input: only a crash or a hang counts.": case and case.undefined,
             "Its folder is missing or damaged, so the model cannot be shown.": not self.example,
         }
-        return [text for text, applies in applying.items() if applies] + (reach(case) if case else [])
+        return [text for text, applies in applying.items() if applies]
 
     @property
     def model(self) -> str:
@@ -113,35 +147,28 @@ class Card:
     @property
     def text(self) -> str:
         """Everything, as plain text."""
-        parts = (self.title, self.entry.detail, " ".join(self.caveats), self.model, self.value_lines, self.command)
+        why = "\n".join(f"{label}: {text}" for label, text in (reasons(self.case) if self.case else ()))
+        after = self.rewritten_text and f"Once it is optimized:\n{self.rewritten_text}"
+        parts = (
+            self.title,
+            self.entry.detail,
+            why,
+            " ".join(self.caveats),
+            self.model,
+            after,
+            self.value_lines,
+            self.command,
+        )
         return "\n\n".join(filter(None, parts))
 
 
-def reach(case: Case) -> list[str]:
-    lines = [f"It failed in {case.rate:.0%} of its reruns."] if 0 < case.rate < 1 else []
-    lines += [f"It fails from a length of {case.threshold}; {case.threshold - 1} passes."] if case.threshold else []
-    return lines + other_forms(case.signature)
-
-
-def other_forms(signature: Signature) -> list[str]:
-    """What else a case stands for."""
-    ops, texts = ", ".join(signature.other_ops), len(signature.other_messages)
-    lines = [f"The case also stands for {ops}, which failed in the same way."] if ops else []
-    if texts:
-        lines.append(f"Such inputs also gave {count(texts, 'other error text')}, which case.json lists.")
-    return list(map(one_line, lines))
-
-
-def _fence(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
-
-
-def code_span(text: str) -> str:
-    """Markdown in which nothing of `text` is markup, a link or a mention."""
-    line = one_line(text) or " "
-    fence = _fence(line, 1)
-    return f"{fence} {line} {fence}" if "`" in line else f"{fence}{line}{fence}"
-
-
-def code_block(text: str) -> str:
-    return f"{_fence(text, 3)}\n{text}\n{_fence(text, 3)}"
+def rewritten_text(folder: Path) -> str:
+    """Of what an optimizer made of a case's model, less the opsets that it imports and does not use."""
+    # A broken optimizer may write anything.
+    with suppress(Exception):
+        model = load_model(folder / REWRITTEN_FILE)
+        used = {"", *(node.domain for node in nodes_of(model.graph))}
+        for unused in [each for each in model.opset_import if each.domain not in used]:
+            model.opset_import.remove(unused)
+        return model_text(model, brief=True).rstrip()
+    return ""

@@ -1,0 +1,199 @@
+"""Groups cases into bugs, and ranks those. It is a view: only signatures make a failure known."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+
+from ...engine.facts import facts
+from ...engine.ir.dtypes import BY_NAME, COMMON, FLOAT32, INT64
+from ...oracles.targets import product_of
+from ..baseline.case import Case, Status
+from ..baseline.signature import Signature
+from ..judging.verdicts import Verdict
+
+# Sizes and plain values only make a wrong result show. Other traits choose the code that gives it.
+_ONLY_SHOWS_IT = re.compile(
+    r"(\d\+( elements| outputs| inputs)?| rank 0| set| nonzero| from \S+)$| unlike |: gives |named as empty"
+    r"| (negative|zero|fractional|tiny|extreme|NaN)$"
+)
+_GLUE = frozenset(["Identity", "Constant", "Neg"])
+_EXOTIC = re.compile(r"empty|not finite|extreme|tiny|from 2\^|rank [05]|holds nothing|undefined|odd names|past ")
+_LINE = re.compile(r":\d+")
+
+
+class Severity(StrEnum):
+    """Worst first."""
+
+    CRASH = "crash"
+    WRONG = "wrong"
+    ERROR = "error"
+    INEXACT = "inexact"
+
+
+def severity_of(case: Case) -> Severity:
+    if case.verdict.is_fatal or case.verdict == Verdict.ERROR:
+        return Severity.CRASH if case.verdict.is_fatal else Severity.ERROR
+    # The message of a wrong value names a shortcut.
+    return Severity.INEXACT if case.signature.slight or case.signature.message else Severity.WRONG
+
+
+def oddness(case: Case) -> int:
+    """0 for the dtypes and shapes of everyday models."""
+    signature = case.signature
+    slots = ([BY_NAME[name] for name in names if name in BY_NAME] for names in signature.choices.values())
+    dtypes = (
+        min(0 if each in (FLOAT32, INT64) else 1 if each in COMMON else 2 for each in slot) for slot in slots if slot
+    )
+    is_exotic = all(any(_EXOTIC.search(trait.text) for trait in trigger) for trigger in signature.triggers)
+    return max(dtypes, default=0) + 2 * is_exotic
+
+
+def id_of(case: Case) -> str:
+    """A bug answers to the id of each of its cases, so an id outlasts the coming of others."""
+    return f"bug-{hashlib.sha256(case.name.encode(errors='replace')).hexdigest()[:6]}"
+
+
+@dataclass(frozen=True)
+class Bug:
+    cases: tuple[Case, ...]
+    """The most telling first."""
+
+    @property
+    def lead(self) -> Case:
+        return self.cases[0]
+
+    @property
+    def id(self) -> str:
+        return id_of(min(self.cases, key=lambda case: (case.pending, case.found, case.name)))
+
+    @property
+    def target(self) -> str:
+        return product_of(self.lead.target)
+
+    @property
+    def severity(self) -> Severity:
+        return severity_of(self.lead)
+
+    @property
+    def site(self) -> str:
+        located = max(self.cases, key=lambda case: bool(case.site.frames or case.site.passes))
+        return located.site.text(located.signature.ending)
+
+    @property
+    def status(self) -> str:
+        return "pending" if self.lead.pending else self.lead.status
+
+    @cached_property
+    def ops(self) -> list[str]:
+        return list(dict.fromkeys(op for case in self.cases for op in (*case.ops, *case.signature.other_ops)))
+
+    @cached_property
+    def rank(self) -> tuple[object, ...]:
+        plainest = min(map(oddness, self.cases))
+        return list(Severity).index(self.severity), plainest, len(self.lead.ops), self.target, self.lead.name
+
+
+def _marks(form: Signature) -> frozenset[str]:
+    return frozenset(each.text.rpartition(": ")[2] for each in form.triggers[0] if not _ONLY_SHOWS_IT.search(each.text))
+
+
+def _operators(form: Signature) -> frozenset[str]:
+    """Less those that only give or read a value."""
+    return form.ops - _GLUE or form.ops
+
+
+def _kin(form: Signature) -> frozenset[str]:
+    return frozenset(facts(op).kin or op for op in _operators(form))
+
+
+def _by_trigger(form: Signature) -> Iterator[Hashable]:
+    """The same operators with the same trigger; or kin, where the trigger or an error's text names something."""
+    is_named = form.is_distinct and form.verdict == Verdict.ERROR
+    if is_named or _marks(form):
+        yield form.message, _kin(form), is_named or _marks(form)
+        return
+    # Kernels for different dtypes are different code.
+    dtypes = next((names for names in form.choices.values() if not names.isdisjoint(BY_NAME)), [""])
+    yield from ((form.message, _operators(form), dtype) for dtype in dtypes)
+
+
+def _keys(case: Case) -> Iterator[Hashable]:
+    """Cases of one product and severity that share any of these are one bug."""
+    site, seen = case.site, case.signature
+    frames = () if case.verdict == Verdict.TIMEOUT else site.frames
+    if frames and case.verdict == Verdict.CRASH:
+        yield frames[0], seen.ending
+    elif site.passes:
+        yield site.passes, site.makes, case.verdict, seen.message
+        # Whatever trips over a broken rewrite has its own words for it.
+        yield from (
+            (site.passes, case.verdict, _operators(form)) for form in seen.forms if case.verdict == Verdict.ERROR
+        )
+    elif frames and _LINE.search(frames[0]):
+        yield from ((frames[0], each) for each in (seen.message, _operators(seen)))
+    else:
+        # An error that names no line comes from code that all operators share.
+        place = frames, seen.ending, case.verdict == Verdict.TIMEOUT
+        yield from ((place, key) for form in seen.forms for key in _by_trigger(form))
+
+
+def _special_cases(cases: list[Case]) -> Iterator[list[Case]]:
+    """Of wrong results without a site: one that needs all that another needs, and more, is that one's bug again."""
+    alike = defaultdict(list)
+    for case in cases:
+        if case.verdict.is_wrong_result and not case.site.passes and (marks := _marks(case.signature)):
+            alike[_operators(case.signature), case.signature.message].append((marks, case))
+    for same in alike.values():
+        for marks, case in same:
+            wider = [(theirs, other) for theirs, other in same if theirs < marks]
+            yield from ([case, other] for _, other in sorted(wider, key=lambda pair: len(pair[0]))[-1:])
+
+
+def _across_releases(cases: list[Case]) -> Iterator[list[Case]]:
+    """Lines move from release to release."""
+    alike = defaultdict(list)
+    for case in (each for each in cases if each.site.frames and not each.site.passes):
+        alike[_LINE.sub("", case.site.frames[0]), case.signature.message, case.signature.ending].append(case)
+    for same in alike.values():
+        lines = {(case.version, case.site.frames[0]) for case in same}
+        if len(lines) == len({version for version, _ in lines}) == len({line for _, line in lines}):
+            yield same
+
+
+def _joined(cases: list[Case]) -> Iterable[list[Case]]:
+    sharing = defaultdict(list)
+    for case in cases:
+        for key in _keys(case):
+            sharing[key].append(case)
+    groups = {case.name: [case] for case in cases}
+    for first, *others in (*sharing.values(), *_across_releases(cases), *_special_cases(cases)):
+        for other in others:
+            if groups[other.name] is not (group := groups[first.name]):
+                group += groups[other.name]
+                groups |= dict.fromkeys((case.name for case in groups[other.name]), group)
+    return {id(group): group for group in groups.values()}.values()
+
+
+def _weight(case: Case) -> tuple[object, ...]:
+    return (
+        case.pending,
+        list(Status).index(case.status),
+        case.flaky,
+        not case.minimal,
+        oddness(case),
+        len(case.ops),
+        case.name,
+    )
+
+
+def group(cases: Iterable[Case]) -> list[Bug]:
+    """Worst first."""
+    kinds = defaultdict(list)
+    for case in cases:
+        kinds[product_of(case.target), severity_of(case)].append(case)
+    bugs = (Bug(tuple(sorted(same, key=_weight))) for kind in kinds.values() for same in _joined(kind))
+    return sorted(bugs, key=lambda bug: bug.rank)

@@ -1,0 +1,48 @@
+"""The examples of `--around`: a case, random walks away from it, and fresh nodes of its operator and that one's kin."""
+
+from dataclasses import dataclass
+from random import Random
+
+from ...engine.example import Example
+from ...generators.nodes import GENERATORS
+from ...generators.scope import Scope
+from ...generators.seeded import Recipe
+from ..baseline.standing import Saved
+from ..reducing.edits.kin import relatives
+from ..reducing.edits.neighbours import neighbour
+from ..reducing.smallest import is_reducible
+
+FAMILY, SHARE = "around", 16
+_FRESH = ("node", "empty", "large")
+
+
+@dataclass(frozen=True)
+class Neighbourhood:
+    centre: Example
+    ops: tuple[str, ...]
+    """Those of which fresh nodes are drawn."""
+
+    @staticmethod
+    def of(saved: Saved) -> "Neighbourhood":
+        ops = [node.op for node in saved.example.model.graph.nodes if node.op != "Constant"]
+        # Fresh nodes say nothing about a failure that needs several.
+        own = ops * (len(ops) == 1)
+        kin = [each for op in own for others, is_close in relatives(op) if is_close for each in others]
+        forms = [op for form in (saved.case.signature.also if saved.case and own else ()) for op in form.ops]
+        related = list(dict.fromkeys(kin + forms))
+        return Neighbourhood(
+            saved.example, tuple(op for op in own * max(len(related), 1) + related if op in GENERATORS.ops())
+        )
+
+    def focuses(self, usual: dict[str, list[str]]) -> dict[str, list[str]]:
+        """By family. `usual` are those of a run that is not around a case."""
+        fresh = {name: [op for op in self.ops if op in usual.get(name, ())] for name in _FRESH}
+        return {FAMILY: list(self.centre.model.ops)[:1]} | {name: ops for name, ops in fresh.items() if ops}
+
+    def draw(self, recipe: Recipe, scope: Scope) -> Example | Exception | None:
+        if not recipe.number:
+            return self.centre
+        try:
+            return neighbour(self.centre, Random(repr(recipe)), scope) if is_reducible(self.centre) else None
+        except Exception as error:
+            return error
