@@ -10,7 +10,7 @@ _OPDIFF = os.path.dirname(os.path.realpath(__file__))
 _SOURCE_LINE = re.compile(r"(?<![\w.+/-])[\w.+/-]+\.(?:cc|cpp|cu|c|hpp|h|rs):\d+")
 _RUST_FRAME = re.compile(r"(?m)^ +\d+: (?:0x[0-9a-f]+ - )?(.+)$")
 _RUST_PANIC = re.compile(r"panicked at (\S+\.rs:\d+)")
-_RUST_LIBRARY = re.compile(r"[<&\[]*(?:std|core|alloc|anyhow|__rustc|ndarray|smallvec|itertools|num_\w+|pyo3|T|I)\b")
+_RUST_LIBRARY = re.compile(r"\W*(?:std|core|alloc|anyhow|__rustc|ndarray|smallvec|itertools|num_\w+|pyo3|T|I)\b")
 _FOREIGN_SOURCE = re.compile(r"^/rustc/|^library/|/registry/src/|/include/c\+\+/")
 _SOURCE_ROOT = re.compile(r"^/.*?(?:_src|/work/[^/]+/[^/]+|/project)/")
 _STRAY_ROOT = re.compile(r"^/.*/(?=[^/]+/[^/]+$)")
@@ -37,8 +37,25 @@ def source_lines(text: str) -> list[str]:
     return [_STRAY_ROOT.sub("", _SOURCE_ROOT.sub("", each)) for each in lines]
 
 
+def plain_name(symbol: str) -> str:
+    """A function of Rust or C++ without its parameters, type arguments and trait, which differ from dtype to dtype."""
+    text = re.sub(r"\(anonymous namespace\)::|->|::h[0-9a-f]{16}.*|::\{.*", "", symbol)
+    # For each open bracket: what it holds so far, and whether it names a type, as in `<Type as Trait>::method`.
+    levels = [("", True)]
+    for part in re.split(r"([<>()])", text):
+        if part in ("<", "("):
+            levels.append(("", part == "<" and not re.search(r"[\w:]$", levels[-1][0])))
+        elif part in (">", ")") and len(levels) > 1:
+            inner, is_kept = levels.pop()
+            outer = levels[-1][0] + inner.partition(" as ")[0] if is_kept else levels[-1][0].rstrip(":")
+            levels[-1] = outer, levels[-1][1]
+        else:
+            levels[-1] = levels[-1][0] + part, levels[-1][1]
+    return levels[0][0].replace(" const", "").strip().rpartition(" ")[2].lstrip("&")
+
+
 def is_runtimes(symbol: str) -> bool:
-    """Not of Rust's or C++'s own library, unless it is the runtime's implementation of one of their traits."""
+    """Not of Rust's or C++'s own library."""
     return "::" in symbol and not _RUST_LIBRARY.match(symbol)
 
 
@@ -46,7 +63,7 @@ def rust_frames(text: str) -> list[str]:
     """The place of a panic, then the functions of the first backtrace."""
     place = source_lines("".join(_RUST_PANIC.findall(text)[:1]))
     symbols = _RUST_FRAME.findall("".join(BACKTRACE.split(text)[1:2]))
-    return place + [re.sub(r"::h[0-9a-f]{16}$", "", each) for each in symbols if is_runtimes(each)]
+    return place + list(dict.fromkeys(filter(is_runtimes, map(plain_name, symbols))))
 
 
 def of_error(error: BaseException, roots: Sequence[Sequence[str]]) -> list[str]:
@@ -59,4 +76,4 @@ def of_error(error: BaseException, roots: Sequence[Sequence[str]]) -> list[str]:
         if frames := own_frames(reversed(stack), roots):
             return frames[:MOST_FRAMES]
     text = str(error)
-    return (rust_frames(text) or source_lines(text[:8000])[::-1])[:MOST_FRAMES]
+    return (rust_frames(text) or source_lines(BACKTRACE.split(text)[0][:8000])[::-1])[:MOST_FRAMES]

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from .sites import plain_name
+
 _SECTION = np.dtype("u4, u4, u8, u8, u8, u8, u4, u4, u8, u8")
 _SECTION.names = ("name", "type", "flags", "address", "offset", "size", "link", "info", "align", "entry")
 _SYMBOL = np.dtype([("name", "u4"), ("info", "u1"), ("other", "u1"), ("section", "u2"), ("at", "u8"), ("size", "u8")])
@@ -16,6 +18,8 @@ _SOURCE = re.compile(rb"[\w./+-]*?([\w+-]+\.(?:cc|cpp|rs))\0")
 # In x86-64 code: `lea register, [rip + offset]`, and the table of where each function starts.
 _ADDRESS_TAKEN = re.compile(rb"[\x48\x4c]\x8d[\x05\x0d\x15\x1d\x25\x2d\x35\x3d](....)", re.DOTALL)
 _STARTS = b".eh_frame_hdr"
+_RUST_PART = re.compile(r"[sB][0-9A-Za-z]*_|(\d+)_?")
+_MOST_PARTS = 7
 
 
 class _Library:
@@ -57,18 +61,24 @@ class _Library:
         return files.pop().decode() if len(files) == 1 else ""
 
 
+def _from_rust(symbol: str) -> str:
+    """Of its second scheme, in which each part of a path follows its length."""
+    parts, at = [], 0
+    while match := _RUST_PART.search(symbol, at):
+        at = match.end() + int(match[1] or 0)
+        parts += [symbol[match.end() : at]] * (at > match.end())
+    return "::".join(parts[:_MOST_PARTS])
+
+
 def _demangled(symbol: bytes) -> str:
-    """Without its parameters and template arguments, which differ from dtype to dtype."""
+    if symbol.startswith(b"_R"):
+        return _from_rust(symbol.decode(errors="replace").partition(".")[0])
     demangle = ctypes.CDLL("libstdc++.so.6").__cxa_demangle
     demangle.restype = ctypes.c_char_p
-    name = (
-        demangle(symbol.partition(b".")[0] if symbol.startswith(b"_ZN") and b"$" not in symbol else symbol, 0, 0, 0)
-        or symbol
-    )
-    text = name.decode(errors="replace").replace("(anonymous namespace)::", "")
-    while (shorter := re.sub(r"<[^<>]*>|\([^()]*\)( const)?|::h[0-9a-f]{16}.*", "", text)) != text:
-        text = shorter
-    return text.replace("..", "::").replace("$LT$", "<").replace("$GT$", ">").split()[-1].replace("$u20$", " ")
+    text = (demangle(symbol, None, None, None) or symbol).decode(errors="replace").partition(" [clone")[0]
+    for escape, character in (("..", "::"), ("_$LT$", "<"), ("$LT$", "<"), ("$GT$", ">"), ("$u20$", " ")):
+        text = text.replace(escape, character)
+    return plain_name(text)
 
 
 @cache

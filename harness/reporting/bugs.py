@@ -137,8 +137,9 @@ def _keys(case: Case) -> Iterator[Hashable]:
         yield from ((frames[0], each) for each in (seen.message, _operators(seen)))
     else:
         # An error that names no line comes from code that all operators share.
-        place = frames, seen.ending, case.verdict == Verdict.TIMEOUT
+        place = frames[:1], seen.ending, case.verdict == Verdict.TIMEOUT
         yield from ((place, key) for form in seen.forms for key in _by_trigger(form))
+        yield from ((place, _operators(form)) for form in seen.forms if frames)
 
 
 def _special_cases(cases: list[Case]) -> Iterator[list[Case]]:

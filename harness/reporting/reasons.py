@@ -31,6 +31,7 @@ _WORDINGS = (
     (r"^(\S+) (set|constant|nonzero|optional)$", r"\1 is \2"),
     (r"^has (\S+)$", r"\1 is given"),
     (r"^gives (\S+)$", r"\1 is asked for"),
+    (r"^(\S+) (\d+)\+$", r"\1 reaches \2"),
     (r"(\d+)\+", r"\1 or more"),
 )
 _WIRING = re.compile(r" from [A-Za-z]\S*$|^\S+ twice$")
@@ -58,6 +59,7 @@ def _worded(trigger: Traits, names_ops: bool) -> str:
     # What is implied by something more exact goes too.
     said = {text.partition(" = ")[0] + " not default" for text in texts if " = " in text}
     said |= {text.removesuffix("NaN") + "not finite" for text in texts if text.endswith(" NaN")}
+    said |= {text.rpartition(" ")[0] + " nonzero" for text in texts if text.endswith("+")}
     parts = defaultdict(list)
     for op, _, words in (text.rpartition(": ") for text in sorted(set(texts) - said) if not _WIRING.search(text)):
         for pattern, wording in _WORDINGS:
@@ -88,7 +90,8 @@ def _needs(case: Case) -> Iterator[tuple[str, str]]:
     signature, names_ops = case.signature, len(case.signature.ops) > 1
     # The other triggers of a pattern are mostly its operands the other way round.
     triggers = dict.fromkeys(_worded(each, names_ops) for each in signature.triggers[: 1 if names_ops else 3])
-    yield "Trigger", "; or ".join(triggers) if all(triggers) else "none: the plainest such model fails"
+    plainest = "whatever gives this error" if signature.is_distinct else "none: the plainest such model fails"
+    yield "Trigger", "; or ".join(triggers) if all(triggers) else plainest
     yield "Not with", "; or ".join(_worded(each, names_ops) for each in signature.unless[:3])
     yield "Length", f"from {case.threshold}; {case.threshold - 1} passes" if case.threshold else ""
     yield "Dtypes", ". ".join(_choices(signature, are_versions=False))

@@ -1,5 +1,6 @@
 """Lays a graph out from top to bottom, as boxes and curves for the page's SVG."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ....engine.ir.graph import Graph, Node, Stored, TensorType, bare
+from ....engine.ir.graph import Graph, Node, Stored, TensorType, ValueType, bare
 from ...text import one_line, value_text
 
 MOST_NODES = 40
@@ -63,6 +64,11 @@ def _attribute(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
+def _type_text(declared: ValueType) -> str:
+    """The number of a blank dim means nothing to a reader."""
+    return re.sub(r"\?\d+", "?", str(declared))
+
+
 def _node_lines(node: Node) -> list[str]:
     return [bare(node.op), *(f"{name}={_attribute(value)}" for name, value in node.attributes.items())]
 
@@ -76,7 +82,7 @@ def _connected(graph: Graph) -> list[Box]:
     """Each node one layer below its lowest source, and each operand just above its first reader."""
     made: dict[str, Box] = {}
     for name, declared in graph.inputs.items():
-        made[name] = _box("input", [name, str(declared)], 0)
+        made[name] = _box("input", [name, _type_text(declared)], 0)
     for name, stored in graph.initializers.items():
         made[name] = _box("constant", _constant_lines(name, stored), 0)
     operands, readers = list(made.values()), []
@@ -91,7 +97,7 @@ def _connected(graph: Graph) -> list[Box]:
         captured = dict.fromkeys(name for subgraph in node.subgraphs for name in subgraph.captures)
         made |= dict.fromkeys(filter(None, node.outputs), add("node", _node_lines(node), [*node.inputs, *captured]))
     for name, declared in graph.outputs.items():
-        add("output", [name, str(declared)], [name])
+        add("output", [name, _type_text(declared)], [name])
     for operand in (box for box in operands + readers if not box.sources):
         operand.layer = min((reader.layer for reader in readers if operand in reader.sources), default=1) - 1
     return operands + readers
