@@ -1,16 +1,18 @@
-"""Runs each script that is named, in a fork of a process that cannot import opdiff. Prints how each ended, as JSON."""
+"""Runs scripts, each in a fork of a process that cannot import opdiff, and says how each ended."""
 
+import importlib
 import json
 import os
 import runpy
+import subprocess
 import sys
 import tempfile
 
-os.environ |= {"ORT_DISABLE_TELEMETRY": "1", "OPENBLAS_NUM_THREADS": "1"}
-sys.modules["opdiff"] = None
 
-import onnx  # noqa: E402, F401
-import onnxruntime  # noqa: E402, F401
+def endings(scripts, cwd=None):
+    command = [sys.executable, __file__, *scripts]
+    environment = os.environ | {"ORT_DISABLE_TELEMETRY": "1", "OPENBLAS_NUM_THREADS": "1"}
+    return json.loads(subprocess.run(command, cwd=cwd, env=environment, stdout=subprocess.PIPE, check=True).stdout)
 
 
 def ending(script):
@@ -29,6 +31,8 @@ def ending(script):
 
 
 if __name__ == "__main__":
-    if any("torch" in os.path.basename(os.path.dirname(each)) for each in sys.argv[1:]):
-        import torch  # noqa: F401
+    sys.modules["opdiff"] = None
+    # Once, where there are many.
+    for runtime in ("onnx", "onnxruntime", "torch") if len(sys.argv) > 10 else ():
+        importlib.import_module(runtime)
     print(json.dumps(list(map(ending, sys.argv[1:]))))

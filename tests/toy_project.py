@@ -54,7 +54,9 @@ class Project:
 
     def whole_report(self, out="out"):
         report = self.report(out)
-        new = sum(finding["status"] == "new" for finding in report["findings"])
+        new = sum(bug["status"] == "new" for bug in report["bugs"]) + sum(
+            each["pending"] for each in report["findings"]
+        )
         assert ElementTree.parse(self.folder / out / "junit.xml").getroot().get("failures") == str(new)
         assert (self.folder / out / "index.html").read_text().endswith("</html>\n")
         assert (self.folder / out / "summary.md").read_text().startswith("## opdiff")

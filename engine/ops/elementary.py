@@ -158,7 +158,7 @@ def _clipped(x: Tensor, low: Tensor | None, high: Tensor | None) -> Tensor:
                 limits_only = max(float(each.radii) for each in (low, high) if each is not None)
                 result = Tensor(result.value, x.dtype, np.where(beyond, limits_only, result.radii))
     # The text clips an infinity to the type's greatest number by default, while the function body lets it through.
-    unlimited = (np.isneginf(x.value) & (low is None)) | (np.isposinf(x.value) & (high is None))
+    unlimited = (np.isneginf(result.value) & (low is None)) | (np.isposinf(result.value) & (high is None))
     # So an earlier overflow, which as an output must be infinite, is open too once it has passed through here.
     result = result.opened(np.isnan(x.value) | unlimited | np.isinf(result.radii))
     several = (np.isnan(result.value) | unlimited) & (x.radii < np.inf)

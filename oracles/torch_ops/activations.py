@@ -13,11 +13,15 @@ def softplus(x: Tensor) -> Tensor:
     return F.softplus(x, threshold=40)
 
 
+@lowering("ThresholdedRelu")
+def thresholded(x: Tensor, *, alpha: float) -> Tensor:
+    # F.threshold and the shrinks pass a NaN on, where the specification says "otherwise 0".
+    return F.threshold(x, alpha, 0.0).masked_fill(x.isnan(), 0)
+
+
 lowering("Relu")(lambda x: F.relu(x))
 lowering("LeakyRelu")(lambda x, *, alpha: F.leaky_relu(x, alpha))
 lowering("PRelu")(lambda x, slope: torch.where(x < 0, x * slope, x))
-# F.threshold and the shrinks pass a NaN on, where the specification says "otherwise 0".
-lowering("ThresholdedRelu")(lambda x, *, alpha: F.threshold(x, alpha, 0.0).masked_fill(x.isnan(), 0))
 lowering("Elu")(lambda x, *, alpha: F.elu(x, alpha))
 lowering("Selu")(lambda x, *, alpha, gamma: gamma * F.elu(x, alpha))
 lowering("Celu")(lambda x, *, alpha: F.celu(x, alpha))

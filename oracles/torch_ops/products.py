@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ..lowering import lowering
-from .activations import softplus
+from .activations import softplus, thresholded
 
 lowering("MatMul")(lambda a, b: a @ b)
 lowering("com.microsoft::FusedMatMulBias")(lambda a, b, bias: a @ b + bias)
@@ -45,7 +45,7 @@ def fused_gemm(a: Tensor, b: Tensor, c: Tensor | None = None, **attributes: Any)
         case "Elu":
             return F.elu(y, alpha)
         case "ThresholdedRelu":
-            return F.threshold(y, alpha, 0.0)
+            return thresholded(y, alpha=alpha)
         case "HardSigmoid":
             return (alpha * y + beta).clamp(0, 1)
         case "Selu":

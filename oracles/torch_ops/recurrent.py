@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from ...engine.ops.attention_core import padded
 from ..lowering import lowering
-from .activations import softplus
+from .activations import softplus, thresholded
 
 Activation: TypeAlias = Callable[[Tensor], Tensor]
 _USUAL = {"RNN": ["tanh"], "GRU": ["sigmoid", "tanh"], "LSTM": ["sigmoid", "tanh", "tanh"]}
@@ -26,7 +26,7 @@ def _activation(name: str, alphas: list[float], betas: list[float]) -> Activatio
     functions: dict[str, Activation] = {
         "leakyrelu": lambda x: F.leaky_relu(x, alpha),
         "elu": lambda x: F.elu(x, alpha),
-        "thresholdedrelu": lambda x: F.threshold(x, alpha, 0.0),
+        "thresholdedrelu": lambda x: thresholded(x, alpha=alpha),
         "hardsigmoid": lambda x: F.hardtanh(alpha * x + beta, 0.0, 1.0),
         "affine": lambda x: alpha * x + beta,
         "scaledtanh": lambda x: alpha * torch.tanh(beta * x),

@@ -11,6 +11,7 @@ from opdiff.engine.numerics import bounds
 from opdiff.engine.numerics.tensor import Tensor
 from opdiff.engine.ops import activations, casts, elementary, logic
 from opdiff.engine.ops.elementary import clip
+from opdiff.harness.judging.compare import compare
 
 X = f32([-2.5, -0.75, 0.3, 1.25, 3.0])
 
@@ -185,6 +186,12 @@ def test_sum_admits_any_order():
 
 def test_clip_gives_max_where_min_is_above_it():
     assert computed("Clip", X, f32(2), f32(1)).value.tolist() == [1] * 5
+
+
+def test_an_infinite_min_may_be_clipped_to_the_default_max():
+    clipped = computed("Clip", f32([1]), f32(np.inf))
+    verdicts = [compare(clipped, f32([each])).verdict for each in (np.inf, np.finfo("f4").max, 1)]
+    assert verdicts == ["pass", "pass", "value"]
 
 
 def test_dropout_is_computed_unless_it_is_random():

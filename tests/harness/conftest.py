@@ -1,7 +1,9 @@
 import shlex
+import shutil
 import sys
 
 import pytest
+import young_runtime
 from in_process import Explainer
 from toy_project import BUGGY, Project, fuzz
 
@@ -17,12 +19,21 @@ def toy_run(tmp_path_factory):
     old.chmod(0o755)
     done = project.run(*fuzz(BUGGY, "Neg Abs Floor Ceil Relu", "--target", f"{BUGGY}@./old-python", "--examples", 50))
     assert done.returncode == 1, done
+    project.printed = done.stdout
     return project
 
 
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
+
+
+@pytest.fixture
+def young(project, monkeypatch):
+    """A project with young_runtime.py, as the working folder."""
+    shutil.copy(young_runtime.__file__, project.folder)
+    monkeypatch.chdir(project.folder)
+    return project
 
 
 @pytest.fixture

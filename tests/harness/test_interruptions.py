@@ -96,7 +96,7 @@ def test_a_full_disk_ends_a_run_with_one_line(project):
     (project.folder / "hold").touch()
     with project.started(*fuzz(BUGGY, "Neg", *ENDLESS)) as run:
         wait_for(lambda: list(project.folder.glob("held-*")), run)
-        # Room for a case's model and tensors, but not for its repro.py.
+        # Room for a case's model and tensors, but not for its case.json.
         psutil.Process(run.pid).rlimit(resource.RLIMIT_FSIZE, (1000, 1000))
         (project.folder / "hold").unlink()
         _, error = run.communicate(timeout=PATIENCE)

@@ -11,7 +11,7 @@ from opdiff.harness.baseline.failure import Failure
 from opdiff.harness.budget import UNLIMITED
 from opdiff.harness.judging.judge import Judge
 from opdiff.harness.judging.verdicts import PASSED, Judgement, Verdict
-from opdiff.harness.reducing.edits.drafts import Draft, vetted
+from opdiff.harness.reducing.edits.drafts import Draft, vetted, with_graph
 from opdiff.harness.reducing.edits.sizes import shorter_axes
 from opdiff.harness.reducing.edits.structure import fewer_options
 from opdiff.harness.reducing.search import reduce
@@ -159,3 +159,9 @@ def test_a_graph_has_as_many_culprits_as_it_has_wrong_nodes(causes):
             )
             == 6
         )
+
+
+def test_an_edit_that_defines_a_value_twice_is_no_example():
+    plain = example("(float[1] x) => (float[1] y, float[1] z) { y = Neg(x)  z = Abs(y) }", x=[1])
+    first, second = plain.model.graph.nodes
+    assert vetted(with_graph(plain, nodes=(first, second, second)), plain) is None

@@ -25,8 +25,6 @@ def fuzz(project, monkeypatch):
     """Runs with the named bugs on, and returns the cases of the new findings."""
     shutil.copy(planted_bugs.__file__, project.folder)
     monkeypatch.chdir(project.folder)
-    # With this set, repro.py need not start itself again, which would undo WITHOUT_OPDIFF.
-    monkeypatch.setenv("MALLOC_PERTURB_", "165")
 
     def run(bugs, *arguments):
         monkeypatch.setenv("PLANTED", bugs)

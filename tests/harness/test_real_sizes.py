@@ -11,8 +11,8 @@ from opdiff.engine.example import Example
 from opdiff.engine.ir.graph import Spelling
 from opdiff.harness.baseline.traits import Trait
 from opdiff.harness.files import write_folder
+from opdiff.harness.reporting.reasons import reasons
 from opdiff.harness.reporting.tally import Tally
-from opdiff.harness.reporting.writers.cards import reach
 from opdiff.harness.triage.causes import Hit
 
 RUNTIME = """
@@ -53,7 +53,7 @@ def product(rows, inner):
 
 def test_the_threshold_is_found_and_named(explain):
     case = explain("blocked", product(3, 4097)).case
-    assert (case.threshold, reach(case)) == (257, ["It fails from a length of 257; 256 passes."])
+    assert (case.threshold, dict(reasons(case))["Length"]) == (257, "from 257; 256 passes")
     assert isinstance(explain("blocked", product(2, 768)), Hit)
 
 
@@ -74,7 +74,7 @@ def test_the_script_shows_an_answer_that_is_outside_its_set(explain, project):
     finding = explain("garbage", example("(float[1] x) => (float[1] y) { y = Relu(x) }", x=[np.nan]))
     write_folder(project.folder / "case", finding.files)
     shown = project.run(sys.executable, "case/repro.py")
-    assert (shown.returncode, "-123" in shown.stdout, "nan or 0" in finding.case.detail) == (1, True, True)
+    assert (shown.returncode, "-123" in shown.stderr, "nan or 0" in finding.case.detail) == (1, True, True)
 
 
 def test_the_share_that_is_judged_is_counted():

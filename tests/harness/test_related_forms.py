@@ -14,7 +14,7 @@ from opdiff.harness.baseline.traits import profile
 from opdiff.harness.files import write_folder
 from opdiff.harness.judging.verdicts import Judgement, Verdict
 from opdiff.harness.reducing.edits.kin import swapped
-from opdiff.harness.reporting.writers.cards import other_forms
+from opdiff.harness.reporting.reasons import reasons
 from opdiff.harness.triage.causes import Hit
 from opdiff.harness.triage.finding import Finding
 
@@ -92,7 +92,7 @@ def runtime():
 
 def test_a_bug_that_operators_share_is_one_case(explain, project):
     case = explain("sum_and_max", reduction("ReduceSum")).case
-    assert other_forms(case.signature) == ["The case also stands for ReduceMax, which failed in the same way."]
+    assert dict(reasons(case))["Also in"] == "ReduceMax"
     assert explain("sum_and_max", reduction("ReduceMax")) == Hit(case, "runtime:sum_and_max")
     write_folder(project.folder / case.name, {"case.json": case.to_json()})
     assert read_case(project.folder / case.name) == case

@@ -1,26 +1,44 @@
 """index.html, junit.xml and summary.md, from a real run on two releases of a buggy runtime."""
 
+import re
 import shutil
 from dataclasses import replace
 from itertools import combinations
 from xml.etree import ElementTree
 
+import numpy as np
 import onnx
 import pytest
+from in_process import model
 from markdown_it import MarkdownIt
-from toy_project import BUGGY
+from toy_project import BUGGY, OPDIFF, RIGHT, fuzz
 
 from opdiff.engine.ir.proto import from_proto
 from opdiff.harness.reporting.events import Finished
 from opdiff.harness.reporting.report import Entry, Report
 from opdiff.harness.reporting.stored import read_report
-from opdiff.harness.reporting.writers.documents import page, summary
+from opdiff.harness.reporting.worklist import Worklist
+from opdiff.harness.reporting.writers import documents
+from opdiff.harness.reporting.writers import junit as junit_writer
 from opdiff.harness.reporting.writers.drawing import draw
 from opdiff.harness.reporting.writers.files import FileWriter
-from opdiff.harness.reporting.writers.junit import junit
 
 OLD = f"{BUGGY}@./old-python"
 SCRIPT = "<script>document.title='hacked'</script>"
+HEADLINE = "2 new bugs, 1 regression, 1 only in older releases"
+TITLES = [f"{BUGGY}: {symptom}" for symptom in ("wrong values in Neg", "error in Abs", "crash in Floor")]
+
+
+def page(report):
+    return documents.page(Worklist(report))
+
+
+def summary(report):
+    return documents.summary(Worklist(report))
+
+
+def junit(report):
+    return junit_writer.junit(Worklist(report))
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +64,7 @@ def tab(browser, toy_run):
     tab.goto(address)
     yield tab
     tab.close()
-    assert (requests, complaints) == ([address], [])
+    assert ({each.partition("?")[0] for each in requests}, complaints) == ({address}, [])
 
 
 @pytest.fixture
@@ -55,10 +73,10 @@ def report(toy_run):
 
 
 def test_the_first_screen_says_what_is_new_and_how_to_see_it(tab, toy_run):
-    assert tab.inner_text("h1") == "opdiff 4 new findings"
-    commands = tab.locator(".index pre").all()
-    assert all(command.bounding_box()["y"] < 600 for command in commands)
-    shown = {command.inner_text().split()[2] for command in commands}
+    assert tab.inner_text("h1") == f"opdiff {HEADLINE}"
+    assert tab.locator(".index a").all_inner_texts() == TITLES
+    assert all(command.bounding_box()["y"] < 600 for command in tab.locator(".index a").all())
+    shown = {command.inner_text().split()[2] for command in tab.locator("article > .copyable pre").all()}
     assert shown == {f"cases/{folder.name}" for folder in toy_run.case_folders()}
     assert str(toy_run.folder) not in tab.content()
 
@@ -81,26 +99,28 @@ def test_a_finding_is_shown_in_full(tab):
 def test_markup_in_an_error_stays_text_on_the_page(tab):
     detail = tab.locator("article", has_text="error in Abs").first.locator(".detail").inner_text()
     assert SCRIPT in detail and r"&amp; \x1b[2J\x00" in detail
-    assert (tab.title(), tab.locator("script").count(), tab.locator("img").count()) == ("opdiff: 4 new findings", 1, 0)
+    assert (tab.title(), tab.locator("script").count(), tab.locator("img").count()) == (f"opdiff: {HEADLINE}", 1, 0)
 
 
 def test_releases_stand_side_by_side(tab):
     rows = [
-        (row.locator("b").inner_text(), *row.locator(".tag, .outcome").all_inner_texts())
+        (row.locator("a").inner_text(), *row.locator(".tag, .outcome").all_inner_texts())
         for row in tab.locator("#releases tbody tr").all()
     ]
     assert rows == [
         ("wrong values in Neg", "pass", "value", "regressed"),
+        ("error in Abs", "error", "error", ""),
         ("crash in Floor", "crash", "pass", "fixed"),
-        ("error in Abs", "error", "error", "still fails"),
     ]
+    tab.click("#releases a:has-text('Floor')")
+    assert "fixed in the newest release" in tab.inner_text("article:target h3")
 
 
 def test_the_matrix_is_filtered(tab):
     def operators():
         return tab.locator(".matrix tbody th:visible").all_inner_texts()
 
-    tab.select_option("[name=target]", BUGGY)
+    assert tab.input_value("[name=target]") == BUGGY
     assert operators() == ["Abs", "Ceil", "Floor", "Neg", "Relu"]
     tab.fill("[name=operator]", "flo, ne")
     assert operators() == ["Floor", "Neg"]
@@ -110,14 +130,84 @@ def test_the_matrix_is_filtered(tab):
     assert operators() == ["Floor"]
     tab.select_option("[name=dtype]", "float32")
     assert tab.locator(".matrix thead th:visible").all_inner_texts() == ["", "float32"]
+    tab.reload()
+    assert operators() == ["Floor"] and tab.input_value("[name=target]") == OLD
+    tab.goto("about:blank")
+    tab.go_back()
+    assert operators() == ["Floor"] and tab.input_value("[name=dtype]") == "float32"
 
 
-def test_junit_has_a_failure_for_each_new_finding(toy_run):
+def test_an_operator_that_was_not_tried_says_so(tab):
+    tab.fill("[name=operator]", "Floor, Conv")
+    assert tab.locator(".matrix tbody tr:visible").first.inner_text().split() == ["Conv", "not", "tried"]
+    states = tab.eval_on_selector_all(".matrix td[class]", "cells => cells.map(cell => cell.textContent[0])")
+    assert states and all(mark in tab.inner_text(".legend") for mark in states)
+
+
+def test_it_reads_on_a_phone(tab):
+    tab.set_viewport_size({"width": 390, "height": 720})
+    assert tab.evaluate("document.documentElement.scrollWidth") == 390
+    boxes = [
+        each.bounding_box()
+        for each in tab.locator("article .tag:visible, #releases .tag, .matrix tbody th:visible").all()
+    ]
+    assert boxes and all(box["x"] + box["width"] <= 390 for box in boxes)
+    assert tab.locator(".values .wide").first.bounding_box()["width"] > 250
+    assert tab.locator(".matrix tbody th:visible").first.bounding_box()["width"] < 130
+
+
+def test_copying_without_a_clipboard_says_that_the_text_is_selected(tab):
+    tab.evaluate("Object.defineProperty(navigator, 'clipboard', {value: undefined})")
+    tab.click("button.copy")
+    assert tab.inner_text("button.copy").startswith("Selected")
+    assert tab.evaluate("getSelection().toString()").startswith("opdiff replay cases/")
+
+
+def test_the_upstream_text_pastes_whole(tab, toy_run):
+    text = tab.locator("article", has_text="crash in Floor").locator(".upstream pre").text_content()
+    blocks = [token for token in MarkdownIt().parse(text) if token.type == "fence"]
+    assert text.startswith(f"### `{BUGGY} 1.0: crash in Floor`") and "onnx__Floor.html#floor-13" in text
+    assert onnx.parser.parse_model(blocks[1].content).graph.node[0].op_type == "Floor"
+    assert compile(blocks[-1].content, "repro.py", "exec") and "old-python" not in text
+    assert str(toy_run.folder.parent) not in text
+
+
+def test_a_real_panic_shows_its_message_and_its_line(browser, project):
+    pytest.importorskip("tract")
+    text = "(int64[1] i) => (float[1, 2] y) <int64 depth = {2}, float[2] v = {0, 1}> { y = OneHot(i, depth, v) }"
+    onnx.save(model(text), project.folder / "m.onnx")
+    np.save(project.folder / "i.npy", np.array([5]))
+    done = project.run(
+        *OPDIFF, "check", "m.onnx", "--input", "i=i.npy", "--target", "tract", "--reduce-time", "1s", "--out", "out"
+    )
+    assert done.returncode == 1, done
+    tab = browser.new_page(viewport={"width": 390, "height": 720})
+    tab.goto((project.folder / "out" / "index.html").as_uri())
+    assert "panicked at" in tab.inner_text(".detail") and "Py_" not in tab.inner_text("article")
+    assert re.match(r"SIGABRT in .*(\.rs:\d+|tract_core::)", tab.inner_text(".why dd"))
+    assert tab.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_a_green_run_is_green_in_the_browser(browser, project):
+    assert project.run(*fuzz(RIGHT, "Neg", "--examples", 5)).returncode == 0
+    tab = browser.new_page(viewport={"width": 390, "height": 720})
+    tab.goto((project.folder / "out" / "index.html").as_uri())
+    assert tab.inner_text("h1 .good") == "Nothing new" and tab.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_every_writer_has_the_same_bugs_in_the_same_order(tab, toy_run):
+    out, ids = toy_run.folder / "out", [bug["id"] for bug in toy_run.report()["bugs"]]
+    assert tab.eval_on_selector_all("article", "all => all.map(each => each.id)") == ids and len(ids) == 3
+    for text in (toy_run.printed, (out / "summary.md").read_text(), (out / "junit.xml").read_text()):
+        assert re.findall(r"bug-[0-9a-f]{6}", text) == ids
+
+
+def test_junit_has_a_failure_for_each_new_bug(toy_run):
     root = ElementTree.parse(toy_run.folder / "out" / "junit.xml").getroot()
     suite = root.find(f"testsuite[@name='{BUGGY}']")
     ends = {test.get("name"): [end.tag for end in test] for test in suite}
     assert (ends["Ceil"], ends["Floor"], ends["Relu"], "Neg" in ends) == ([], [], ["skipped"], False)
-    assert (suite.get("tests"), suite.get("failures"), root.get("failures")) == ("5", "2", "4")
+    assert (suite.get("tests"), suite.get("failures"), root.get("failures")) == ("5", "2", "3")
     [refusal] = [end for end in suite.iter("failure") if end.get("message").startswith("error in Abs")]
     assert all(text in refusal.text for text in (SCRIPT, "]]>", r"\x00", "= Abs (", "opdiff replay cases/"))
 
@@ -128,25 +218,24 @@ def test_markup_stays_text_in_the_summary(report):
     html = MarkdownIt("commonmark").enable("table").render(summary(report))
     tags = {element.tag for element in ElementTree.fromstring(f"<p>{html}</p>").iter()}
     assert tags == {"p", "h2", "h3", "pre", "code", "table", "thead", "tbody", "tr", "th", "td"}
-    assert "<h2>opdiff: 4 new findings</h2>" in html and "&lt;script&gt;" in html
+    assert "<h2>opdiff: 2 new bugs" in html and "&lt;script&gt;" in html
     assert "<code>`a` | &lt;b&gt;\\|</code>" in html
 
 
 def test_each_outcome_has_a_section_and_only_known_ones_are_green(report):
-    first, second, third, fourth = report.findings
-    report.findings = [replace(first, status="known"), replace(second, flaky=True), replace(third, pending=True)]
-    report.fixed = [replace(fourth, status="fixed", verdict="pass")]
-    assert "0 new, 1 known, 1 flaky, 1 pending, 1 fixed" in summary(report)
-    assert [f'<section id="{name}">' in page(report) for name in ("new", "known", "flaky", "pending", "fixed")] == [
-        0,
-        1,
-        1,
-        1,
-        1,
-    ]
-    assert '<span class="bad">1 flaky finding, 1 pending failure' in page(report)
+    neg, floor, refusal = (next(each for each in report.findings if each.ops == [op]) for op in ("Neg", "Floor", "Abs"))
+    everything = report.findings
+    report.findings = [replace(floor, status="known"), replace(neg, flaky=True), replace(refusal, pending=True)]
+    report.fixed = [replace(refusal, status="fixed", verdict="pass")]
+    assert "Bugs: 1 new, 1 known. Cases: 1 pending, 1 fixed" in summary(report)
+    assert all(f'<section id="{name}">' in page(report) for name in ("new", "known", "pending", "fixed"))
     assert ElementTree.fromstring(junit(report)).get("failures") == "2"
-    report.findings = [replace(each, status="known") for each in (first, second, third, fourth)]
+    report.findings = [
+        replace(each, status="new" if each is refusal else "known", pending=each is refusal) for each in everything
+    ]
+    assert '<span class="bad">0 new bugs, 0 regressions, 1 pending failure' in page(report)
+    assert '<td class="pending"' in page(report) and '<td class="new"' not in page(report)
+    report.findings = [replace(each, status="known") for each in everything]
     assert '<span class="good">Nothing new' in page(report)
     assert ElementTree.fromstring(junit(report)).attrib.keys() == {"name", "time", "tests", "failures", "errors"}
 

@@ -1,20 +1,15 @@
-import os
-import subprocess
-import sys
-
 import numpy as np
-import onnx
 import pytest
 from in_process import example
+from run_scripts import endings
 
-from opdiff.engine.example import complete
-from opdiff.harness.baseline.script import case_files
+from opdiff.engine.example import Example, complete
+from opdiff.engine.numerics.tensor import Tensor
+from opdiff.harness.baseline.failure import Failure
 from opdiff.harness.files import write_folder
+from opdiff.harness.judging.answers import judge_answer
 from opdiff.harness.judging.judge import Judge
-from opdiff.oracles.process import ENVIRONMENT
-from opdiff.oracles.targets import parse
-
-WITHOUT_OPDIFF = "import runpy, sys; sys.modules['opdiff'] = None; runpy.run_path(sys.argv[1], run_name='__main__')"
+from opdiff.harness.triage.finding import described
 
 
 @pytest.fixture
@@ -33,18 +28,20 @@ def subtraction():
 
 
 @pytest.fixture
-def check_repro(subtraction, tmp_path):
-    """Runs a target's repro.py elsewhere, on a case whose second step has a wrong stored output."""
+def check_repro(subtraction, judge, tmp_path):
+    """A target's repro.py, run elsewhere, fails if the second step's output is expected wrongly, and else passes."""
 
-    def check(name, needs_opdiff=False):
-        folder = tmp_path / "saved" / "case"
-        write_folder(folder, case_files(subtraction, parse(name), 600))
-        onnx.save_tensor(onnx.numpy_helper.from_array(np.ones(7, np.float32)), folder / "test_data_set_1/output_0.pb")
-        command = [sys.executable, *([] if needs_opdiff else ["-c", WITHOUT_OPDIFF]), folder / "repro.py"]
-        # With these set it need not start itself again, which would undo WITHOUT_OPDIFF.
-        environment = os.environ | ENVIRONMENT | {"MALLOC_PERTURB_": "165"}
-        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
-        failures = [line for line in done.stdout.splitlines() if line.startswith("FAILED")]
-        assert (done.returncode, failures) == (1, ["FAILED: output d in step 1"]), done.stderr
+    def check(name):
+        mistaken = Example(subtraction.model, subtraction.steps)
+        wrong = Tensor.of(np.ones(7 if judge.target(name).infers else 3, np.float32))
+        mistaken.__dict__["values"] = [subtraction.values[0], subtraction.values[1] | {"d": wrong}]
+        judgement = judge_answer(mistaken, judge.answer(name, mistaken), judge.target(name))
+        for folder, expecting in (("wrong", mistaken), ("right", subtraction)):
+            _, files = described(judge, Failure(name, expecting, judgement), (), is_flaky=False)
+            write_folder(tmp_path / "saved" / folder, files)
+        scripts = [tmp_path / "saved" / folder / "repro.py" for folder in ("wrong", "right")]
+        failing, passing = endings(scripts, cwd=tmp_path / "saved")
+        assert failing.startswith("AssertionError") and passing == "passed", (failing, passing)
+        assert len(scripts[0].read_text().splitlines()) < 60
 
     return check

@@ -14,7 +14,7 @@ from opdiff.engine.ir.graph import Node
 from opdiff.harness.baseline.layout import files
 from opdiff.harness.files import write_folder
 from opdiff.oracles.adapters import onnx_shape
-from opdiff.oracles.adapters.rewritten import load_rewritten
+from opdiff.oracles.adapters.rewritten import loader
 from opdiff.oracles.targets import parse
 
 
@@ -66,7 +66,11 @@ def test_runs_a_model_and_tells_what_it_lacks_from_an_error(name, judge, subtrac
 
 @pytest.mark.parametrize(
     "name",
-    ["onnxruntime[enable_mem_pattern=false]", "onnx-shape", needs("tract", "tract"), needs("onnxslim", "onnxslim")],
+    [
+        *("onnxruntime[enable_mem_pattern=false,execution_mode=ORT_PARALLEL]", "onnx-shape", "onnx-reference", "torch"),
+        *(needs(name, name) for name in ("tract", "onnxslim", "onnxsim", "openvino", "nxrt", "tvm")),
+        needs("onnxscript-opt", "onnxscript"),
+    ],
 )
 def test_repro_needs_no_opdiff(name, check_repro):
     check_repro(name)
@@ -98,6 +102,15 @@ def test_torch_keeps_the_tail_of_softplus_wherever_it_is_an_activation(judge):
     assert [judge.verdict("torch", each).verdict for each in (recurrent, fused)] == ["pass", "pass"]
 
 
+def test_torch_gives_0_for_nan_wherever_thresholded_relu_is_an_activation(judge):
+    base = example("(float[1, 1] x, float[1, 1] w) => (float[1, 1] y) { y = Gemm(x, w) }", x=[[np.nan]], w=[[1]])
+    node = Node(
+        "com.microsoft::FusedGemm", ("x", "w"), ("y",), {"activation": "ThresholdedRelu", "activation_alpha": 1.0}
+    )
+    fused = complete(replace(base.model, graph=replace(base.model.graph, nodes=(node,))), base.steps)
+    assert judge.verdict("torch", fused).verdict == "pass"
+
+
 def test_shape_inference_is_not_told_the_answer():
     text = "(float[n, 2] x, int64[k] s) => (float[3, 2] y, float[3, 2] z) { y = Reshape(x, s)  z = Neg(x) }"
     run = onnx_shape.load(model(text).SerializeToString())
@@ -118,7 +131,7 @@ def test_shape_inference_is_not_told_the_answer():
 def test_a_rewrite_is_blamed_for_a_model_that_no_longer_loads(body, opset):
     original, rewritten = (model(f"(float[1] x) => (float[1] y) {{ {each} }}", opset) for each in ("y = Neg(x)", body))
     with pytest.raises(ValueError, match="not once it is rewritten"):
-        load_rewritten(original.SerializeToString(), lambda _: rewritten)
+        loader(lambda _: rewritten)(original.SerializeToString())
 
 
 @pytest.mark.parametrize(

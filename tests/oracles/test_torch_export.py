@@ -10,6 +10,8 @@ from in_process import example
 
 from opdiff.engine.example import complete
 from opdiff.engine.ir.graph import Node
+from opdiff.harness.baseline.failure import Failure
+from opdiff.harness.triage.finding import described
 
 pytest.importorskip("onnxscript")
 
@@ -43,7 +45,7 @@ def roll(shape, declared, **attributes):
     return complete(replace(base.model, graph=replace(base.model.graph, nodes=nodes)), base.steps)
 
 
-def test_a_batch_is_one_export_and_hides_no_variant(judge, subtraction, tmp_path, monkeypatch):
+def test_a_batch_is_one_export_and_hides_no_variant(judge, check_repro, subtraction, tmp_path, monkeypatch):
     (tmp_path / "sitecustomize.py").write_text(textwrap.dedent(PLANTED))
     with monkeypatch.context() as patch:
         patch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep if "PYTHONPATH" in os.environ else None)
@@ -61,3 +63,8 @@ def test_a_batch_is_one_export_and_hides_no_variant(judge, subtraction, tmp_path
     assert judge.verdict("torch-export", right[1]).verdict == "pass"
     listed = example("(float[1] x) => (seq(float[1]) y) { y = SequenceConstruct(x) }", x=[1])
     assert judge.verdict("torch-export", listed).verdict == "unsupported"
+
+    failure = Failure("torch-export", wrong[1], judge.verdict("torch-export", wrong[1]))
+    script = described(judge, failure, (), is_flaky=False)[1]["repro.py"].decode()
+    assert "aten.abs" in script and "optimize=True" in script and "opdiff" not in script
+    check_repro("torch-export")

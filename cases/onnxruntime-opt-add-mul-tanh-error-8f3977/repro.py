@@ -1,0 +1,39 @@
+import os
+import numpy as np
+import onnx
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime as ort
+
+model = onnx.parser.parse_model("""
+<
+   ir_version: 9,
+   opset_import: ["" : 19],
+   producer_name: "opdiff"
+>
+main (float x0, float x1) => (float y9)
+   <float c0 =  {0.5}, float c1 =  {0.044715}, float c2 =  {0.7978846}, float c3 =  {1}>
+{
+   y0 = Mul (x0, c0)
+   y1 = Mul (x0, c1)
+   y2 = Mul (x0, c2)
+   y3 = Mul (y1, x0)
+   y4 = Add (y3, c3)
+   y5 = Mul (y2, y4)
+   y6 = Tanh (y5)
+   y7 = Add (y6, c3)
+   y8 = Mul (y0, y7)
+   y9 = Add (y8, x1)
+}
+""")
+feeds = {
+    'x0': np.array(1.0, np.float32),
+    'x1': np.array(1.0, np.float32),
+}
+
+options = ort.SessionOptions()
+options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
+options.intra_op_num_threads = 1
+session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+outputs = session.run(None, feeds)
+print("passed")

@@ -1,0 +1,28 @@
+import os
+import numpy as np
+import onnx
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime as ort
+
+model = onnx.parser.parse_model("""
+<
+   ir_version: 14,
+   opset_import: ["" : 28],
+   producer_name: "opdiff"
+>
+main (float[1,0] x0) => (float[1,1] y1)
+   <int8[0,1] c0 =  {}, float c1 =  {1}>
+{
+   y0 = DequantizeLinear (c0, c1)
+   y1 = Gemm (x0, y0)
+}
+""")
+feeds = {'x0': np.zeros((1, 0), np.float32)}
+
+options = ort.SessionOptions()
+options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
+options.intra_op_num_threads = 1
+session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+outputs = session.run(None, feeds)
+print("passed")

@@ -1,0 +1,31 @@
+import os
+import numpy as np
+import onnx
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime as ort
+
+model = onnx.parser.parse_model("""
+<
+   ir_version: 13,
+   opset_import: ["" : 25],
+   producer_name: "opdiff"
+>
+main (float[1,2,1,2] x0, int64[8] x1, int64[4] x2) => (float[4,1,1,2] y2) {
+   y0 = Transpose <perm: ints = [3, 2, 0, 1]> (x0)
+   y1 = Pad <mode: string = "reflect"> (y0, x1, "", x2)
+   y2 = Transpose (y1)
+}
+""")
+feeds = {
+    'x0': np.array([[[[1.0, 1.0]], [[1.0, 1.0]]]], np.float32),
+    'x1': np.array([0, 1, 0, 0, 0, 1, 0, 0], np.int64),
+    'x2': np.array([1, 3, 2, 0], np.int64),
+}
+
+options = ort.SessionOptions()
+options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
+options.intra_op_num_threads = 1
+session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+outputs = session.run(None, feeds)
+print("passed")

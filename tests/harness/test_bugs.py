@@ -1,0 +1,167 @@
+"""Cases as bugs: grouping, ranking, sites, and the commands that work on a folder of them."""
+
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import young_runtime
+from in_process import opdiff, refusal
+from toy_project import Project, fuzz
+
+from opdiff.harness.baseline.case import Case, Said
+from opdiff.harness.baseline.signature import Signature
+from opdiff.harness.baseline.site import Site
+from opdiff.harness.baseline.traits import Trait
+from opdiff.harness.judging.verdicts import Verdict
+from opdiff.harness.reporting.bugs import group
+from opdiff.harness.reporting.reasons import history, reasons, specifications
+
+TARGET = "young_runtime:three_faults"
+
+
+def line_of(comment):
+    return next(
+        at for at, text in enumerate(Path(young_runtime.__file__).read_text().splitlines(), 1) if comment in text
+    )
+
+
+def listed(*more):
+    return json.loads(opdiff("list", "--json", *more).stdout)
+
+
+@pytest.fixture(scope="module")
+def found(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("three-faults"))
+    shutil.copy(young_runtime.__file__, project.folder)
+    assert project.run(*fuzz(TARGET, "Neg Abs Floor Ceil", "--examples", 120)).returncode == 1
+    return project.folder / "cases"
+
+
+@pytest.fixture
+def cases(found, young):
+    return shutil.copytree(found, young.folder / "cases")
+
+
+def test_three_faults_are_three_bugs_worst_first(cases):
+    bugs = listed()
+    assert [(bug["target"], bug["severity"], sorted(bug["ops"])) for bug in bugs] == [
+        (TARGET, "wrong", ["Neg"]),
+        (TARGET, "error", ["Abs", "Ceil"]),
+        (TARGET, "inexact", ["Floor"]),
+    ]
+    assert bugs[1]["site"].startswith(f"young_runtime.py:{line_of('The line that raises')} in refuse")
+    assert bugs[0]["site"] == "" and all(Path(case, "case.json").exists() for bug in bugs for case in bug["cases"])
+    assert opdiff("list").stdout.splitlines()[-1].startswith("3 bugs in ")
+
+
+def test_a_bug_is_accepted_by_its_id_and_no_other_with_it(cases):
+    before = listed()
+    assert opdiff("accept", before[1]["id"], "--reason", "reported").returncode == 0
+    assert [(bug["id"], bug["status"]) for bug in listed()] == list(
+        zip((bug["id"] for bug in before), ["new", "accepted", "new"])
+    )
+    assert "no bug bug-000000" in refusal("accept", "bug-000000", "--reason", "reported")
+    assert "no folder elsewhere" in refusal("list", "--cases", "elsewhere")
+
+
+def test_fixed_bugs_are_marked_and_dropped_and_no_others(cases, young):
+    source = young.folder / "young_runtime.py"
+    source.write_text("\n\n" + source.read_text().replace("slightly_off, Neg=np.positive", "slightly_off"))
+    assert "would delete 1 fixed case" in opdiff("prune", "--dry-run").stdout and len(listed()) == 3
+    assert opdiff("refresh").returncode == 0
+    assert [bug["severity"] for bug in listed()] == ["error", "inexact"] and len(listed("--all")) == 3
+    assert f":{line_of('The line that raises') + 2} in refuse" in listed()[0]["site"]
+    assert "deleted 1 fixed case" in opdiff("prune").stdout and len(listed("--all")) == 2
+    source.unlink()
+    assert "deleted 0 fixed cases" in opdiff("prune").stdout
+
+
+def test_replay_takes_a_folder_of_cases(cases):
+    replayed = opdiff("replay", cases, "--json")
+    assert replayed.returncode == 1
+    assert sorted(row["case"] for row in json.loads(replayed.stdout)) == sorted(map(str, cases.iterdir()))
+
+
+def test_a_crash_and_a_hang_name_their_lines(young):
+    assert (
+        young.run(
+            *fuzz("young_runtime:crashing", "Neg Abs Ceil", "--examples", 12, "--timeout", "1s", "--reduce-time", "2s")
+        ).returncode
+        == 1
+    )
+    sites = {tuple(sorted(bug["ops"])): bug["site"] for bug in listed()}
+    assert sites.keys() == {("Abs", "Neg"), ("Ceil",)}
+    assert sites["Abs", "Neg"].startswith(f"SIGSEGV in young_runtime.py:{line_of('The line that crashes')} in segfault")
+    assert sites["Ceil",].startswith(f"young_runtime.py:{line_of('The line that hangs')} in hang")
+
+
+def case(name, op="Add", verdict="error", frames=(), traits=(), dtypes=("float32",), version="1", **symptom):
+    choices = {f"{op} A": frozenset(dtypes)}
+    triggers = (frozenset(map(Trait, traits)),)
+    signature = Signature(verdict=Verdict(verdict), ops=frozenset([op]), triggers=triggers, choices=choices, **symptom)
+    return Case(name, "mine:run", version, signature, [op], site=Site(frames))
+
+
+def grouped(*cases):
+    return [sorted(each.name for each in bug.cases) for bug in group(cases)]
+
+
+def test_a_site_and_a_symptom_make_a_bug():
+    line, other = ("k.py:3 in f",), ("k.py:9 in f",)
+    assert grouped(case("a", frames=line), case("b", "Conv", frames=line, dtypes=["int8"])) == [["a", "b"]]
+    assert grouped(case("a", frames=line), case("b", frames=other)) == [["a"], ["b"]]
+    assert grouped(case("a", frames=line), case("b", frames=other, version="2")) == [["a", "b"]]
+    assert grouped(case("a", frames=line), case("b", verdict="crash", frames=line)) == [["b"], ["a"]]
+    assert grouped(case("a", frames=line, message="one"), case("b", "Conv", frames=line, message="two")) == [
+        ["a"],
+        ["b"],
+    ]
+    assert grouped(case("a", frames=line), replace(case("b", frames=line), target="other:run")) == [["a"], ["b"]]
+
+
+def test_without_a_site_the_trigger_decides():
+    def wrong(name, *traits, **more):
+        return case(name, "Resize", "value", traits=[f"Resize: {each}" for each in traits], **more)
+
+    cubic, nearest = wrong("a", "mode = cubic"), wrong("b", "mode = nearest")
+    assert grouped(
+        cubic, nearest, wrong("c", "mode = cubic", "an axis of 4+"), wrong("d", "mode = cubic", "has roi")
+    ) == [["a", "c", "d"], ["b"]]
+    assert grouped(wrong("a"), wrong("b", dtypes=["int8"]), wrong("c", slight=True)) == [["a"], ["b"], ["c"]]
+
+
+def test_severity_comes_first_and_then_what_is_ordinary():
+    cases = [
+        case("slight", "Exp", "value", slight=True),
+        case("error", "Sin"),
+        case("empty", "Cos", "shape", traits=["Cos: an empty input"]),
+        case("float8", "Cast", "value", dtypes=["float8_e5m2"]),
+        case("half", "Tan", "value", dtypes=["float16"]),
+        case("plain", "Neg", "value"),
+        case("hang", "Loop", "timeout", dtypes=["float8_e5m2"]),
+    ]
+    assert [name for [name] in grouped(*cases)] == ["hang", "plain", "half", "empty", "float8", "error", "slight"]
+
+
+def test_a_case_says_why_in_plain_words():
+    plain = case("a", "Slice", "shape", traits=["Slice: data rank 2+", "Slice: data rank 3+", "Slice: steps negative"])
+    versions = {"choices": {"Slice version": frozenset(["1", "11"])}, "passed": {"Slice version": frozenset(["13"])}}
+    answers = {
+        "torch": Said(version="2", verdict=Verdict.PASS, detail=""),
+        "onnx-reference": Said(version="1", verdict=Verdict.SHAPE, detail="", same=True),
+    }
+    whole = replace(plain, signature=replace(plain.signature, **versions), answers=answers)
+    why = dict(reasons(whole))
+    assert why["Trigger"] == "data has rank 3 or more, steps holds negative values"
+    assert (why["Opsets"], why["Same result"]) == ("versions 1 and 11; 13 passes", "onnx-reference")
+    assert why["Expected by"].endswith("torch agrees")
+    assert specifications(whole) == [("Slice-11", "https://onnx.ai/onnx/operators/onnx__Slice.html#slice-11")]
+    assert specifications(case("b", "com.microsoft::Attention"))[0].address.endswith("#com.microsoft.Attention")
+
+
+def test_of_several_releases_the_first_that_fails_is_named():
+    verdicts = {"0.10": "value", "0.9": "value", "0.8": "pass", "0.7": "unsupported", "0.11": "pass"}
+    answers = {version: Said(version=version, verdict=Verdict(each), detail="") for version, each in verdicts.items()}
+    assert history(answers) == "first fails in 0.9; 0.8 passes; fixed in 0.11"
