@@ -44,6 +44,12 @@ class Signature(Symptom):
     def other_messages(self) -> list[str]:
         return [form.message for form in self.also if form.ops == self.ops]
 
+    @property
+    def is_narrowing(self) -> bool:
+        """Whether float64 alone is slightly off, as it is where a step is taken in float32."""
+        dtypes = [chosen for chosen in self.choices.values() if any("float" in name for name in chosen)]
+        return self.slight and bool(dtypes) and all(chosen == {"float64"} for chosen in dtypes)
+
     def form_for(self, seen: Symptom, found: Profile) -> "Signature | None":
         return next((form for form in self.forms if form.covers(seen) and form._admits(found)), None)
 

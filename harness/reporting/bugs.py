@@ -22,6 +22,7 @@ _ONLY_SHOWS_IT = re.compile(
 )
 _GLUE = frozenset(["Identity", "Constant", "Neg"])
 _EXOTIC = re.compile(r"empty|not finite|extreme|tiny|from 2\^|rank [05]|holds nothing|undefined|odd names|past ")
+_WIDESPREAD = 5
 _LINE = re.compile(r":\d+")
 
 
@@ -115,6 +116,7 @@ def _by_trigger(form: Signature) -> Iterator[Hashable]:
     is_named = form.is_distinct and form.verdict == Verdict.ERROR
     if is_named or _marks(form):
         yield form.message, _kin(form), is_named or _marks(form)
+        yield from [(_operators(form), _marks(form))] * bool(is_named and _marks(form))
         return
     # Kernels for different dtypes are different code.
     dtypes = next((names for names in form.choices.values() if not names.isdisjoint(BY_NAME)), [""])
@@ -128,11 +130,16 @@ def _keys(case: Case) -> Iterator[Hashable]:
     if frames and case.verdict == Verdict.CRASH:
         yield frames[0], seen.ending
     elif site.passes:
-        yield site.passes, site.makes, case.verdict, seen.message
-        # Whatever trips over a broken rewrite has its own words for it.
-        yield from (
-            (site.passes, case.verdict, _operators(form)) for form in seen.forms if case.verdict == Verdict.ERROR
+        # Where it brings operators in or fails in its own words, the passes before the last only prepare the way.
+        is_refusal = case.verdict == Verdict.ERROR
+        yield (
+            site.passes[-1:] if site.makes or is_refusal else site.passes,
+            site.makes,
+            case.verdict,
+            is_refusal and seen.message,
         )
+        # Whatever trips over a broken rewrite has its own words for it.
+        yield from ((site.passes, case.verdict, _operators(form)) for form in seen.forms if is_refusal)
     elif frames and _LINE.search(frames[0]):
         yield from ((frames[0], each) for each in (seen.message, _operators(seen)))
     else:
@@ -147,11 +154,17 @@ def _special_cases(cases: list[Case]) -> Iterator[list[Case]]:
     alike = defaultdict(list)
     for case in cases:
         if case.verdict.is_wrong_result and not case.site.passes and (marks := _marks(case.signature)):
-            alike[_operators(case.signature), case.signature.message].append((marks, case))
+            alike[_kin(case.signature), case.signature.message].append((marks, case))
     for same in alike.values():
         for marks, case in same:
             wider = [(theirs, other) for theirs, other in same if theirs < marks]
             yield from ([case, other] for _, other in sorted(wider, key=lambda pair: len(pair[0]))[-1:])
+
+
+def _narrowed(cases: list[Case]) -> list[list[Case]]:
+    """A few kernels may each compute float64 in float32. Where many do, the whole runtime does."""
+    narrowed = [case for case in cases if case.signature.is_narrowing and not case.site.passes]
+    return [narrowed] * (len({_kin(case.signature) for case in narrowed}) >= _WIDESPREAD)
 
 
 def _across_releases(cases: list[Case]) -> Iterator[list[Case]]:
@@ -161,7 +174,7 @@ def _across_releases(cases: list[Case]) -> Iterator[list[Case]]:
         alike[_LINE.sub("", case.site.frames[0]), case.signature.message, case.signature.ending].append(case)
     for same in alike.values():
         lines = {(case.version, case.site.frames[0]) for case in same}
-        if len(lines) == len({version for version, _ in lines}) == len({line for _, line in lines}):
+        if 1 < len(lines) == len({version for version, _ in lines}) == len({line for _, line in lines}):
             yield same
 
 
@@ -171,7 +184,7 @@ def _joined(cases: list[Case]) -> Iterable[list[Case]]:
         for key in _keys(case):
             sharing[key].append(case)
     groups = {case.name: [case] for case in cases}
-    for first, *others in (*sharing.values(), *_across_releases(cases), *_special_cases(cases)):
+    for first, *others in (*sharing.values(), *_across_releases(cases), *_special_cases(cases), *_narrowed(cases)):
         for other in others:
             if groups[other.name] is not (group := groups[first.name]):
                 group += groups[other.name]

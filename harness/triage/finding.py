@@ -20,7 +20,7 @@ from ..judging.judge import Judge
 from ..judging.verdicts import Judgement, Verdict
 from ..text import value_text
 from .causes import Finding, Origin
-from .locating import rewritten, site_of
+from .locating import frames_of, rewritten, site_of
 
 _LONGEST_DETAIL = 2000
 
@@ -71,7 +71,7 @@ def described(
         alone = judge.verdict(name, example, again=True)
         failure = replace(failure, judgement=alone) if alone.verdict == failure.judgement.verdict else failure
     if (history and failure.judgement is not alone) or not judge.target(name).adapter:
-        return Site(tuple(failure.judgement.answer.frames)), case_files(example, history)
+        return Site(frames_of(judge, failure, 1, history)), case_files(example, history)
     after = rewritten(judge, failure)
     site = site_of(judge, failure, after, is_flaky)
     feeds, can_tell = example.steps[failure.judgement.step], failure.judgement.verdict != Verdict.TIMEOUT

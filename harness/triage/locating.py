@@ -40,7 +40,7 @@ def site_of(judge: Judge, failure: Failure, after: bytes, is_flaky: bool) -> Sit
         else []
     )
     before, made = (_operators(each) for each in (failure.example.serialized, after))
-    return Site(_frames(judge, failure, tries), tuple(passes), tuple(sorted(made - before)))
+    return Site(frames_of(judge, failure, tries), tuple(passes), tuple(sorted(made - before)))
 
 
 def _operators(serialized: bytes) -> set[str]:
@@ -58,14 +58,14 @@ def _needed(names: Sequence[str], cures: Callable[[Sequence[str]], bool]) -> lis
     return first + _needed(halves[1], lambda some: cures([*first, *some]))
 
 
-def _frames(judge: Judge, failure: Failure, tries: int) -> tuple[str, ...]:
+def frames_of(judge: Judge, failure: Failure, tries: int, history: Sequence[bytes] = ()) -> tuple[str, ...]:
     """Native ones come only from a process that is told to expect a failure."""
     failed, name = failure.judgement, failure.target
     if failed.verdict.is_wrong_result or not judge.target(name).adapter:
         return ()
     if failed.verdict == Verdict.ERROR and failed.answer.frames:
         return tuple(failed.answer.frames)
-    judge.restart(name)
+    judge.restart(name, history)
     timeout = judge.brief_timeout(name) if failed.verdict == Verdict.TIMEOUT else None
     answers = (judge.ask(name, failure.example, timeout, explain=True) for _ in range(tries))
     frames = next(

@@ -83,7 +83,7 @@ class Signer:
         if hazards and len(signature.ops) > 1:
             # A pattern only leads to the kernel that has the hazard.
             return replace(signature, triggers=(hazards,), unless=())
-        if hazards or _is_narrowing(signature):
+        if hazards or signature.is_narrowing:
             # Any values will do that reach the hazard, or that float32 cannot hold.
             signature = _without(replace(signature, unless=()), lambda each: each.kind in Kind.CONTENT | Kind.SIZE)
         if len(signature.ops) > 1 and (trial.needs_optimizer or signature.is_distinct):
@@ -117,7 +117,7 @@ class Signer:
                 # Two operators that have little in common may both be wrong on negative numbers. Hardly four.
                 is_widespread = len(found) >= _WIDESPREAD
                 for op, other in found.items():
-                    is_evident = signature.message or (is_widespread and _is_narrowing(signature))
+                    is_evident = signature.message or (is_widespread and signature.is_narrowing)
                     is_likely = is_close or is_telling or is_widespread
                     if is_evident or (is_likely and self._needs_trigger(trial, node, op)):
                         yield other
@@ -164,12 +164,6 @@ def _is_like(one: Symptom, other: Symptom, share: float) -> bool:
     ours, theirs = set(one.message.split()), set(other.message.split())
     reads_alike = len(ours & theirs) >= share * len(ours | theirs)
     return replace(one, message="") == replace(other, message="") and reads_alike
-
-
-def _is_narrowing(signature: Signature) -> bool:
-    """Whether float64 alone is slightly off, as it is where a step is taken in float32."""
-    dtypes = [chosen for slot, chosen in signature.choices.items() if not slot.endswith(" version")]
-    return signature.slight and bool(dtypes) and all(chosen == {"float64"} for chosen in dtypes)
 
 
 def _long_lengths(failure: Failure) -> set[int]:

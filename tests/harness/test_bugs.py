@@ -132,6 +132,16 @@ def test_without_a_site_the_trigger_decides():
     assert grouped(wrong("a"), wrong("b", dtypes=["int8"]), wrong("c", slight=True)) == [["a"], ["b"], ["c"]]
 
 
+def test_float64_in_float32_is_one_bug_only_where_it_is_widespread():
+    narrowed = [case(op, op, "value", dtypes=["float64"], slight=True) for op in ("Exp", "Add", "Conv", "Pad", "LSTM")]
+    assert (len(grouped(*narrowed[:3])), len(grouped(*narrowed))) == (3, 1)
+
+
+def test_a_function_that_all_operators_share_joins_none_of_them():
+    words = "Failed to analyse the node since it is impossible to unify two facts"
+    assert len(grouped(*(case(op, op, frames=("solver::apply",), message=words) for op in ("Gemm", "OneHot")))) == 2
+
+
 def test_severity_comes_first_and_then_what_is_ordinary():
     cases = [
         case("slight", "Exp", "value", slight=True),
