@@ -1,18 +1,20 @@
 """A model together with the inputs to run it on."""
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from onnx import ModelProto
+from onnx.external_data_helper import ExternalDataInfo
 
 from .errors import InvalidModel, Undefined, require
 from .evaluate import evaluate, evaluate_node
 from .inference.infer import infer
 from .ir.dims import fresh
 from .ir.functions import inlined
-from .ir.graph import Model, OptionalType, SequenceType, TensorType, ValueType, domain_of, element_type
+from .ir.graph import Model, OptionalType, SequenceType, StoredTensor, TensorType, ValueType, domain_of, element_type
 from .limits import LARGEST_RESULT
 from .numerics.tensor import Feeds, Tensor, Value, to_plain, type_of
 from .spelling import spelled
@@ -41,6 +43,27 @@ class Example:
         return max((each.size for step in self.values for each in step.values() if isinstance(each, Tensor)), default=0)
 
     @cached_property
+    def _external(self) -> list[StoredTensor]:
+        return [
+            each
+            for each in self.model.graph.initializers.values()
+            if isinstance(each, StoredTensor) and each.is_external
+        ]
+
+    @property
+    def folder(self) -> str:
+        """That of its data files, if it has any."""
+        return self._external[0].folder if self._external else ""
+
+    @property
+    def data_files(self) -> set[str]:
+        return {ExternalDataInfo(each.proto).location for each in self._external}
+
+    @property
+    def external_bytes(self) -> int:
+        return sum(math.prod(each.shape) * each.dtype.itemsize for each in self._external)
+
+    @cached_property
     def proto(self) -> ModelProto:
         return spelled(self.model)
 
@@ -65,7 +88,7 @@ def complete(
     largest: int = LARGEST_RESULT,
 ) -> Example:
     """An example whose output types and imported domains follow from its nodes. Raises if the model is invalid."""
-    model = _with_imports(model)
+    model = with_imports(model)
     defined = [*model.graph.inputs, *(name for node in model.graph.nodes for name in node.outputs if name)]
     require(len(set(defined)) == len(defined), "a value is defined twice")
     values = values or [evaluate(model, feeds, largest) for feeds in steps]
@@ -94,14 +117,14 @@ def complete_undefined(model: Model, steps: Sequence[Feeds], largest: int = LARG
     try:
         complete(model, steps, largest=largest)
     except Undefined:
-        model = _with_imports(model)
+        model = with_imports(model)
         types = infer(model).types
         outputs = {name: _common([types[name]], static=False) for name in model.graph.outputs}
         return Example(replace(model, graph=replace(model.graph, outputs=outputs)), tuple(steps), undefined=True)
     raise InvalidModel("the model's behaviour is defined")
 
 
-def _with_imports(model: Model) -> Model:
+def with_imports(model: Model) -> Model:
     domains = dict.fromkeys(["", *(domain_of(node.op) for node in model.graph.walk())])
     return replace(model, opsets={domain: model.opsets.get(domain, 1) for domain in domains})
 

@@ -28,6 +28,8 @@ class Facts:
     gates: int = 0
     activations: int = 0
     """Of a recurrent operator, for one direction."""
+    implies_last_axis: bool = False
+    """Whether exporters leave out a last axis of length 1 from its first operand."""
     may_be_refused: Callable[[Node], bool] | None = None
     """Tells a node that the engine runs, as exporters write it, though the specification does not allow it."""
 

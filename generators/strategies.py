@@ -70,6 +70,7 @@ def family(
     return register
 
 
+@cache
 def families() -> dict[str, Family]:
     import_all(f"{__package__}.families")
     return dict(sorted(_FAMILIES.items()))

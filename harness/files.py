@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -71,11 +72,13 @@ def _write(path: Path, data: bytes, durable: bool = True) -> None:
         raise BadInput(f"cannot write to the folder {path.parent}: {error.strerror}") from None
 
 
-def write_folder(folder: Path, files: Mapping[str, bytes], *, durable: bool = True) -> None:
-    """A name that ends in a slash is an empty folder."""
+def write_folder(folder: Path, files: Mapping[str, bytes | Path], *, durable: bool = True) -> None:
+    """A name that ends in a slash is an empty folder, and a path stands for a copy of that file."""
     for name, data in files.items():
         (folder / name if name.endswith("/") else (folder / name).parent).mkdir(parents=True, exist_ok=True)
-        if not name.endswith("/"):
+        if isinstance(data, Path):
+            shutil.copyfile(data, folder / name)
+        elif not name.endswith("/"):
             _write(folder / name, data, durable)
 
 

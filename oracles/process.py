@@ -13,7 +13,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from multiprocessing.connection import Connection, wait
+from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +40,8 @@ OUT_OF_MEMORY = "used more than the memory cap"
 _START_SECONDS = 300
 _POLL_SECONDS = 0.1
 _SLOWEST_BYTES_PER_SECOND = 2 * 2**20
+_COPIES = 6
+"""Of a model and its inputs, which a worker may hold beyond the cap."""
 _MOST_STARVED = 10
 _HOUSEKEEPING_INTERVAL = 200
 _RUNS_PER_PROCESS = 20_000
@@ -89,7 +91,7 @@ class Worker:
         self.max_opset: int | None = None
         self.largest: int | None = None
         self._roots: list[list[str]] = []
-        self._connection: Connection | None = None
+        self._connection: socket.socket | None = None
         self._launch()
 
     def _launch(self) -> None:
@@ -123,15 +125,14 @@ class Worker:
         if self._parent.poll() is not None:
             self.close()
             self._launch()
-        ours, theirs = socket.socketpair()
-        connection = Connection(ours.detach())
+        connection, theirs = socket.socketpair()
         try:
             with theirs:
                 socket.send_fds(self._control, [b"." if self.version else b"?"], [theirs.fileno()])
             self._await_start(self._control)
             self._child = psutil.Process(self._read_number())
             self._await_start(connection)
-            hello = json.loads(connection.recv_bytes())
+            hello = json.loads(wire.receive(connection))
         except (OSError, EOFError, psutil.Error):
             hello = {
                 "broken": f"its process ended while starting. {crashes.last_words(self._printed())}",
@@ -150,7 +151,7 @@ class Worker:
             self.version, self.max_opset, self.largest = hello["version"], hello["max_opset"], hello["largest"]
             self._roots = hello["roots"]
 
-    def _await_start(self, source: socket.socket | Connection) -> None:
+    def _await_start(self, source: socket.socket) -> None:
         for _ in range(round(_START_SECONDS / _POLL_SECONDS)):
             if wait([source], _POLL_SECONDS):
                 return
@@ -175,7 +176,8 @@ class Worker:
     ) -> Answer:
         """Consecutive runs of one model with `reuse` load it once.
 
-        `more` may hold further `options` for the adapter, or `explain`, which asks a fresh process for its frames.
+        `more` may hold further `options` for the adapter, or `explain`, which asks a fresh process for its frames;
+        or the `folder` of the model's data files and their size, `external`.
         """
         request = {
             "model": model,
@@ -183,18 +185,19 @@ class Worker:
             "reuse": reuse,
             "threads": threads,
         }
-        return self.request(wire.pack(request | more), timeout, "explain" in more)
+        return self.request(wire.pack(request | more), timeout, "explain" in more, more.get("external", 0))
 
     def call(self, function: str, *arguments: Any, timeout: float) -> Any:
         """What one of the adapter's optional functions returns. None if it has no such function, or fails."""
         answer = self.request(wire.pack({"call": function, "arguments": arguments}), timeout)
         return None if answer.failure else answer.outputs[0][0]
 
-    def request(self, request: bytes, timeout: float, explains: bool = False) -> Answer:
+    def request(self, request: bytes, timeout: float, explains: bool = False, external: int = 0) -> Answer:
+        """`external` is the size of the weights that the worker reads by itself."""
         self.connect()
-        log_start, history = os.fstat(self._log.fileno()).st_size, tuple(self._history)
+        log_start, history = os.fstat(self._log.fileno()).st_size, tuple(filter(None, self._history))
         try:
-            reply = self._exchange(request, timeout)
+            reply = self._exchange(request, timeout, len(request) + external)
         except _Lost as lost:
             if explains and lost.message:
                 self._abort()
@@ -203,8 +206,9 @@ class Worker:
             message = lost.message or f"{cause}. {crashes.last_words(log)}".strip()
             ending = "" if lost.failure != "crash" else OUT_OF_MEMORY if lost.message else cause
             return Answer([], lost.failure, message, 0, ending, crashes.frames(log, self._roots), history)
-        self._history.append(request)
-        self._history_size += len(request)
+        # Data files may be gone by the time that a history is run again.
+        self._history.append(b"" if external else request)
+        self._history_size += len(self._history[-1])
         while self._history_size > _HISTORY_BYTES:
             self._history_size -= len(self._history.popleft())
         self._runs += 1
@@ -212,15 +216,15 @@ class Worker:
             self._keep_house()
         return Answer(**wire.unpack(reply), history=history)
 
-    def _exchange(self, request: bytes, timeout: float) -> bytes:
+    def _exchange(self, request: bytes, timeout: float, size: int) -> bytearray:
         assert self._connection
-        timeout += len(request) / _SLOWEST_BYTES_PER_SECOND
+        timeout, memory = timeout + size / _SLOWEST_BYTES_PER_SECOND, self._memory + _COPIES * size
         start, spent = time.monotonic(), None
         try:
-            self._connection.send_bytes(request)
+            wire.send(self._connection, request)
             while not (ready := dict(self._readable.poll(_POLL_SECONDS * 1000))):
                 self._keep_waiting(self.recycle)
-                if self._resident_size() > self._memory:
+                if self._resident_size() > memory:
                     raise _Lost("crash", f"{OUT_OF_MEMORY} of {self._memory / 2**30:.3g} GiB")
                 # Measured from the first poll, which spares quick runs the cost.
                 spent = self._processor_seconds() if spent is None else spent
@@ -229,7 +233,7 @@ class Worker:
                     raise _Lost("timeout", f"no answer within {timeout:.3g} s")
             if self._connection.fileno() not in ready:
                 raise _Lost
-            return self._connection.recv_bytes()
+            return wire.receive(self._connection)
         except (OSError, EOFError, psutil.Error):
             raise _Lost from None
 

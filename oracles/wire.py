@@ -1,6 +1,7 @@
 """What crosses between opdiff and a worker: JSON with raw bytes behind it, so that any two interpreters can talk."""
 
 import json
+import socket
 import struct
 from contextlib import suppress
 from typing import Any
@@ -16,10 +17,10 @@ _LENGTH = struct.Struct("<Q")
 
 def pack(message: Any) -> bytes:
     """Anything that JSON holds, and bytes and arrays too."""
-    blobs: list[bytes] = []
+    blobs: list[Any] = []
     offset = 0
 
-    def placed(blob: bytes) -> list[int]:
+    def placed(blob: Any) -> list[int]:
         nonlocal offset
         blobs.append(blob)
         offset += len(blob)
@@ -31,10 +32,15 @@ def pack(message: Any) -> bytes:
         if value.dtype.kind in "OUS":
             texts = [item.decode(errors="replace") if isinstance(item, bytes) else str(item) for item in value.flat]
             return {"$strings": texts, "shape": value.shape}
-        return {"$array": placed(value.tobytes()), "dtype": _dtype_name(value.dtype), "shape": value.shape}
+        return {"$array": placed(_bytes_of(value)), "dtype": _dtype_name(value.dtype), "shape": value.shape}
 
     header = json.dumps(message, default=encode).encode()
     return b"".join([_LENGTH.pack(len(header)), header, *blobs])
+
+
+def _bytes_of(array: Any) -> Any:
+    """A large one is not copied."""
+    return array.tobytes() if array.size < 2**16 else np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
 
 
 _NAMES: dict[Any, str] = {}
@@ -54,7 +60,7 @@ def _dtype(name: str) -> Any:
         raise NotImplementedError(f"this interpreter has no {name} arrays") from None
 
 
-def unpack(data: bytes) -> Any:
+def unpack(data: "bytes | bytearray") -> Any:
     end = _LENGTH.size + _LENGTH.unpack_from(data)[0]
     blobs = memoryview(data)[end:]
 
@@ -68,3 +74,24 @@ def unpack(data: bytes) -> Any:
         return entry
 
     return json.loads(data[_LENGTH.size : end], object_hook=decode)
+
+
+def send(connection: socket.socket, data: bytes) -> None:
+    header = _LENGTH.pack(len(data))
+    for part in [header + data] if len(data) < 2**16 else [header, data]:
+        connection.sendall(part)
+
+
+def receive(connection: socket.socket) -> bytearray:
+    """Into one buffer. multiprocessing's connections allocate all that is still to come for each read."""
+    return _exactly(connection, _LENGTH.unpack(_exactly(connection, _LENGTH.size))[0])
+
+
+def _exactly(connection: socket.socket, size: int) -> bytearray:
+    data = bytearray(size)
+    rest = memoryview(data)
+    while len(rest):
+        if not (count := connection.recv_into(rest)):
+            raise EOFError
+        rest = rest[count:]
+    return data

@@ -14,7 +14,6 @@ import signal
 import socket
 import sys
 import types
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
@@ -54,11 +53,29 @@ def _explain_from_now_on() -> None:
     importlib.import_module("opdiff.oracles.signals").print_stack_on_crash()
 
 
-def _answer(adapter: Any, options: dict[str, Any], data: bytes, loaded: dict[bytes, Any]) -> bytes:
+def _load(adapter: Any, model: bytes, folder: Any, options: dict[str, Any]) -> Any:
+    """`folder` holds the model's data files, if it has any."""
+    if not folder:
+        return adapter.load(model, **options)
+    if hasattr(adapter, "load_external"):
+        return adapter.load_external(model, folder, **options)
+    onnx = importlib.import_module("onnx")
+    proto = onnx.load_from_string(model)
+    onnx.load_external_data_for_model(proto, folder)
+    try:
+        whole = proto.SerializeToString()
+    # Protobuf's implementations refuse in different ways.
+    except Exception:
+        raise NotImplementedError("opdiff cannot pass it a model of 2 GiB or more") from None
+    return adapter.load(whole, **options)
+
+
+def _answer(adapter: Any, options: dict[str, Any], data: bytearray, loaded: dict[bytes, Any]) -> bytes:
     wire = sys.modules["opdiff.oracles.wire"]
     outputs: list[Any] = []
     try:
         request = wire.unpack(data)
+        del data
         if "explain" in request:
             _explain_from_now_on()
         if "call" in request:
@@ -67,7 +84,7 @@ def _answer(adapter: Any, options: dict[str, Any], data: bytes, loaded: dict[byt
         loaded.clear()
         if hasattr(adapter, "use_threads"):
             adapter.use_threads(request["threads"])
-        run = run or adapter.load(request["model"], **options, **request.get("options", {}))
+        run = run or _load(adapter, request["model"], request.get("folder"), options | request.get("options", {}))
         if request["reuse"]:
             loaded[request["model"]] = run
         for feeds in request["steps"]:
@@ -84,7 +101,7 @@ def _answer(adapter: Any, options: dict[str, Any], data: bytes, loaded: dict[byt
         return wire.pack({"failure": "error", "message": _describe(error), "step": len(outputs), "frames": frames})
 
 
-def _serve(connection: Connection, adapter: Any, options: dict[str, Any], introduce: bool) -> None:
+def _serve(connection: socket.socket, adapter: Any, options: dict[str, Any], introduce: bool) -> None:
     hello: dict[str, Any] = {}
     faulthandler.enable()
     try:
@@ -100,10 +117,11 @@ def _serve(connection: Connection, adapter: Any, options: dict[str, Any], introd
             }
     except BaseException as error:
         hello = {"broken": _describe(error), "missing": isinstance(error, ModuleNotFoundError)}
-    connection.send_bytes(json.dumps(hello).encode())
+    wire = sys.modules["opdiff.oracles.wire"]
+    wire.send(connection, json.dumps(hello).encode())
     loaded: dict[bytes, Any] = {}
     while True:
-        connection.send_bytes(_answer(adapter, options, connection.recv_bytes(), loaded))
+        wire.send(connection, _answer(adapter, options, wire.receive(connection), loaded))
 
 
 def _die_with_parent(lifeline: int) -> None:
@@ -145,7 +163,7 @@ def main() -> None:
         if not child:
             try:
                 control.close()
-                _serve(Connection(fds[0]), adapter, options, introduce=word == b"?")
+                _serve(socket.socket(fileno=fds[0]), adapter, options, introduce=word == b"?")
             finally:
                 os._exit(0)
         os.close(fds[0])

@@ -3,10 +3,11 @@
 import itertools
 from collections import ChainMap, deque
 from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..errors import InvalidModel, UnknownShape, UnsupportedModel, require
+from ..errors import InvalidModel, Undefined, UnknownShape, UnsupportedModel, require
 from ..ir.dims import (
     FRESH_NAME,
     FRESH_PREFIX,
@@ -14,7 +15,7 @@ from ..ir.dims import (
     Dim,
     Expr,
     fresh,
-    implied_floor,
+    implied_floors,
     is_fresh,
     is_signed,
     substitute,
@@ -24,6 +25,7 @@ from ..ir.dtypes import DType
 from ..ir.graph import Graph, Model, Node, OptionalType, SequenceType, StoredTensor, TensorType, ValueType, element_type
 from ..ir.signatures import Signature, type_string
 from ..registry import call, resolve
+from .bends import readings, reshaped
 from .content import with_content
 
 _MOST_RESTARTS = 4
@@ -36,24 +38,44 @@ class Inference:
     """For each value with an unknown rank or a dim known only at run time: where that began, and why."""
     floors: dict[str, int] = field(default_factory=dict)
     """Input dims that the graph needs to be at least this large."""
+    bent: dict[Node, str] = field(default_factory=dict)
+    """The nodes that were read as runtimes read them, with what the specification says against them."""
 
 
-def infer(model: Model) -> Inference:
-    """Trusts the declared inputs and nothing else that the model declares.
+def infer(model: Model, *, is_lenient: bool = False, assumed: Mapping[str, int] | None = None) -> Inference:
+    """Trusts the declared inputs, the least lengths that are `assumed`, and nothing else that the model declares.
+
+    If lenient, it reads a node that bends the specification as runtimes do, and goes on past an undefined one.
 
     A length such as 2*n - 1 shows that n >= 1 in every valid run, which makes many formulas far simpler. So on
     meeting one, inference starts again with that knowledge.
     """
-    floors: dict[str, int] = {}
+    floors = dict(assumed or {})
     for restarts in itertools.count():
         result = Inference(floors=floors)
         inputs = {name: _with_floors(declared, floors) for name, declared in model.graph.inputs.items()}
-        dims = _infer_graph(replace(model.graph, inputs=inputs), model, result.types, result.reasons)
-        implied = (implied_floor(dim) for dim in dims if restarts < _MOST_RESTARTS and not is_fresh(dim))
-        if (floor := next(filter(None, implied), None)) is None:
+        dims = _infer_graph(
+            replace(model.graph, inputs=inputs),
+            model,
+            result.types,
+            result.reasons,
+            result.bent if is_lenient else None,
+        )
+        implied = (implied_floors(dim) for dim in dims if restarts < _MOST_RESTARTS)
+        if not (found := next(filter(None, implied), None)):
             break
-        floors[floor[0]] = floor[1]
+        floors |= found
     return result
+
+
+def valid_nodes(model: Model) -> int:
+    """How many nodes come before the first that is provably invalid."""
+    types: dict[str, ValueType] = {}
+    try:
+        deque(_infer_graph(model.graph, model, types, {}, {}), maxlen=0)
+    except InvalidModel:
+        return next((at for at, node in enumerate(model.graph.nodes) if types.keys().isdisjoint(node.outputs)), 0)
+    return len(model.graph.nodes)
 
 
 def _with_floors(declared: ValueType, floors: Mapping[str, int]) -> ValueType:
@@ -64,7 +86,11 @@ def _with_floors(declared: ValueType, floors: Mapping[str, int]) -> ValueType:
 
 
 def _infer_graph(
-    graph: Graph, model: Model, types: MutableMapping[str, ValueType], reasons: dict[str, str]
+    graph: Graph,
+    model: Model,
+    types: MutableMapping[str, ValueType],
+    reasons: dict[str, str],
+    bent: dict[Node, str] | None = None,
 ) -> Iterator[Expr]:
     """Fills `types` and `reasons` as it is iterated, and yields each new formula that is the length of something."""
     for name, declared in graph.inputs.items():
@@ -85,8 +111,7 @@ def _infer_graph(
                 raise InvalidModel(f"{node}: its input {name!r} is not defined before it")
         inputs = [types[name] if name else None for name in node.inputs]
         try:
-            outputs, why = infer_node(node, model, inputs, types)
-            outputs = with_content(node, model, inputs, outputs)
+            outputs, why = _infer_with_content(node, model, inputs, types, bent)
         except UnsupportedModel as error:
             outputs, why = [TensorType()] * len(node.outputs), str(error)
         if node.op == "NonZero":
@@ -113,6 +138,30 @@ def _infer_graph(
                 origins.update((unknown, reasons[name]) for unknown in unknowns if unknown not in origins)
     for name in graph.outputs:
         require(name in types, f"no node gives the output {name!r}")
+
+
+def _infer_with_content(
+    node: Node,
+    model: Model,
+    inputs: list[ValueType | None],
+    scope: Mapping[str, ValueType],
+    bent: dict[Node, str] | None,
+) -> tuple[list[ValueType], str]:
+    """It is lenient if there is a table for bent nodes."""
+    try:
+        outputs, why = infer_node(node, model, inputs, scope)
+        return with_content(node, model, inputs, outputs), why
+    except InvalidModel as error:
+        if bent is None:
+            raise
+        for shapes in readings(node, inputs):
+            with suppress(InvalidModel):
+                read = _infer_with_content(node, model, reshaped(inputs, shapes), scope, None)
+                bent[node] = str(error)
+                return read
+        if isinstance(error, Undefined):
+            return [TensorType()] * len(node.outputs), str(error).removeprefix(f"{node}: ")
+        raise
 
 
 def _why_unsettled(node: Node, graph: Graph) -> str:

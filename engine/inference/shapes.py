@@ -30,6 +30,8 @@ class Analysis:
     """The names that formulas use for input dims whose own would not do in Python."""
     floors: dict[str, int] = field(default_factory=dict)
     """Input dims that no valid run has below this number."""
+    bent: list[str] = field(default_factory=list)
+    """What the specification says against each node that was read as runtimes read it."""
     contradicted: dict[str, ValueType] = field(default_factory=dict)
     """The declared types of graph outputs that cannot be right."""
 
@@ -79,10 +81,12 @@ def _holds_many(value_type: ValueType) -> bool:
     return isinstance(value_type.element if isinstance(value_type, OptionalType) else value_type, SequenceType)
 
 
-def analyse(proto: ModelProto, lengths: Mapping[str, int] | None = None) -> Analysis:
-    """`lengths` fixes input dims, by the model's names for them or by their aliases."""
+def analyse(
+    proto: ModelProto, lengths: Mapping[str, int] | None = None, least: Mapping[str, int] | None = None
+) -> Analysis:
+    """`lengths` fixes input dims and `least` bounds them, by the model's names for them or by their aliases."""
     model, names, result = from_proto(proto), _Names(proto.graph), Analysis()
-    lengths, known = lengths or {}, set[str]()
+    lengths, least, known = lengths or {}, least or {}, set[str]()
 
     def named(dim: Dim, value: str, axis: int) -> Dim:
         if isinstance(dim, int):
@@ -101,10 +105,11 @@ def analyse(proto: ModelProto, lengths: Mapping[str, int] | None = None) -> Anal
     for value, declared in model.graph.inputs.items():
         dims = element_type(declared).dims
         inputs[value] = _with_dims(declared, dims and tuple(named(dim, value, axis) for axis, dim in enumerate(dims)))
-    for name, length in lengths.items():
+    for name, length in {**lengths, **least}.items():
         require(name in known, f"no input has a dim {name!r}; there are: {', '.join(sorted(known)) or 'none'}")
         require(length >= 0, f"the dim {name!r} cannot be {length}")
-    inference = infer(replace(model, graph=replace(model.graph, inputs=inputs)))
+    assumed = {result.aliases.get(name, name): length for name, length in least.items()}
+    inference = infer(replace(model, graph=replace(model.graph, inputs=inputs)), is_lenient=True, assumed=assumed)
     fresh_names: dict[str, str] = defaultdict(names.fresh)
 
     @cache
@@ -121,7 +126,8 @@ def analyse(proto: ModelProto, lengths: Mapping[str, int] | None = None) -> Anal
     result.inputs = {name: shown(declared) for name, declared in inputs.items()}
     result.values = {name: shown(inference.types[name]) for node in proto.graph.node for name in node.output if name}
     result.reasons = {name: reason for name, reason in inference.reasons.items() if name in result.values}
-    result.floors = inference.floors
+    result.floors = {name: floor for name, floor in inference.floors.items() if floor != assumed.get(name)}
+    result.bent = list(inference.bent.values())
     for name, declared in model.graph.outputs.items():
         if _contradicts(element_type(declared), element_type(inference.types[name])):
             result.contradicted[name] = shown(declared)

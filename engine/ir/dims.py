@@ -162,16 +162,16 @@ def is_signed(dim: Dim) -> bool:
     return isinstance(dim, Expr) and "±" in repr(dim)
 
 
-def implied_floor(dim: Dim) -> tuple[str, int] | None:
-    """For a length a*n - b: the name n, and the least value that keeps the length from being negative."""
+def implied_floors(dim: Dim) -> dict[str, int]:
+    """The least values of names that a length shows: it is not negative, and nothing in it is divided by zero."""
     terms = _terms(dim)
-    if len(terms) != 2 or terms.get((), 0) >= 0:
-        return None
     monomial = max(terms)
-    if len(monomial) != 1 or monomial[0].kind != "name" or terms[monomial] < 0:
-        return None
-    least = -(terms[()] // terms[monomial])
-    return (monomial[0].text, least) if least > monomial[0].low else None
+    if len(terms) == 2 and terms.get((), 0) < 0 < terms[monomial] and [atom.kind for atom in monomial] == ["name"]:
+        least = -(terms[()] // terms[monomial])
+        return {monomial[0].text: least} if least > monomial[0].low and not is_fresh(dim) else {}
+    divisors = (_terms(atom.args[1]) for monomial in terms for atom in monomial if atom.kind == "//")
+    factors = (atom for divisor in divisors if len(divisor) == 1 for atom in next(iter(divisor)))
+    return {atom.text: 1 for atom in factors if atom.kind == "name" and atom.low == 0 and FRESH_PREFIX not in atom.text}
 
 
 def vanishes_with(dim: Dim, other: Dim) -> bool:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Flag, auto
 from functools import cached_property
@@ -10,6 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from onnx import TensorProto, numpy_helper
+from onnx.external_data_helper import ExternalDataInfo
 
 from ..errors import InvalidModel, UnknownShape
 from .dims import Shape
@@ -21,8 +24,9 @@ DEFAULT_DIALECT = "onnxruntime"
 class StoredTensor:
     """A tensor of a loaded model, decoded only when NumPy asks for it."""
 
-    def __init__(self, proto: TensorProto) -> None:
-        self.proto = proto
+    def __init__(self, proto: TensorProto, folder: str = "") -> None:
+        """`folder` holds its data file, if it has one."""
+        self.proto, self.folder = proto, folder
         self.dtype = from_code(proto.data_type)
         self.shape = tuple(proto.dims)
         if self.shape and min(self.shape) < 0:
@@ -39,8 +43,20 @@ class StoredTensor:
         except (ValueError, TypeError) as error:
             raise InvalidModel(f"the data of tensor {self.proto.name!r} is malformed: {error}") from None
 
+    def _mapped(self) -> Array:
+        """Not kept, so that a model may be larger than memory."""
+        info = ExternalDataInfo(self.proto)
+        if self.dtype.type.__module__ == "numpy" and self.dtype.kind != "O":
+            with suppress(ValueError):
+                path = os.path.join(self.folder, info.location)
+                return np.asarray(np.memmap(path, self.dtype, "r", info.offset or 0, self.shape))
+        try:
+            return numpy_helper.to_array(TensorProto.FromString(self.proto.SerializeToString()), self.folder)
+        except (ValueError, TypeError) as error:
+            raise InvalidModel(f"the data of tensor {self.proto.name!r} is malformed: {error}") from None
+
     def __array__(self, dtype: DType | None = None, copy: bool | None = None) -> Array:
-        return np.array(self._decoded, dtype=dtype, copy=copy)
+        return np.array(self._mapped() if self.folder and self.is_external else self._decoded, dtype=dtype, copy=copy)
 
 
 Stored: TypeAlias = Array | StoredTensor

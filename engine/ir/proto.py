@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
+from os import PathLike
+from os.path import abspath
 from typing import Any
 
 import numpy as np
@@ -38,13 +40,17 @@ _FIRST_IR_WITH_CONSTANT_INITIALIZERS = 4
 _FIRST_IR_WITH_OVERLOADS = 10
 
 
-def from_proto(proto: ModelProto) -> Model:
-    """Local functions are inlined, but for opdiff's own, which the engine knows by name."""
+def from_proto(proto: ModelProto, folder: PathLike[str] | None = None) -> Model:
+    """Local functions are inlined, but for opdiff's own, which the engine knows. `folder` has the data files."""
     inliner = Inliner(function for function in proto.functions if function.domain != LOCAL_DOMAIN)
     imports = [*(opset for function in proto.functions for opset in function.opset_import), *proto.opset_import]
     opsets = {"" if opset.domain == "ai.onnx" else opset.domain: opset.version for opset in imports}
     dialect = next((entry.value for entry in proto.metadata_props if entry.key == DIALECT_KEY), DEFAULT_DIALECT)
     graph = _read_graph(proto.graph, inliner.nodes(proto.graph.node))
+    if folder:
+        graph = replace(
+            graph, initializers={each.name: StoredTensor(each, abspath(folder)) for each in proto.graph.initializer}
+        )
     if 0 < proto.ir_version < _FIRST_IR_WITH_CONSTANT_INITIALIZERS:
         # These versions list every initializer as an input, and runtimes take them as constants.
         graph = replace(

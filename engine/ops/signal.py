@@ -211,3 +211,6 @@ def mel_weight_matrix(
 
 
 note("HannWindow HammingWindow BlackmanWindow", kin="window")
+
+
+note("STFT", implies_last_axis=True)

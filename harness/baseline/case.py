@@ -87,6 +87,8 @@ class Case:
     """The length of its longest axis, if one less passes."""
     minimal: bool = True
     undefined: bool = False
+    measured: bool = False
+    """Whether its stored radii come from the model's sensitivity, since the engine's own admit anything."""
     cpu: str = ""
     """The vector instructions of the processor on which it failed."""
     fixed_in: str = ""

@@ -20,10 +20,10 @@ from ...engine.spelling import spelling_of
 from ...oracles import wire
 from ..errors import BadInput
 from ..files import read_file
-from ..models import load_model
+from ..models import load_model, load_small_data
 
 # The tolerances of onnx's own backend tests, for stored outputs that come without radii.
-_RTOL, _ATOL = 1e-3, 1e-7
+RTOL, ATOL = 1e-3, 1e-7
 _HISTORY = "history.bin"
 
 
@@ -53,10 +53,11 @@ def radii(value: Value | None) -> Plain:
     return np.where(surely_infinite, 0.0, radius + np.where(np.isnan(rounding), 0.0, rounding))
 
 
-def files(example: Example, history: Sequence[bytes] = ()) -> dict[str, bytes]:
+def files(example: Example, history: Sequence[bytes] = ()) -> dict[str, bytes | Path]:
     """By path within the folder."""
     graph = example.model.graph
-    written = {"model.onnx": example.proto.SerializeToString()} | ({_HISTORY: wire.pack(history)} if history else {})
+    written: dict[str, bytes | Path] = {name: Path(example.folder, name) for name in example.data_files}
+    written |= {"model.onnx": example.proto.SerializeToString()} | ({_HISTORY: wire.pack(history)} if history else {})
     for step, (feeds, values) in enumerate(zip(example.steps, example.values)):
         folder = f"test_data_set_{step}"
         written[f"{folder}/"] = b""
@@ -124,14 +125,14 @@ def history(folder: Path) -> tuple[bytes, ...]:
 def read_model(folder: Path) -> tuple[onnx.ModelProto, Model]:
     proto = load_model(folder / "model.onnx")
     try:
-        onnx.load_external_data_for_model(proto, str(folder))
-        return proto, replace(from_proto(proto), spelling=spelling_of(proto))
+        load_small_data(proto, folder)
+        return proto, replace(from_proto(proto, folder), spelling=spelling_of(proto))
     except (InvalidModel, UnsupportedModel, onnx.checker.ValidationError, OSError) as error:
         raise BadInput(f"{folder / 'model.onnx'}: {error}") from None
 
 
-def load(folder: Path, *, undefined: bool = False) -> Example:
-    """The engine gives the expected values; where it lacks an operator, the stored outputs do."""
+def load(folder: Path, *, undefined: bool = False, as_stored: bool = False) -> Example:
+    """The engine gives the expected values; where it lacks an operator, or `as_stored`, the stored outputs do."""
     if not folder.is_dir():
         raise BadInput(f"{folder} is not a folder")
     proto, model = read_model(folder)
@@ -145,6 +146,8 @@ def load(folder: Path, *, undefined: bool = False) -> Example:
     example.__dict__["proto"] = proto
     stored = [read_values(each, "output", graph.outputs) for each in data_sets if _has_outputs(each, folder, undefined)]
     try:
+        if as_stored and not undefined:
+            raise UnsupportedModel("it is judged by its stored outputs")
         example.values  # noqa: B018
     except (UnsupportedModel, Undefined) as error:
         if len(stored) < len(data_sets):
@@ -173,5 +176,5 @@ def _widened(value: Value, radius: Plain) -> Value:
         return value
     if radius is None and value.dtype in FLOATS:
         size = np.where(np.isfinite(value.value), np.abs(value.value), 0.0)
-        radius = _ATOL + size * max(_RTOL, 2 * precision(value.dtype).eps)
+        radius = ATOL + size * max(RTOL, 2 * precision(value.dtype).eps)
     return Tensor(value.value, value.dtype, radius)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,7 @@ _IMPORTS = {
 _RUNS_OF_A_FLAKE = 50
 
 
-def case_files(example: Example, history: Sequence[bytes] = (), script: str = "") -> dict[str, bytes]:
+def case_files(example: Example, history: Sequence[bytes] = (), script: str = "") -> dict[str, bytes | Path]:
     """All but `case.json`. Without a script of its own, a case gets one that has opdiff replay it."""
     script = script or _SCRIPTS.get_template("replay.py.jinja").render() + "\n"
     texts = {"model.txt": model_text(example.proto), SCRIPT_FILE: script}

@@ -41,7 +41,8 @@ class Saved:
 def open_saved(folder: Path, case: Case | None = None) -> Saved:
     """Any folder in the backend-test layout, with or without `case.json`."""
     case = case or (read_case(folder) if (folder / CASE_FILE).exists() else None)
-    return Saved(folder, layout.load(folder, undefined=bool(case and case.undefined)), case, layout.history(folder))
+    example = layout.load(folder, undefined=bool(case and case.undefined), as_stored=bool(case and case.measured))
+    return Saved(folder, example, case, layout.history(folder))
 
 
 class Standing(Enum):

@@ -42,7 +42,7 @@ class Store:
     def add(
         self,
         case: Case,
-        files: Mapping[str, bytes],
+        files: Mapping[str, bytes | Path],
         is_same: Callable[[Case], bool] = lambda _: False,
         taken: Container[str] = (),
     ) -> Case:
@@ -71,6 +71,9 @@ class Store:
         """Replaces these files of a saved case."""
         for name, data in {**files, CASE_FILE: case.to_json()}.items():
             write_atomically(self.folder / case.name / name, data)
+
+    def attach(self, case: Case, files: Mapping[str, bytes | Path]) -> None:
+        write_folder(self.folder / case.name, files)
 
     def delete(self, name: str) -> None:
         with self._locked(), self._staging() as staging:

@@ -14,6 +14,7 @@ import typer
 from .accept import accept
 from .bugs import list_bugs
 from .check import check
+from .diff import diff
 from .fuzz import fuzz
 from .listings import ops, targets
 from .replay import replay
@@ -27,7 +28,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (fuzz, replay, accept, refresh, prune, check, shapes, targets, ops):
+for command in (fuzz, replay, accept, refresh, prune, check, diff, shapes, targets, ops):
     app.command()(command)
 app.command("list")(list_bugs)
 

@@ -5,16 +5,14 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from .options import Cases, Dims, Memory, Out, ReduceTime, SaveIn, Targets, Timeout, dim_bindings
+from .options import Cases, Dims, Inputs, Memory, Out, ReduceTime, SaveIn, Targets, Timeout
 
 
 def check(
     model: Annotated[Path, Argument(metavar="MODEL.onnx")],
-    sources: Annotated[
-        list[str] | None,
-        Option(
-            "--input", metavar="NAME=FILE", help="A .npy or .pb file; or, without NAME=, a .npz or test-data folder."
-        ),
+    sources: Inputs = None,
+    expect: Annotated[
+        list[str] | None, Option(metavar="NAME=FILE", help="An output as you expect it, like --input.")
     ] = None,
     dim: Dims = None,
     target: Targets = None,
@@ -25,11 +23,13 @@ def check(
     save_in: SaveIn = None,
     out: Out = None,
 ) -> None:
-    """Find where a target gets your own model wrong, and reduce that to a small case."""
+    """Say whether a target gets your own model right, and reduce what it gets wrong to a small case."""
+    from ..models import dim_bindings
+    from ..running.check.inputs import Given
     from ..running.plan import from_flags
     from ..running.runs import check_run
 
     flags = from_flags(
         targets=target, timeout=timeout, memory=memory, reduce_time=reduce_time, cases=cases, save_in=save_in, out=out
     )
-    raise Exit(check_run(model, sources or [], dim_bindings(dim or []), flags, Path.cwd()))
+    raise Exit(check_run(model, Given(sources or [], dim_bindings(dim or []), expect or []), flags, Path.cwd()))

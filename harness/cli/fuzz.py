@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from .options import Cases, Memory, Out, ReduceTime, SaveIn, Targets, Timeout
+from .options import Cases, Dims, Inputs, Memory, Out, ReduceTime, SaveIn, Targets, Timeout
 
 
 def fuzz(
@@ -17,6 +17,9 @@ def fuzz(
     opset: Annotated[str | None, Option(metavar="RANGE", help="Such as 17, 13-17 or 13-.")] = None,
     since: Annotated[str | None, Option(metavar="T", help="Fail only on what this earlier release gets right.")] = None,
     around: Annotated[Path | None, Option(metavar="CASE_DIR", help="Search near this case: is its fix whole?")] = None,
+    like: Annotated[Path | None, Option(metavar="MODEL.onnx", help="Keep to what this model holds.")] = None,
+    sources: Inputs = None,
+    dim: Dims = None,
     family: Annotated[list[str] | None, Option(metavar="NAME", help="Only these families of models.")] = None,
     time: Annotated[str | None, Option(metavar="DURATION", help="Such as 90s, 10m or 8h.", show_default="60s")] = None,
     examples: Annotated[int | None, Option(metavar="N", help="Run this many, repeatably, in place of --time.")] = None,
@@ -49,6 +52,9 @@ def fuzz(
         opset=opset,
         since=since,
         around=around,
+        like=like,
+        inputs=sources,
+        dims=dim,
         families=family,
         time=time,
         examples=examples,

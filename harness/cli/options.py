@@ -1,7 +1,5 @@
 """Options that several commands share."""
 
-import re
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -24,6 +22,10 @@ ReduceTime = Annotated[str | None, Option(metavar="DURATION", help="Per finding.
 Out = Annotated[Path | None, Option(metavar="DIR", help="Where to report.", show_default="a new folder in ./reports")]
 Timeout = Annotated[str | None, Option(metavar="DURATION", help="When a model counts as hung.", show_default="10s")]
 Memory = Annotated[str | None, Option(metavar="SIZE", help="The memory cap of each worker.", show_default="4G")]
+Inputs = Annotated[
+    list[str] | None,
+    Option("--input", metavar="NAME=FILE", help="A .npy or .pb file; or, without NAME=, a .npz or test-data folder."),
+]
 Dims = Annotated[list[str] | None, Option("--dim", metavar="NAME=N", help="Fix the length of an input dim.")]
 
 
@@ -35,13 +37,3 @@ def case_settings(cases: Path | None, **flags: Any) -> "Plan":
     if not Path(plan.cases).is_dir():
         raise BadInput(f"there is no folder {plan.cases}; name the folder of cases with --cases")
     return plan
-
-
-def dim_bindings(dims: Sequence[str]) -> dict[str, int]:
-    lengths: dict[str, int] = {}
-    for text in dims:
-        if not (match := re.fullmatch(r"(.+)=([0-9]{1,18})", text, re.DOTALL)):
-            raise BadInput(f"--dim {text!r} is not NAME=N with a length from 0 up")
-        if lengths.setdefault(match[1], int(match[2])) != int(match[2]):
-            raise BadInput(f"--dim gives {match[1]!r} two lengths")
-    return lengths

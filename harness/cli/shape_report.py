@@ -1,5 +1,6 @@
 """Shape inference on a model file, and its result as lines of text."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -14,18 +15,18 @@ from ...engine.ir.dims import product
 from ...engine.ir.graph import element_type
 from ..errors import BadInput
 from ..files import write_atomically
-from ..models import load_model
-from .options import dim_bindings
+from ..models import dim_bindings, load_model
 
 _WIDEST_NAME = 60
 _MOST_REASONS = 20
 
 
 def report_shapes(path: Path, dims: Sequence[str], output: Path | None) -> list[str]:
-    lengths = dim_bindings(dims)
+    lengths = dim_bindings([each for each in dims if ">=" not in each])
+    least = dim_bindings([re.sub(r" *>= *", "=", each) for each in dims if ">=" in each])
     proto = load_model(path)
     try:
-        analysis = analyse(_with_small_tensors(proto, path.parent), lengths)
+        analysis = analyse(_with_small_tensors(proto, path.parent), lengths, least)
     except (InvalidModel, UnsupportedModel) as error:
         raise BadInput(f"{path}: {error}") from None
     lines = [*_listing(analysis), "", *_summary(analysis)]
@@ -76,6 +77,8 @@ def _summary(analysis: Analysis) -> Iterator[str]:
         yield f"{values:6}  {reason}"
     if len(reasons) > _MOST_REASONS:
         yield f"        and {len(reasons) - _MOST_REASONS} more causes"
+    for objection in analysis.bent[:_MOST_REASONS]:
+        yield f"bends the specification, and is read as runtimes do: {objection}"
     for name, alias in analysis.aliases.items():
         yield f"the input dim {name!r} is written {alias}"
     for name, least in analysis.floors.items():

@@ -5,12 +5,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from .options import Dims
-
 
 def shapes(
     model: Annotated[Path, Argument(metavar="MODEL.onnx")],
-    dims: Dims = None,
+    dims: Annotated[
+        list[str] | None, Option("--dim", metavar="NAME=N", help="Fix an input dim; NAME>=N bounds it.")
+    ] = None,
     output: Annotated[
         Path | None, Option("-o", "--output", metavar="OUT.onnx", help="Write the model with its shapes declared.")
     ] = None,

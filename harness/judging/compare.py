@@ -1,5 +1,8 @@
 """Compares one result with the engine's value and radius."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 import numpy as np
 
 from ...engine.ir.dtypes import FLOAT64, FLOATS, NAMES, STRING, Array, DType, precision
@@ -7,6 +10,7 @@ from ...engine.numerics.tensor import Maybe, Plain, Tensor, TensorSequence, Valu
 from .verdicts import PASSED, Judgement, Verdict, overall
 
 _SLIGHT = 0.01
+_BLOCK = 2**21
 _OPEN = Judgement(Verdict.INCONCLUSIVE, "the specification leaves every element open")
 
 
@@ -38,6 +42,8 @@ def _compare_tensors(expected: Tensor, actual: Array) -> Judgement:
         index, allowed, count = stray
         detail = f"at {list(index)} expected {allowed}, got {_shown(actual[index], dtype)}"
         return Judgement(Verdict.VALUE, f"{detail} ({count} of {actual.size} elements wrong)", index=index)
+    if actual.size > _BLOCK and not expected.answers:
+        return _compare_in_blocks(expected, actual)
     radius = np.zeros(()) if expected.final_radius is None else expected.final_radius
     with np.errstate(all="ignore"):
         distance = distances(expected.value, actual, dtype, radius)
@@ -55,6 +61,32 @@ def _compare_tensors(expected: Tensor, actual: Array) -> Judgement:
         + f", got {_shown(actual[index], dtype)} ({wrong.sum()} of {wrong.size} elements wrong)"
     )
     return Judgement(Verdict.VALUE, detail, index=index, slight=not gross.any(), nan=bool(nan.any()))
+
+
+def in_blocks(*arrays: Array) -> Iterator[tuple[tuple[int, ...], list[Array]]]:
+    """Arrays of one shape in parts, each with the index of its first element, so that scratch arrays stay small."""
+    shape = arrays[0].shape
+    if arrays[0].size <= _BLOCK:
+        yield (0,) * len(shape), list(arrays)
+        return
+    axis = next(at for at, length in enumerate(shape) if length > 1)
+    step = max(_BLOCK * shape[axis] // arrays[0].size, 1)
+    for start in range(0, shape[axis], step):
+        for corner, parts in in_blocks(
+            *(each[(slice(None),) * axis + (slice(start, start + step),)] for each in arrays)
+        ):
+            yield tuple(n + start * (at == axis) for at, n in enumerate(corner)), parts
+
+
+def _compare_in_blocks(expected: Tensor, actual: Array) -> Judgement:
+    radius = np.broadcast_to(0.0 if expected.final_radius is None else expected.final_radius, actual.shape)
+    judgements = []
+    for corner, (value, bound, part) in in_blocks(expected.value, radius, actual):
+        judgement = _compare_tensors(Tensor(value, expected.dtype, bound), part)
+        index = tuple(a + b for a, b in zip(corner, judgement.index))
+        detail = judgement.detail.replace(str(list(judgement.index)), str(list(index)), 1).partition(" (")[0]
+        judgements.append(replace(judgement, detail=detail, index=index) if judgement.index else judgement)
+    return replace(overall(judgements), others=())
 
 
 def _gross(expected: Tensor, actual: Array, wrong: Array) -> tuple[Array, Array]:

@@ -95,9 +95,13 @@ class Workers:
         """Enough to tell a hang from this target's usual pace, when many have to be told."""
         return min(self.full_timeout(name), max(0.3, 30 * mean(self._seconds.get(name) or [0.1])))
 
+    def forget(self) -> None:
+        """Lets go of the last example and its answers, which may be large."""
+        self._latest, self._latest_answers = None, {}
+
     def restart(self, name: str, history: Iterable[bytes] = ()) -> None:
         """Makes the target's next answer come from a fresh process, which has run only `history`."""
-        self._latest = None
+        self.forget()
         if name in self._workers:
             self._workers[name].recycle()
         for request in history if self.target(name).adapter else ():
@@ -138,6 +142,7 @@ class Workers:
             return Answer(failure="unsupported", message=f"the model is in the dialect of {model.dialect}")
         serialized = self.bytes_for(name, example)
         start = time.monotonic()
+        more |= {"folder": example.folder, "external": example.external_bytes} if example.folder else {}
         answer = worker.run(
             serialized, example.steps, timeout or self.full_timeout(name), reuse, threads_for(example), **more
         )

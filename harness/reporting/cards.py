@@ -57,8 +57,11 @@ class Card:
 
     @cached_property
     def example(self) -> Example | None:
+        case = self.case
         with suppress(BadInput, OSError):
-            return layout.load(self.folder, undefined=bool(self.case and self.case.undefined))
+            return layout.load(
+                self.folder, undefined=bool(case and case.undefined), as_stored=bool(case and case.measured)
+            )
         return None
 
     @property
@@ -118,6 +121,7 @@ class Card:
             "It is not fully reduced, so a smaller model may fail too.": case
             and case.recurs
             and not (case.minimal or case.pending),
+            "No smaller part shows it, so it is judged by the model's measured sensitivity.": case and case.measured,
             "No result is defined for this input: only a crash or a hang counts.": case and case.undefined,
             "Its folder is missing or damaged, so the model cannot be shown.": not self.example,
         }

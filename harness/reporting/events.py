@@ -68,11 +68,37 @@ class Passed:
     why_not_fixed: str
 
 
+@dataclass
+class OutputResult:
+    """One output of a user's whole model, on one target."""
+
+    target: str
+    output: str
+    step: int
+    verdict: str
+    detail: str = ""
+    error: float | None = None
+    """Its largest distance from what is expected."""
+    bound: float | None = None
+    judged: float = 0.0
+    """The share of its elements."""
+    against: str = "engine"
+    """Or "expected", for the outputs that the user gave."""
+
+
+@dataclass(frozen=True)
+class Checked:
+    """How many nodes a user's model has, or how its outputs came out. A later result replaces an earlier one."""
+
+    nodes: int = 0
+    outputs: Sequence[OutputResult] = ()
+
+
 @dataclass(frozen=True)
 class Finished:
     state: str = "finished"
     error: str = ""
 
 
-Event: TypeAlias = Started | Noted | Counted | Sighted | Replaced | Passed | Finished
+Event: TypeAlias = Started | Noted | Counted | Sighted | Replaced | Passed | Checked | Finished
 Listener: TypeAlias = Callable[[Event], None]

@@ -19,7 +19,7 @@ from ..baseline.case import Outcome, Status
 from ..baseline.standing import cpuinfo
 from ..judging.verdicts import Verdict
 from ..triage.causes import Shared
-from .events import Counted, Event, Finished, Noted, Passed, Replaced, Sighted, Sighting, Started
+from .events import Checked, Counted, Event, Finished, Noted, OutputResult, Passed, Replaced, Sighted, Sighting, Started
 from .ledger import SHARED, Ledger, Row
 from .tally import Tally
 
@@ -113,6 +113,9 @@ class Report:
     ops: dict[str, int] = field(default_factory=dict)
     judged: dict[str, tuple[int, int]] = field(default_factory=dict)
     """By operator: the output elements that were not open, and all."""
+    nodes: tuple[int, int] = (0, 0)
+    """Of a user's model, over all steps: those that were judged, and all."""
+    outputs: list[OutputResult] = field(default_factory=list)
     unreached: list[str] = field(default_factory=list)
     findings: list[Entry] = field(default_factory=list)
     fixed: list[Entry] = field(default_factory=list)
@@ -139,6 +142,11 @@ class Report:
     def unexplained(self) -> list[Entry]:
         """The findings that fail the run."""
         return self.entries(Outcome.NEW, Outcome.FLAKY, Outcome.PENDING)
+
+    @property
+    def unexpected(self) -> list[OutputResult]:
+        """The outputs that differ from those that the user gave."""
+        return [each for each in self.outputs if each.against == "expected" and Verdict(each.verdict).is_finding]
 
     def outcomes(self, target: str) -> dict[Outcome, int]:
         return self.ledger.outcomes(target, {entry.case: entry.outcome for entry in self.findings})
@@ -171,6 +179,12 @@ class Report:
                 entries.append(
                     Entry(str(folder), target, verdict, case.ops, "passing" if why else "fixed", why or case.reason)
                 )
+            case Checked(nodes, outputs):
+                self.nodes = self.nodes[0], nodes or self.nodes[1]
+                latest = {
+                    (each.target, each.against, each.step, each.output): each for each in (*self.outputs, *outputs)
+                }
+                self.outputs = list(latest.values())
             case Finished(state, error):
                 self.state, self.error = state, error
 
@@ -193,6 +207,7 @@ class Report:
             entry.hits += hits
 
     def _count(self, tally: Tally) -> None:
+        self.nodes = self.nodes[0] + tally.nodes, self.nodes[1]
         self.examples += tally.families.total()
         self.families = dict(sorted((Counter(self.families) + tally.families).items()))
         self.ops = dict(sorted((Counter(self.ops) + tally.ops).items()))

@@ -27,7 +27,7 @@ def shortfall(report: Report) -> str:
 def exit_status(report: Report) -> int:
     if report.state == "failed":
         return BAD_INPUT if report.error else OWN_FAULT
-    if report.unexplained or unexplained_failures(report):
+    if report.unexplained or report.unexpected or unexplained_failures(report):
         return FAILURES
     return OWN_FAULT if report.faults else BAD_INPUT if shortfall(report) else OK
 

@@ -21,6 +21,8 @@ class Tally:
     elements: Counter[str] = field(default_factory=Counter)
     judged: Counter[str] = field(default_factory=Counter)
     """By operator: the elements of one-node models' outputs, and those of them that are not open."""
+    nodes: int = 0
+    """Of a user's model, which the engine has computed."""
     skipped: Counter[str] = field(default_factory=Counter)
     unconfirmed: Counter[str] = field(default_factory=Counter)
     spent: defaultdict[str, float] = field(default_factory=partial(defaultdict, float))

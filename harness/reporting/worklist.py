@@ -13,9 +13,10 @@ from ..judging.verdicts import Verdict
 from ..text import count, one_line
 from .bugs import Bug, group
 from .cards import Card
+from .outputs import coverage, is_partial
 from .reasons import history, reasons
 from .report import Report
-from .status import FAILURES, exit_status, trouble, unexplained_failures
+from .status import FAILURES, OK, exit_status, trouble, unexplained_failures
 
 
 @dataclass(frozen=True)
@@ -146,13 +147,18 @@ class Worklist:
         old, regressions = (sum(item.change == change for item in self.new) for change in ("fixed", "regressed"))
         parts = [count(len(self.new) - old, "new bug")]
         parts += [count(regressions, "regression")] * bool(regressions or self.compares_releases)
+        parts += [f"{count(len(self.report.unexpected), 'output')} not as you expect"] * bool(self.report.unexpected)
         parts += [f"{old:,} only in older releases"] * bool(old)
         return ", ".join(parts + [count(len(self.pending), "pending failure")] * bool(self.pending))
 
     @property
     def headline(self) -> str:
+        if exit_status(self.report) == OK and is_partial(self.report):
+            return f"Nothing new, but only {coverage(self.report)}"
         if exit_status(self.report) != FAILURES:
             return trouble(self.report).partition(":")[0] or "Nothing new" + ", 0 regressions" * self.compares_releases
         return (
-            self.counts if self.new or self.pending else count(unexplained_failures(self.report), "unexplained failure")
+            self.counts
+            if self.new or self.pending or self.report.unexpected
+            else count(unexplained_failures(self.report), "unexplained failure")
         )

@@ -25,8 +25,8 @@ _SECONDS_TO_CONFIRM_A_HANG = 2.0
 
 
 class Bench:
-    def __init__(self, plan: Plan, is_stopped: Callable[[], bool] = bool, *, keeps_operators: bool = False) -> None:
-        self._keeps_operators = keeps_operators
+    def __init__(self, plan: Plan, is_stopped: Callable[[], bool] = bool, *, keeps_cause: bool = False) -> None:
+        self._keeps_cause = keeps_cause
         self.plan, self.judge = plan, Judge(plan.timeout, plan.memory, is_stopped)
         self.judge.scope = scope_of(plan)
         self.refusals: Counter[tuple[object, ...]] = Counter()
@@ -35,7 +35,7 @@ class Bench:
 
     def triage(self, targets: Sequence[str], known: Known) -> Triage:
         return Triage(
-            self.judge, targets, known, self.plan.reduce_seconds, self._hits, self._keeps_operators, self.plan.since
+            self.judge, targets, known, self.plan.reduce_seconds, self._hits, self._keeps_cause, self.plan.since
         )
 
 

@@ -12,18 +12,21 @@ from ..baseline.standing import open_saved
 from ..budget import UNLIMITED, OutOfTime
 from ..errors import BadInput
 from ..judging.workers import DEFAULT_TIMEOUT
+from ..models import dim_bindings
 from ..reporting.events import Noted
 from ..reporting.report import Resume
 from ..triage.causes import Finding
 from .bench import Improved
+from .check.inputs import Given
 from .explorer import explore
+from .likeness import Likeness
 from .neighbourhood import Neighbourhood
 from .plan import Plan
 from .pools import JobLost, Pool
 from .schedule import Schedule
-from .selection import named_ops
+from .selection import named_ops, scope_of
 from .session import Session
-from .shard import Explored, Shard
+from .shard import Explored, Shard, Source
 
 _SHARD_SECONDS = 1.5
 _LEAST_SECONDS = 2.0
@@ -60,15 +63,31 @@ class Campaign:
 
     def _prepare(self, pool: Pool) -> None:
         self._scope = self._session.start_targets(pool)
-        self._around = Neighbourhood.of(open_saved(Path(self._plan.around))) if self._plan.around else None
-        self._schedule = Schedule(self._plan, self._scope, self._around)
+        self._source = self._open_source()
+        self._schedule = Schedule(self._plan, self._scope, self._source)
         self._session.begin(self._schedule.ops)
-        self._session.review_cases(pool, self._schedule.ops if self._around else named_ops(self._plan.ops))
+        self._session.review_cases(pool, self._schedule.ops if self._source else named_ops(self._plan.ops))
         if seconds := self._plan.seconds:
             left = max(seconds - self._report.tick(), 0.0 if self._report.examples else _LEAST_SECONDS)
             grace = min(max(_GRACE_SHARE * seconds, _LEAST_GRACE), _MOST_GRACE)
             self._search, self._triage = UNLIMITED.within(left), UNLIMITED.within(left + grace)
         self._is_prepared = True
+
+    def _open_source(self) -> Source | None:
+        plan = self._plan
+        if not plan.like:
+            return Neighbourhood.of(open_saved(Path(plan.around))) if plan.around else None
+        given = Given(plan.inputs, dim_bindings(plan.dims))
+        likeness = Likeness.of(Path(plan.like), given, scope_of(plan), plan.ops, self._check_stopped)
+        if likeness.lacking:
+            self._session.emit(
+                Noted(f"not fuzzed, since the engine has no values for it: {', '.join(likeness.lacking)}")
+            )
+        return likeness
+
+    def _check_stopped(self) -> None:
+        if self._session.is_stopped():
+            raise OutOfTime
 
     def _work(self, pool: Pool) -> None:
         """An example that is under way at the deadline gets its whole timeout: only that tells a hang."""
@@ -118,7 +137,7 @@ class Campaign:
             recipes,
             seconds,
             spent | {"": self._report.generation_seconds},
-            self._around,
+            self._source and self._source.needed_for(recipes),
         )
 
     def _collect(self, pool: Pool) -> None:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from ...engine.example import Example
 from ...engine.ir.graph import bare
 from ...generators.seeded import Recipe, generate
+from ...generators.strategies import families
 from ...oracles.targets import TargetError
 from ..baseline.failure import Failure
 from ..budget import UNLIMITED, OutOfTime
@@ -15,7 +16,6 @@ from ..judging.blame import in_judging_order
 from ..judging.verdicts import Verdict
 from ..triage.causes import Finding, Origin
 from ..triage.sharpening import is_worth_exposing, node_by_node
-from . import neighbourhood
 from .bench import Bench
 from .screening import draws_worth, rivals
 from .shard import Cell, Explored, Failed, Shard, cell_of
@@ -62,10 +62,13 @@ class _Explorer:
             yield from drawn
 
     def _draw(self, recipe: Recipe) -> tuple[Recipe, Example | Exception | None]:
+        if self.shard.source and recipe.family not in families():
+            try:
+                return recipe, self.shard.source.draw(recipe, self.shard.scope)
+            except Exception as error:
+                return recipe, error
         recipes = rivals(recipe, self.draws)
-        scope, around = self.shard.scope, self.shard.around if recipe.family == neighbourhood.FAMILY else None
-        recipes = recipes[:1] if around else recipes
-        drawn = list(zip(recipes, [around.draw(recipe, scope)] if around else generate(recipes, scope)))
+        drawn = list(zip(recipes, generate(recipes, self.shard.scope)))
 
         def worth(example: Example | Exception | None) -> float:
             if not isinstance(example, Example):
@@ -111,7 +114,7 @@ class _Explorer:
             start = time.monotonic()
             failure = self._judge(name, example)
             if failure.judgement.verdict.is_finding:
-                origin = None if recipe.family == neighbourhood.FAMILY else Origin(recipe, self.shard.scope)
+                origin = Origin(recipe, self.shard.scope) if recipe.family in families() else None
                 causes = self.triage.at_first_sight(failure, origin, self.tally.fault)
                 self.result.failures.append(Failed(name, failure.judgement.verdict, causes))
                 is_news = any(isinstance(cause, Finding) for cause in causes)

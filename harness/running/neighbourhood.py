@@ -1,5 +1,6 @@
 """The examples of `--around`: a case, random walks away from it, and fresh nodes of its operator and that one's kin."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from random import Random
 
@@ -12,7 +13,7 @@ from ..reducing.edits.kin import relatives
 from ..reducing.edits.neighbours import neighbour
 from ..reducing.smallest import is_reducible
 
-FAMILY, SHARE = "around", 16
+_FAMILY = "around"
 _FRESH = ("node", "empty", "large")
 
 
@@ -34,15 +35,16 @@ class Neighbourhood:
             saved.example, tuple(op for op in own * max(len(related), 1) + related if op in GENERATORS.ops())
         )
 
-    def focuses(self, usual: dict[str, list[str]]) -> dict[str, list[str]]:
-        """By family. `usual` are those of a run that is not around a case."""
-        fresh = {name: [op for op in self.ops if op in usual.get(name, ())] for name in _FRESH}
-        return {FAMILY: list(self.centre.model.ops)[:1]} | {name: ops for name, ops in fresh.items() if ops}
+    def focuses(self, usual: Callable[[], dict[str, list[str]]]) -> dict[str, list[str]]:
+        """By family. `usual` gives those of a run that is not around a case."""
+        table = usual()
+        fresh = {name: [op for op in self.ops if op in table.get(name, ())] for name in _FRESH}
+        return {_FAMILY: list(self.centre.model.ops)[:1]} | {name: ops for name, ops in fresh.items() if ops}
 
-    def draw(self, recipe: Recipe, scope: Scope) -> Example | Exception | None:
+    def needed_for(self, _: Sequence[Recipe]) -> "Neighbourhood":
+        return self
+
+    def draw(self, recipe: Recipe, scope: Scope) -> Example | None:
         if not recipe.number:
             return self.centre
-        try:
-            return neighbour(self.centre, Random(repr(recipe)), scope) if is_reducible(self.centre) else None
-        except Exception as error:
-            return error
+        return neighbour(self.centre, Random(repr(recipe)), scope) if is_reducible(self.centre) else None

@@ -71,6 +71,9 @@ class Plan(BaseModel):
     families: Names = []
     since: Text = ""
     around: Text = ""
+    like: Text = ""
+    dims: Names = []
+    inputs: Names = []
     seconds: Duration | None = Field(default=None, alias="time", description="a duration such as 90s, 10m or 8h")
     examples: Count = None
     seed: int = Field(default=0, ge=0, description="a whole number, 0 or more")
@@ -93,7 +96,7 @@ class Plan(BaseModel):
 
 
 _FIELDS = {field.alias or name: field for name, field in Plan.model_fields.items()}
-FOLDERS = ("cases", "save_in", "out", "around")
+FOLDERS = ("cases", "save_in", "out", "around", "like")
 
 
 def settings(values: Mapping[str, Any], describe: Callable[[str], str], *, by_name: bool = False) -> dict[str, Any]:

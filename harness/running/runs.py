@@ -6,7 +6,6 @@ import signal
 import tempfile
 import threading
 from collections.abc import Callable
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,6 @@ from ..baseline.case import CASE_FILE, Status, read_case
 from ..baseline.standing import open_saved
 from ..budget import OutOfTime
 from ..errors import BadInput
-from ..files import ensure_writable
 from ..reporting.events import Counted, Finished
 from ..reporting.report import REPORT_FILE, Report
 from ..reporting.status import exit_status
@@ -25,10 +23,13 @@ from ..reporting.writers.files import FileWriter, retract
 from ..reporting.writers.terminal import TerminalWriter
 from ..triage.sharing import is_earlier_release
 from .campaign import Campaign
-from .check.inputs import feeds_for
+from .check.inputs import Given, expected_outputs, given_inputs
 from .check.inspection import Inspection
+from .check.invention import Inventor
 from .check.loading import open_model
 from .cluster import Cluster
+from .folders import output_folder
+from .likeness import implied_limits
 from .plan import Plan, from_project, settings
 from .pools import LocalPool
 from .selection import focuses, scope_of
@@ -36,7 +37,7 @@ from .session import Session
 
 DEFAULT_SECONDS = 60.0
 _KEPT_BY_A_RESUMED_RUN = (
-    *("targets", "ops", "exclude", "only", "dtypes", "opset", "families", "since", "around"),
+    *("targets", "ops", "exclude", "only", "dtypes", "opset", "families", "since", "around", "like", "dims", "inputs"),
     *("seed", "max_nodes", "undefined", "cases", "save_in"),
 )
 _OF_A_CHECK = {"targets", "timeout", "memory", "reduce_seconds", "cases", "save_in"}
@@ -54,30 +55,43 @@ def fuzz_run(flags: dict[str, Any], resume: bool, project: Path) -> int:
     if report.settings and "seed" not in report.settings:
         raise BadInput(f"{out} holds no fuzzing run to continue")
     earlier = settings(report.settings, lambda key: f"the setting {key} in {Path(out, REPORT_FILE)}", by_name=True)
-    plan = _plan(chosen | earlier | _implied_targets(flags, chosen | earlier) | flags)
+    like = flags.get("like") or (not earlier and chosen.get("like"))
+    limits = implied_limits(Path(like)) if like else {}
+    plan = _plan(limits | chosen | earlier | _implied_targets(flags, chosen | earlier) | flags)
     for name in (each for each in _KEPT_BY_A_RESUMED_RUN if each in earlier and earlier[each] != getattr(plan, each)):
         raise BadInput(f"the run to resume has {name} {earlier[name]!r}, not {getattr(plan, name)!r}")
-    focuses(plan, scope_of(plan))
+    if not plan.like:
+        focuses(plan, scope_of(plan))
     _catch_up(report)
     report.settings = plan.model_dump()
     return _run(plan, report, lambda session: Campaign(session, Cluster if plan.scheduler else LocalPool).run())
 
 
-def check_run(path: Path, sources: list[str], dims: dict[str, int], flags: dict[str, Any], project: Path) -> int:
+def check_run(path: Path, given: Given, flags: dict[str, Any], project: Path) -> int:
     plan = _plan(
         {name: value for name, value in (from_project(project) | flags).items() if name in {*_OF_A_CHECK, "out"}}
     )
-    model = open_model(path)
-    feeds, invented = feeds_for(model, sources, dims)
-    report = Report({"model": str(path)} | plan.model_dump(include=_OF_A_CHECK))
-    return _run(plan, report, lambda session: Inspection(session).run(model, feeds, invented))
+    with tempfile.TemporaryDirectory(prefix="opdiff-") as scratch:
+        opened = open_model(path, Path(scratch))
+        inventor = Inventor(opened.model, *given_inputs(opened.model.graph, given.inputs, given.dims))
+        expected = expected_outputs(opened.model.graph, given.inputs, given.outputs)
+        if expected and inventor.names:
+            raise BadInput(f"expected outputs need every input; give {', '.join(inventor.names[:5])} with --input")
+        report = Report({"model": str(path)} | plan.model_dump(include=_OF_A_CHECK))
+        return _run(plan, report, lambda session: Inspection(session, Path(scratch)).run(opened, inventor, expected))
 
 
 def _plan(values: dict[str, Any]) -> Plan:
-    folders = {"cases": values.get("cases", "cases")} | {name: values.get(name, "") for name in ("save_in", "around")}
+    folders = {"cases": values.get("cases", "cases")} | {
+        name: values.get(name, "") for name in ("save_in", "around", "like")
+    }
     plan = Plan(**values | {name: os.path.abspath(folder) for name, folder in folders.items() if folder})
     for name in plan.target_names:
         parse(name)
+    if plan.like and (plan.around or plan.families or plan.undefined):
+        raise BadInput("--like draws its own models, so it goes with none of --around, --family and --undefined")
+    if (plan.dims or plan.inputs) and not plan.like:
+        raise BadInput("--dim and --input are for the model of --like")
     if plan.since and not any(
         is_earlier_release(plan.since, name) and name != plan.since for name in plan.target_names
     ):
@@ -105,28 +119,15 @@ def _catch_up(report: Report) -> None:
             entry.status, entry.pending = "known" if case.status == Status.ACCEPTED else "new", case.pending
 
 
-def _output_folder(chosen: str) -> Path:
-    """The chosen folder, or a new one in ./reports that no other run can have."""
-    ensure_writable(Path(chosen or "reports"))
-    if chosen:
-        retract(Path(chosen), "a later run in this folder ended before it could report")
-        return Path(chosen)
-    folder = Path(tempfile.mkdtemp(prefix=datetime.now().strftime("%Y%m%d-%H%M%S-"), dir="reports"))
-    folder.chmod(folder.parent.stat().st_mode)
-    return folder
-
-
 def _run(plan: Plan, report: Report, work: Callable[[Session], None]) -> int:
-    stop, out = threading.Event(), _output_folder(plan.out)
+    stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
-    try:
+    with output_folder(plan.out) as out:
+        retract(out, "a later run in this folder ended before it could report")
         with TerminalWriter(report, out) as terminal:
             session = Session(plan, report, [FileWriter(report, out), terminal], stop.is_set)
             session.emit(_ending(session, work))
-    finally:
-        if not plan.out and not any(out.iterdir()):
-            out.rmdir()
     return exit_status(report)
 
 

@@ -10,16 +10,15 @@ from ...generators.scope import Scope
 from ...generators.seeded import Recipe
 from ...generators.strategies import families
 from ...oracles.targets import parse
-from . import neighbourhood
-from .neighbourhood import Neighbourhood
 from .plan import Plan
 from .selection import focuses
-from .shard import Arm, ArmResult, Cell
+from .shard import Arm, ArmResult, Cell, Source
 
 _FINDING_WORTH = 20
 _MEMORY = 0.97
 """What is left of an arm's past after each further example of it."""
 _RETRIES = 30
+_SHARE_OF_A_SOURCE = 16
 _CHEAP_SECONDS = 0.1
 """Families whose examples cost more than this, and than single nodes, share time, rather than turns."""
 
@@ -51,12 +50,12 @@ class _Record:
 
 
 class Schedule:
-    def __init__(self, plan: Plan, scope: Scope, around: Neighbourhood | None = None) -> None:
+    def __init__(self, plan: Plan, scope: Scope, source: Source | None = None) -> None:
         self._plan, every = plan, families()
-        self._focuses = around.focuses(focuses(plan, scope)) if around else focuses(plan, scope)
+        self._focuses = source.focuses(lambda: focuses(plan, scope)) if source else focuses(plan, scope)
         for name, ops in self._focuses.items():
             random.Random(f"{plan.seed} {name}").shuffle(ops)
-        self._shares = {name: every[name].share if name in every else neighbourhood.SHARE for name in self._focuses}
+        self._shares = {name: every[name].share if name in every else _SHARE_OF_A_SOURCE for name in self._focuses}
         # Each family's turns are spread evenly over a round, and a round opens with one turn of each.
         turns = [(turn / share, name, turn) for name, share in self._shares.items() for turn in range(share)]
         self._round = [(name, turn) for _, name, turn in sorted(turns)]

@@ -165,11 +165,12 @@ class Session:
         is_inherited = not case.applies_to(parse(name), inherited=False)
         return name in self.targets and not (is_inherited and parse(name).baseline_name in self.targets)
 
-    def record(self, tally: Tally, failures: Sequence[Failed] = (), resume: Resume | None = None) -> None:
-        """Each failure is on disk before it is counted."""
+    def record(self, tally: Tally, failures: Sequence[Failed] = (), resume: Resume | None = None) -> list[Sighting]:
+        """Each failure is on disk before it is counted. Returns their causes."""
         failing = [Failing(target, verdict, list(map(self._keep, causes))) for target, verdict, causes in failures]
         self.report.resume = resume or self.report.resume
         self.emit(Counted(tally, failing))
+        return [cause for each in failing for cause in each.causes if isinstance(cause, Sighting)]
 
     def _keep(self, cause: Cause) -> Sighting | Shared:
         return cause if isinstance(cause, Shared) else self._save(cause)

@@ -2,9 +2,10 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 from ...engine.example import Example
 from ...engine.facts import facts
@@ -17,12 +18,21 @@ from ...generators.seeded import Recipe
 from ..baseline.known import Known
 from ..reporting.tally import Tally
 from ..triage.causes import Cause
-from .neighbourhood import Neighbourhood
 
 Arm: TypeAlias = tuple[str, str]
 """A family and the operator that it focuses on."""
 Cell: TypeAlias = tuple[str, int, str, str]
 """An operator, its version, a dtype and an edge such as "empty"."""
+
+
+class Source(Protocol):
+    """Gives examples that start from something of the user's, in families of its own."""
+
+    def focuses(self, usual: Callable[[], dict[str, list[str]]], /) -> dict[str, list[str]]: ...
+
+    def needed_for(self, recipes: Sequence[Recipe], /) -> "Source": ...
+
+    def draw(self, recipe: Recipe, scope: Scope) -> Example | None: ...
 
 
 @dataclass(frozen=True)
@@ -35,7 +45,7 @@ class Shard:
     """After this long it starts no further example."""
     spent: dict[str, float] = field(default_factory=dict)
     """Seconds so far by target, and under "" those of generation."""
-    around: Neighbourhood | None = None
+    source: Source | None = None
 
 
 @dataclass

@@ -52,5 +52,7 @@ def refresh(judge: Judge, store: Store, reviewed: Reviewed) -> str:
         return error or replays[0].remark or "fixed"
     failure = Failure(held.target, saved.example, held.judgement).examined(judge)
     site, files = described(judge, failure, saved.history, case.flaky)
-    store.renew(replace(case, site=site), {name: files[name] for name in _DERIVED if name in files})
+    store.renew(
+        replace(case, site=site), {name: data for name in _DERIVED if isinstance(data := files.get(name), bytes)}
+    )
     return "still fails"

@@ -1,6 +1,7 @@
 """What looking into a failure comes to: saved cases that explain it, and cases to save."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from ...generators.scope import Scope
@@ -27,7 +28,7 @@ class Finding:
     """A case that is not saved yet. It holds its files as bytes, because it may come from another machine."""
 
     case: Case
-    files: dict[str, bytes]
+    files: dict[str, bytes | Path]
     failure: Failure
     origin: Origin | None = None
     isolated: bool = False

@@ -1,8 +1,10 @@
 """Turns a failure into a case: as it came, or reduced and with what the other oracles say."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from ...engine.example import Example
@@ -11,15 +13,17 @@ from ...engine.numerics.tensor import to_plain
 from ...oracles import wire
 from ..baseline.case import REWRITTEN_FILE, Case, Said, Worst, case_name
 from ..baseline.failure import Failure
+from ..baseline.known import Known
 from ..baseline.script import as_text, case_files, standalone_script
 from ..baseline.signature import Signature
 from ..baseline.site import Site
 from ..baseline.standing import cpu_features
+from ..baseline.traits import Profile, Trait
 from ..judging import blame
 from ..judging.judge import Judge
 from ..judging.verdicts import Judgement, Verdict
 from ..text import value_text
-from .causes import Finding, Origin
+from .causes import Finding, Hit, Origin
 from .locating import frames_of, rewritten, site_of
 
 _LONGEST_DETAIL = 2000
@@ -38,6 +42,21 @@ def unreduced(judge: Judge, failure: Failure) -> Finding:
     signature = Signature.of(failure.symptom, failure.profile)
     case = _case(judge, case_name(failure.target, signature), failure.target, failure, signature, {}, minimal=False)
     return Finding(case, case_files(failure.example), failure)
+
+
+def measured(judge: Judge, failure: Failure, known: Known) -> Hit | Finding:
+    """Of a model that is too large to reduce, or that fails only by its sensitivity. The case stands for it alone."""
+    example, model = failure.example, failure.example.model
+    identity = hashlib.sha256(repr([(node.op, node.inputs) for node in model.graph.nodes]).encode()).hexdigest()[:12]
+    failure.__dict__["profile"] = Profile(
+        frozenset(model.ops), frozenset([Trait(f"the model {identity}")]), frozenset()
+    )
+    if case := known.case_for(failure):
+        return Hit(case, failure.target)
+    signature = Signature.of(failure.symptom, failure.profile)
+    notes: dict[str, Any] = {"minimal": False, "measured": True}
+    case = replace(_case(judge, case_name(failure.target, signature), failure.target, failure, signature, {}), **notes)
+    return Finding(replace(case, site=site_of(judge, failure, b"", is_flaky=False)), case_files(example), failure)
 
 
 def witnessed(
@@ -62,7 +81,7 @@ def witnessed(
 
 def described(
     judge: Judge, failure: Failure, history: Sequence[bytes], is_flaky: bool
-) -> tuple[Site, dict[str, bytes]]:
+) -> tuple[Site, dict[str, bytes | Path]]:
     """A case's site, and its files."""
     name, example = failure.target, failure.example
     if history:

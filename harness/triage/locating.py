@@ -23,7 +23,18 @@ def rewritten(judge: Judge, failure: Failure) -> bytes:
 
 def site_of(judge: Judge, failure: Failure, after: bytes, is_flaky: bool) -> Site:
     """`after` is what `rewritten` gives."""
-    tries, target = _TRIES_OF_A_FLAKE if is_flaky else 1, judge.target(failure.target)
+    tries = _TRIES_OF_A_FLAKE if is_flaky else 1
+    passes, (before, made) = passes_of(judge, failure, tries), map(_operators, (failure.example.serialized, after))
+    return Site(frames_of(judge, failure, tries), tuple(passes), tuple(sorted(made - before)))
+
+
+def is_cured_without(judge: Judge, failure: Failure, passes: Sequence[str]) -> bool:
+    answer = judge.ask(failure.target, failure.example, options={"without": passes})
+    return not judge_answer(failure.example, answer, judge.target(failure.target)).verdict.is_finding
+
+
+def passes_of(judge: Judge, failure: Failure, tries: int = 1) -> list[str]:
+    target = judge.target(failure.target)
     names = (target.baseline and not failure.inherited and judge.call(failure.target, "passes")) or []
 
     def verdict(without: Sequence[str]) -> Verdict:
@@ -34,13 +45,11 @@ def site_of(judge: Judge, failure: Failure, after: bytes, is_flaky: bool) -> Sit
     # Unoptimized, the model may lack a kernel. That is no cure where the lack of one is the failure.
     cured = verdict(names) if names else Verdict.ERROR
     is_curable = not cured.is_finding and cured != failure.judgement.answer.failure
-    passes = (
+    return (
         _needed(names, lambda some: all(verdict(some) in (cured, Verdict.PASS) for _ in range(tries)))
         if is_curable
         else []
     )
-    before, made = (_operators(each) for each in (failure.example.serialized, after))
-    return Site(frames_of(judge, failure, tries), tuple(passes), tuple(sorted(made - before)))
 
 
 def _operators(serialized: bytes) -> set[str]:

@@ -20,6 +20,7 @@ from ..reducing.trial import Trial
 from .causes import Cause, Finding, Hit, Origin, Shared
 from .finding import pending, witnessed
 from .isolation import culprits, is_isolated
+from .locating import is_cured_without, passes_of
 from .reach import threshold
 from .recurrence import confirmed, flake
 from .sharing import gives_the_same, is_earlier_release, shares
@@ -41,8 +42,8 @@ class Triage:
     reduce_seconds: float = DEFAULT_REDUCE_SECONDS
     hits: Counter[str] = field(default_factory=Counter)
     """By case, over all of this job's tasks."""
-    keeps_operators: bool = False
-    """Whether a new case shows the model's own operators, where plainer ones would fail too."""
+    keeps_cause: bool = False
+    """Whether a case has to show a user's own failure: with its operators, and from the same pass of an optimizer."""
     since: str = ""
     """An earlier release, whose failures do not count."""
 
@@ -117,8 +118,12 @@ class Triage:
         if not trial.recurs():
             return [self._did_not_recur(culprit, trial)]
 
+        passes = passes_of(self.judge, culprit) if self.keeps_cause else []
+
         def test(example: Example) -> Failure | None:
             edited = trial.fails_alike(example)
+            if edited and passes and not is_cured_without(self.judge, edited, passes):
+                return None
             if edited and shares(self.judge, self.since, edited, tries=1):
                 return None
             case = edited and self.known.case_for(edited)
@@ -126,7 +131,7 @@ class Triage:
 
         reduction = Reduction(culprit, test, UNLIMITED.within(self.reduce_seconds), self.known.case_for)
         try:
-            reduced = reduction.run(origin, self.keeps_operators)
+            reduced = reduction.run(origin, self.keeps_cause)
             if case := self.known.case_for(reduced):
                 return [
                     Hit(case, culprit.target),

@@ -166,6 +166,11 @@ def rewrite(model: onnx.ModelProto, **options: Any) -> onnx.ModelProto:
         return onnx.load(path)
 
 
+def load_external(model: bytes, folder: str, **options: Any) -> Callable[[dict[str, Any]], list[Any]]:
+    options["config.session.model_external_initializers_file_folder_path"] = folder
+    return load(model, **options)
+
+
 def load(model: bytes, **options: Any) -> Callable[[dict[str, Any]], list[Any]]:
     try:
         session = _guarded(lambda: _session(model, **options))

@@ -87,7 +87,18 @@ def _load_on_backend(backend: Any, model: onnx.ModelProto) -> Callable[[dict[str
 
 
 def load(model: bytes, **where: str) -> Callable[[dict[str, Any]], list[Any]]:
+    return _load(lambda: onnx.load_from_string(model), where)
+
+
+def load_external(model: bytes, data_folder: str, /, **where: str) -> Callable[[dict[str, Any]], list[Any]]:
+    def parse() -> onnx.ModelProto:
+        proto = onnx.load_from_string(model)
+        onnx.load_external_data_for_model(proto, data_folder)
+        return proto
+
+    return _load(parse, where)
+
+
+def _load(parse: Callable[[], onnx.ModelProto], where: dict[str, str]) -> Callable[[dict[str, Any]], list[Any]]:
     found = resolve(**where)
-    if hasattr(found, "prepare"):
-        return _load_on_backend(found, onnx.load_from_string(model))
-    return lambda feeds: found(onnx.load_from_string(model), feeds)
+    return _load_on_backend(found, parse()) if hasattr(found, "prepare") else lambda feeds: found(parse(), feeds)

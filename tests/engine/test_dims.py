@@ -102,8 +102,9 @@ def test_simplification(formula, text):
 
 
 def test_a_length_implies_a_floor():
-    assert dims.implied_floor(2 * a - 3) == ("a", 2)
-    assert [dims.implied_floor(dim) for dim in (2 * c - 1, a + 1, 3 - a, a + b - 1, a * b - 1)] == [None] * 5
+    assert dims.implied_floors(2 * a - 3) == {"a": 2}
+    assert dims.implied_floors((c + 7) // (a * b)) == {"a": 1, "b": 1} and not dims.implied_floors(c // (a + b))
+    assert [dims.implied_floors(dim) for dim in (2 * c - 1, a + 1, 3 - a, a + b - 1, a * b - 1)] == [{}] * 5
 
 
 def test_division_by_zero_is_refused():

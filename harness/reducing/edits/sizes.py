@@ -43,7 +43,7 @@ def axis_groups(arrays: dict[str, Array], length: int) -> list[Axes]:
     return sorted(filter(None, dict.fromkeys(map(tuple, groups))), key=len, reverse=True)
 
 
-def along(example: Example, axes: Axes, change: Callable[[Array, int], Array]) -> Draft:
+def along(example: Draft | Example, axes: Axes, change: Callable[[Array, int], Array]) -> Draft:
     def changed(name: str, array: Array) -> Array:
         for leaf, axis in axes:
             array = change(array, axis) if leaf == name and axis < array.ndim else array

@@ -6,6 +6,7 @@ from hashlib import sha256
 from typing import Any
 
 from ...text import printable
+from .. import outputs
 from ..cards import Card
 from ..reasons import specifications
 from ..status import FAILURES, OK, exit_status, trouble
@@ -23,8 +24,10 @@ def _render(name: str, worklist: Worklist, **more: Any) -> str:
         worklist=worklist,
         fixed=list(map(Card, report.fixed)),
         passing=list(map(Card, report.passing)),
-        tone={OK: "good", FAILURES: "bad"}.get(exit_status(report), "warn"),
+        tone={OK: "warn" if outputs.is_partial(report) else "good", FAILURES: "bad"}.get(exit_status(report), "warn"),
         trouble=report.error or trouble(report),
+        outputs=outputs.rows(report),
+        coverage=outputs.coverage(report),
         comparisons=tables.comparisons(worklist),
         **more,
     )

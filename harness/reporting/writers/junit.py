@@ -52,6 +52,14 @@ def _add_cases(suite: Element, worklist: Worklist, target: str) -> None:
                 _test(suite, name, "system-out", text=f"fixed: {card.command}")
 
 
+def _add_outputs(suite: Element, report: Report, target: str) -> None:
+    """One that is wrong by the engine fails through its bug."""
+    for each in (result for result in report.outputs if result.target == target):
+        name = f"output {each.output}, step {each.step}, against {each.against}"
+        outcome = "failure" if each in report.unexpected else "" if each.verdict == Verdict.PASS else "skipped"
+        _test(suite, name, outcome, f"{each.verdict}: {each.detail}")
+
+
 def _add_operators(suite: Element, report: Report, target: str) -> None:
     accused = {op for entry in report.unexplained if entry.target == target for op in entry.ops}
     for op, row in sorted(report.targets[target].support.items()):
@@ -68,13 +76,14 @@ def junit(worklist: Worklist) -> str:
         suite = SubElement(root, "testsuite", name=one_line(name), timestamp=report.started[:19])
         _add_bugs(suite, worklist, name)
         _add_cases(suite, worklist, name)
+        _add_outputs(suite, report, name)
         if results := report.targets.get(name):
             suite.set("time", f"{results.seconds:.2f}")
             _add_operators(suite, report, name)
     status = exit_status(report)
     errors = [(f"fault {number}", "opdiff itself failed", fault) for number, fault in enumerate(report.faults, 1)]
     # Whatever fails the run has to fail a test.
-    if status == BAD_INPUT or (status == FAILURES and not report.unexplained):
+    if status == BAD_INPUT or (status == FAILURES and not report.unexplained and not report.unexpected):
         errors.append(("run", report.error or shortfall(report) or worklist.headline, ""))
     if errors:
         suite = SubElement(root, "testsuite", name="opdiff")

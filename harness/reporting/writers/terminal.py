@@ -11,6 +11,7 @@ from rich.text import Text
 from ...baseline.case import Outcome
 from ...judging.verdicts import Verdict
 from ...text import count, one_line, printable, replay_command
+from .. import outputs
 from ..bugs import Severity
 from ..events import Counted, Event, Finished, Noted, Replaced, Sighted, Started
 from ..report import Entry, Report
@@ -18,7 +19,7 @@ from ..status import BAD_INPUT, exit_status, shortfall
 from ..worklist import Item, Worklist
 
 _LOG_INTERVAL = 60.0
-_PENDING_LISTED = 10
+_PENDING_LISTED, _OUTPUTS_LISTED = 10, 12
 SEVERITY_STYLES = {
     Severity.CRASH: "bold red",
     Severity.WRONG: "red",
@@ -58,7 +59,8 @@ class TerminalWriter:
         self._progress = console(stderr=True)
         self._live = Live(console=self._progress, get_renderable=self._status, transient=True, refresh_per_second=2)
         self._announced: set[tuple[str, str]] = set()
-        self._next_log = report.seconds + _LOG_INTERVAL
+        self._interval = _LOG_INTERVAL if "seed" in report.settings else _LOG_INTERVAL / 12
+        self._next_log = report.seconds + self._interval
 
     def __enter__(self) -> "TerminalWriter":
         if self._progress.is_terminal:
@@ -72,6 +74,8 @@ class TerminalWriter:
         report, settings = self._report, self._report.settings
         if not report.targets:
             return Text("starting the targets…")
+        if report.nodes[1]:
+            return Text("{:.0f} s, {:,} of {:,} nodes, {}".format(report.seconds, *report.nodes, _counts(report)))
         clock = f"{report.seconds:.0f}" + (f"/{settings['seconds']:.0f}" if settings.get("seconds") else "")
         examples = f"{report.examples:,}" + (f"/{settings['examples']:,}" if settings.get("examples") else "")
         return Text(f"{clock} s, {examples} examples, {len(report.ops)} operators, {_counts(report)}")
@@ -88,7 +92,7 @@ class TerminalWriter:
                         self._announced.add((entry.case, entry.target))
                         say(self._progress, f"found {_title(entry)}", "red")
             case Counted() if not self._progress.is_terminal and self._report.seconds > self._next_log:
-                self._next_log = self._report.seconds + _LOG_INTERVAL
+                self._next_log = self._report.seconds + self._interval
                 self._progress.print(self._status())
             case Finished():
                 self._live.stop()
@@ -126,6 +130,19 @@ def _list_bugs(screen: Console, items: list[Item]) -> None:
             say(screen, f"  {card.command}", "cyan")
 
 
+def _list_outputs(screen: Console, rows: list[outputs.Row]) -> None:
+    listing = table("target", "output", "result", "off by", "bound", numbers=3)
+    for row in rows[:_OUTPUTS_LISTED]:
+        listing.add_row(*row[:5], style={"good": "green", "bad": "red", "warn": "yellow"}[row.tone])
+    if rows:
+        screen.print()
+        screen.print(listing)
+    if rest := Counter(row.result for row in rows[_OUTPUTS_LISTED:]):
+        say(screen, "… and " + ", ".join(f"{number} more {result}" for result, number in rest.items()))
+    for detail, row in list({row.detail: row for row in reversed(rows) if row.detail}.items())[::-1][:_PENDING_LISTED]:
+        say(screen, f"{row.output} on {row.target}: {detail}")
+
+
 def summarize(report: Report, out: Path) -> None:
     screen, harmless = console(), (Verdict.PASS, Verdict.UNSUPPORTED, Verdict.INCONCLUSIVE)
     outcomes = (Outcome.KNOWN, Outcome.NEW, Outcome.FLAKY, Outcome.PENDING)
@@ -133,6 +150,7 @@ def summarize(report: Report, out: Path) -> None:
     for name, results in report.targets.items():
         counts = [*map(results.verdicts.get, harmless), results.failed, *map(report.outcomes(name).get, outcomes)]
         verdicts.add_row(one_line(name), one_line(results.version, 40), *(f"{number:,}" for number in counts))
+    _list_outputs(screen, outputs.rows(report))
     screen.print()
     screen.print(verdicts)
     for why, number in Counter(entry.detail for entry in report.passing).items():
@@ -155,10 +173,11 @@ def summarize(report: Report, out: Path) -> None:
         )
     for fault in report.faults:
         say(screen, f"\nopdiff itself failed on {fault}", "red")
+    amount = f"{count(report.examples, 'example')} of {count(len(report.ops), 'operator')}"
     ending = {"interrupted": "Interrupted after ", "failed": "Stopped after "}.get(report.state, "")
     say(
         screen,
-        f"\n{ending}{count(report.examples, 'example')} of {count(len(report.ops), 'operator')} "
+        f"\n{ending}{outputs.coverage(report) or amount} "
         f"in {report.seconds:.0f} s: {worklist.counts}, {len(worklist.known)} known. Report: {out}",
         "bold",
     )

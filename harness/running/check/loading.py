@@ -1,72 +1,65 @@
-"""Opens a user's model with its weights, and refuses one that is invalid or beyond the stated limits."""
+"""Opens a user's model, with its large weights left on disk, and refuses one whose structure is invalid."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import onnx
-from onnx import GraphProto, ModelProto, TensorProto
-from onnx.external_data_helper import ExternalDataInfo, load_external_data_for_model
+from onnx import ModelProto, TensorProto
+from onnx.external_data_helper import set_external_data, uses_external_data
 
 from ....engine.errors import InvalidModel, UnsupportedModel
-from ....engine.inference.infer import infer
-from ....engine.ir.graph import Model, StoredTensor
+from ....engine.example import Example
 from ....engine.ir.proto import from_proto
 from ...errors import BadInput
-from ...files import LARGEST_FILE
-from ...models import load_model
+from ...models import SMALL_TENSOR, load_model, load_small_data
+
+_WORTH_SPILLING = 2**24
+_SPILLED = "weights.bin"
+# Runtimes add operators of their own to the default domain, take nodes that bend a schema, and need no declared shape.
+_TOLERATED = ("No Op registered", "Bad node spec", "Field 'shape' of 'type' is required")
 
 
-def _graphs(graph: GraphProto) -> Iterator[GraphProto]:
-    yield graph
-    for attribute in (attribute for node in graph.node for attribute in node.attribute if attribute.HasField("g")):
-        yield from _graphs(attribute.g)
-
-
-def _tensors(model: ModelProto) -> Iterator[TensorProto]:
-    for graph in _graphs(model.graph):
-        yield from graph.initializer
-        yield from (attribute.t for node in graph.node for attribute in node.attribute if attribute.HasField("t"))
-
-
-def _check_external_data(model: ModelProto, folder: Path) -> None:
-    locations = {ExternalDataInfo(t).location for t in _tensors(model) if t.data_location == TensorProto.EXTERNAL}
-    size = 0
-    for location in sorted(locations):
-        path = (folder / location).resolve()
-        if not path.is_relative_to(folder.resolve()):
-            raise BadInput(f"the model keeps data in {location!r}, which lies outside its folder and is not read")
-        if not path.is_file():
-            raise BadInput(f"the model's data file {folder / location} is missing")
-        with path.open("rb") as file:
-            if file.read(23) == b"version https://git-lfs":
-                raise BadInput(f"{folder / location} is a Git LFS pointer, not the file itself; run `git lfs pull`")
-        size += path.stat().st_size
-    if size + model.ByteSize() >= LARGEST_FILE:
-        raise BadInput(f"the model and its data come to {size / 2**30:.1f} GiB, past the limit of 2 GiB")
-
-
-def open_model(path: Path) -> Model:
-    proto = load_model(path)
+def open_model(path: Path, scratch: Path) -> Example:
+    """Without steps. Targets get it as its author wrote it, unless it has local functions."""
+    proto, folder = load_model(path), path.parent
     try:
-        _check_external_data(proto, path.parent)
-        load_external_data_for_model(proto, str(path.parent))
+        if not load_small_data(proto, folder) and path.stat().st_size > _WORTH_SPILLING:
+            proto, folder = _spilled(proto, scratch), scratch
         _check_structure(proto)
-        model = from_proto(proto)
-        infer(model)
-        for stored in model.graph.initializers.values():
-            assert isinstance(stored, StoredTensor)
-            onnx.checker.check_tensor(stored.proto)
+        opened = Example(from_proto(proto, folder), ())
     except (onnx.checker.ValidationError, InvalidModel, ValueError) as error:
         raise BadInput(f"{path} is not a valid model: {error}") from None
     except UnsupportedModel as error:
         raise BadInput(f"cannot check {path}: {error}") from None
-    return model
+    if not proto.functions:
+        opened.__dict__["proto"] = proto
+    return opened
+
+
+def _spilled(proto: ModelProto, folder: Path) -> ModelProto:
+    """A copy, since protobuf gives memory back only with the whole message."""
+    folder.mkdir(exist_ok=True)
+    with (folder / _SPILLED).open("wb") as file:
+        for tensor in proto.graph.initializer:
+            if len(data := tensor.raw_data) > SMALL_TENSOR:
+                set_external_data(tensor, _SPILLED, file.seek(-file.tell() % 64, 1), len(data))
+                file.write(data)
+                tensor.ClearField("raw_data")
+    return ModelProto.FromString(proto.SerializeToString())
 
 
 def _check_structure(proto: ModelProto) -> None:
+    """The checker would look for data files in the working folder, so their tensors are shown to it as inputs."""
+    shown = ModelProto()
+    shown.CopyFrom(proto)
+    graph, declared = shown.graph, {each.name for each in proto.graph.input}
+    for at in reversed(range(len(graph.initializer))):
+        tensor: TensorProto = graph.initializer[at]
+        if uses_external_data(tensor):
+            if tensor.name not in declared:
+                graph.input.append(onnx.helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims))
+            del graph.initializer[at]
     try:
-        onnx.checker.check_model(proto)
+        onnx.checker.check_model(shown)
     except onnx.checker.ValidationError as error:
-        # Runtimes add operators of their own to the default domain, and accept outputs without a declared shape.
-        if not any(words in str(error) for words in ("No Op registered", "Field 'shape' of 'type' is required")):
+        if not any(words in str(error) for words in _TOLERATED):
             raise

@@ -1,0 +1,62 @@
+"""The outputs of a user's model as rows for people, and how much of the model was judged."""
+
+from typing import NamedTuple
+
+from ..judging.verdicts import Verdict
+from ..text import one_line
+from .events import OutputResult
+from .report import Report
+
+_WORDS = {
+    "pass": "right",
+    "value": "wrong",
+    "shape": "wrong shape",
+    "dtype": "wrong dtype",
+    "inconclusive": "not judged",
+}
+
+
+class Row(NamedTuple):
+    target: str
+    output: str
+    result: str
+    error: str
+    bound: str
+    detail: str
+    tone: str
+    """ "good", "bad" or "warn"."""
+
+
+def _row(result: OutputResult, has_steps: bool) -> Row:
+    verdict, name = Verdict(result.verdict), result.output + f", step {result.step}" * has_steps
+    words = _WORDS.get(verdict, verdict)
+    if result.against == "expected":
+        words = "not as you expect" if verdict.is_finding else "as you expect"
+    elif verdict == Verdict.PASS and result.judged < 1:
+        words += f" in the {result.judged:.0%} judged"
+    error, bound = ("" if number is None else f"{number:.2g}" for number in (result.error, result.bound))
+    tone = "bad" if verdict.is_finding else "good" if verdict == Verdict.PASS else "warn"
+    return Row(one_line(result.target), one_line(name, 80), words, error, bound, one_line(result.detail, 300), tone)
+
+
+def rows(report: Report) -> list[Row]:
+    """What is wrong comes first, and then what is in doubt."""
+    has_steps = any(each.step for each in report.outputs)
+    return sorted(
+        (_row(each, has_steps) for each in report.outputs), key=lambda row: ("bad", "warn", "good").index(row.tone)
+    )
+
+
+def _counts(report: Report) -> tuple[int, int]:
+    own = [Verdict(each.verdict) for each in report.outputs if each.against == "engine"]
+    return sum(each == Verdict.PASS or each.is_finding for each in own), len(own)
+
+
+def is_partial(report: Report) -> bool:
+    return any(judged < total for judged, total in (report.nodes, _counts(report)))
+
+
+def coverage(report: Report) -> str:
+    """Empty unless the run was of a user's model."""
+    outputs = " and {:,} of {:,} outputs".format(*_counts(report)) * bool(report.outputs)
+    return "{:,} of {:,} nodes".format(*report.nodes) + f"{outputs} judged" if report.nodes[1] else ""

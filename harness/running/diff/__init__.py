@@ -1,0 +1,1 @@
+"""Compares two models of a user's with each other."""
