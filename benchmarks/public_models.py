@@ -30,7 +30,12 @@ def _images(name: str) -> Callable[[Path], None]:
         import torch
         from transformers import AutoModel
 
-        _export(AutoModel.from_pretrained(name), (torch.ones(1, 3, 224, 224),), path, input_names=["pixel_values"])
+        _export(
+            AutoModel.from_pretrained(name, use_kernels=False),
+            (torch.ones(1, 3, 224, 224),),
+            path,
+            input_names=["pixel_values"],
+        )
 
     return export
 
@@ -39,7 +44,9 @@ def _decoder(path: Path) -> None:
     import torch
     from transformers import AutoModelForCausalLM, DynamicCache
 
-    model = AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2", attn_implementation="eager")
+    model = AutoModelForCausalLM.from_pretrained(
+        "distilbert/distilgpt2", attn_implementation="eager", use_kernels=False
+    )
     names = [f"{layer}.{kind}" for layer in range(model.config.n_layer) for kind in ("key", "value")]
 
     class WithCache(torch.nn.Module):
