@@ -2,7 +2,7 @@ PYTHON ?= python3
 TIME ?= 60s
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
-RUNTIMES := tract,tvm,openvino,nxrt,onnxscript,onnxslim,onnxsim
+RUNTIMES := tract,tvm,openvino,nxrt,opencv,tinygrad,onnxscript,onnxslim,onnxsim
 
 # Tests start many processes, each of which would otherwise compile opdiff again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -34,6 +34,7 @@ lint: .venv/installed-dev
 # Every other built-in target. Their tests skip without them.
 runtimes: .venv/installed
 	$(PIP) --editable '.[$(RUNTIMES)]'
+	if command -v npm >/dev/null; then npm install --silent --no-audit --no-fund --ignore-scripts --prefix .venv onnxruntime-web@1.31.1; fi
 
 docs: .venv/installed
 	$(BIN)/python docs/generate.py

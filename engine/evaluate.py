@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .errors import InvalidModel, Undefined, UnsupportedModel
+from .errors import InvalidModel, Undefined
 from .inference.infer import infer_node
 from .ir.graph import Graph, Model, Node, OptionalType, TensorType, ValueType, element_type
 from .limits import LARGEST_RESULT, MOST_TURNS, BeyondLimit, check_size
@@ -85,8 +85,6 @@ def evaluate_node(
     types = {name: type_of(scope[name]) for name in reads}
     inferred, _ = infer_node(node, model, [types.get(name) for name in node.inputs], types)
     operator, declared = resolve(node, model)
-    if operator.kernel is None:
-        raise UnsupportedModel(f"the engine does not compute the values of {node.op}")
     shapes = [_concrete_shape(output) for output in inferred]
     for name, shape in zip(node.outputs, shapes):
         check_size(f"the tensor {name!r} from {node.op}", math.prod(shape or ()), largest)

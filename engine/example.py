@@ -14,7 +14,17 @@ from .evaluate import evaluate, evaluate_node
 from .inference.infer import infer
 from .ir.dims import fresh
 from .ir.functions import inlined
-from .ir.graph import Model, OptionalType, SequenceType, StoredTensor, TensorType, ValueType, domain_of, element_type
+from .ir.graph import (
+    MapType,
+    Model,
+    OptionalType,
+    SequenceType,
+    StoredTensor,
+    TensorType,
+    ValueType,
+    domain_of,
+    element_type,
+)
 from .limits import LARGEST_RESULT
 from .numerics.tensor import Feeds, Tensor, Value, to_plain, type_of
 from .spelling import spelled
@@ -137,9 +147,11 @@ def declared_type(values: Sequence[Value], static: bool = True) -> ValueType:
 def _common(types: Sequence[ValueType], static: bool) -> ValueType:
     first = types[0]
     dtype = element_type(first).dtype
+    if isinstance(first, MapType):
+        return first
     if isinstance(first, OptionalType):
         inner = _common([each.element for each in types if isinstance(each, OptionalType)], static)
-        return inner if isinstance(inner, OptionalType) else OptionalType(inner)
+        return inner if isinstance(inner, OptionalType | MapType) else OptionalType(inner)
     if isinstance(first, SequenceType):
         return SequenceType(TensorType(dtype))
     shapes = [element_type(each).dims for each in types]

@@ -30,6 +30,8 @@ class Facts:
     """Of a recurrent operator, for one direction."""
     implies_last_axis: bool = False
     """Whether exporters leave out a last axis of length 1 from its first operand."""
+    holds_model: bool = False
+    """Whether its lists of attributes are the data of a trained model, rather than settings."""
     may_be_refused: Callable[[Node], bool] | None = None
     """Tells a node that the engine runs, as exporters write it, though the specification does not allow it."""
 

@@ -62,7 +62,7 @@ def import_all(package: str) -> None:
 @dataclass(frozen=True)
 class Operator:
     shape: Function
-    kernel: Function | None = None
+    kernel: Function
     content: Function | None = None
     """Computes one element of a small integer result from symbolic elements, broadcasting like NumPy."""
     reduces: Function | None = None
@@ -83,16 +83,6 @@ def operator(op: str, shape: Function, *, since: int = 1, dialect: str | None = 
     def register(kernel: F) -> F:
         OPERATORS.add(op, Operator(shape, kernel, **parts), since, dialect)
         return kernel
-
-    return register
-
-
-def shape_only(op: str, *, since: int = 1) -> Callable[[F], F]:
-    """Registers the decorated shape rule for an operator whose values the engine does not compute."""
-
-    def register(shape: F) -> F:
-        OPERATORS.add(op, Operator(shape), since)
-        return shape
 
     return register
 

@@ -20,7 +20,7 @@ from ..engine.example import Example, complete, declared_type
 from ..engine.ir import dtypes
 from ..engine.ir.dims import symbol
 from ..engine.ir.dtypes import FLOAT32, INT64, Array, DType
-from ..engine.ir.graph import DEFAULT_DIALECT, Graph, Model, Node, TensorType, ValueType, domain_of
+from ..engine.ir.graph import DEFAULT_DIALECT, ML_DOMAIN, Graph, Model, Node, TensorType, ValueType, domain_of
 from ..engine.ir.signatures import Signature
 from ..engine.numerics.tensor import Feeds, Tensor, Value, to_plain
 from ..engine.registry import OPERATORS, lookup
@@ -29,6 +29,7 @@ from .draws import Draws, Pick
 from .scope import Scope
 
 LARGEST_TENSOR = 2**17
+_USUAL_ML_OPSET = 3
 Source: TypeAlias = Literal["input", "initializer", "node", "constant"]
 """Where an operand comes from. "node" is a node's output; "constant" is an initializer or a Constant node."""
 
@@ -68,7 +69,7 @@ class GraphBuilder(Draws):
         self.scope = scope
         self.focus = focus
         """An operator that the finished model must hold."""
-        self.opset = scope.max_opset
+        self.opset, self.ml_opset = scope.max_opset, _USUAL_ML_OPSET
         self.dialect = DEFAULT_DIALECT
         self.max_nodes, self.largest = scope.max_nodes, LARGEST_TENSOR
         self.nodes: list[Node] = []
@@ -85,9 +86,13 @@ class GraphBuilder(Draws):
         """How many more nodes fit."""
         return self.max_nodes - len(self.nodes)
 
+    @property
+    def _opsets(self) -> dict[str, int]:
+        return {"": self.opset, ML_DOMAIN: self.ml_opset}
+
     def signature_of(self, op: str) -> Signature:
         try:
-            return lookup(op, 1 if domain_of(op) else self.opset, self.dialect)[1]
+            return lookup(op, self._opsets.get(domain_of(op), 1), self.dialect)[1]
         except (InvalidModel, UnsupportedModel) as error:
             raise DoesNotFit(str(error)) from None
 
@@ -186,7 +191,7 @@ class GraphBuilder(Draws):
         node = Node(op, self._trimmed([ref.name if ref else "" for ref in operands]), self._trimmed(names), attributes)
         if op in self.scope.excluded or self.room < 1:
             raise DoesNotFit(f"no place for {op}")
-        results = evaluate_node(node, _setting_for(self.opset, self.dialect), self.values, self.largest)
+        results = evaluate_node(node, _setting_for(self.opset, self.ml_opset, self.dialect), self.values, self.largest)
         self.nodes.append(node)
         return [self._keep(name, value) for name, value in zip(node.outputs, results) if name]
 
@@ -258,15 +263,17 @@ class GraphBuilder(Draws):
         names = dict.fromkeys([*unread, *(ref.name for ref in outputs)], TensorType())
         inputs = {name: declared for name, declared in self.inputs.items() if name in read}
         initializers = {name: array for name, array in self.initializers.items() if name in read}
-        model = Model(Graph(tuple(self.nodes), inputs, names, initializers), {"": self.opset}, self.dialect)
+        model = Model(Graph(tuple(self.nodes), inputs, names, initializers), self._opsets, self.dialect)
         steps = [{name: changes.get(name, self.feeds[name]) for name in inputs} for changes in ({}, *later_steps)]
         return complete(model, steps, None if later_steps else [self.values], self.largest)
 
 
 @cache
-def _setting_for(opset: int, dialect: str) -> Model:
+def _setting_for(opset: int, ml_opset: int, dialect: str) -> Model:
     """All that a node needs of its model: the opset of each domain."""
-    return Model(Graph((), {}, {}), dict.fromkeys(map(domain_of, OPERATORS.ops()), 1) | {"": opset}, dialect)
+    return Model(
+        Graph((), {}, {}), dict.fromkeys(map(domain_of, OPERATORS.ops()), 1) | {"": opset, ML_DOMAIN: ml_opset}, dialect
+    )
 
 
 def _attribute_value(value: Any, kind: int) -> Any:

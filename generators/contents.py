@@ -92,6 +92,9 @@ _CLASSES: dict[Need, tuple[Filler, ...]] = {
 }
 
 
+TEXTS = ("a", "b", "", "two words", "é", "A", "日本語", "🙂", " ", "longer than a short string's buffer")
+
+
 def contents(draws: Draws, dtype: DType, shape: tuple[int, ...], need: Need = "any") -> Array:
     size = math.prod(shape)
     if size == 0:
@@ -99,7 +102,7 @@ def contents(draws: Draws, dtype: DType, shape: tuple[int, ...], need: Need = "a
     if dtype == BOOL:
         return (draws.rng().random(size) < draws.choice((0.5, 0.5, 0.15, 0.85))).reshape(shape)
     if dtype == STRING:
-        return draws.rng().choice(["a", "b", "", "two words", "é"], size).astype(object).reshape(shape)
+        return draws.rng().choice(TEXTS, size).astype(object).reshape(shape)
     values = draws.choice(_CLASSES[need])(draws.rng(), size, dtype)
     return fitted(values, dtype).reshape(shape)
 

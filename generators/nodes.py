@@ -6,7 +6,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from ..engine.errors import InvalidModel, UnsupportedModel
 from ..engine.ir.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, STRING, DType
-from ..engine.ir.graph import domain_of
+from ..engine.ir.graph import ML_DOMAIN, domain_of
 from ..engine.ir.signatures import LATEST_OPSET, Signature, signature, versions
 from ..engine.registry import OPERATORS, Table
 from .builder import DoesNotFit, GraphBuilder, Ref
@@ -51,6 +51,8 @@ class Builder(GraphBuilder):
         usual = spans[-2] if spans[-1][0] == LATEST_OPSET and len(spans) > 1 else spans[-1]
         first, last = self.choice([usual, usual, *reversed(spans)])
         self.opset = self.integer(first, max(first, min(last, LATEST_OPSET - 1)))
+        if domain_of(op) == ML_DOMAIN:
+            self.ml_opset = self.choice(live_versions(op)[::-1])
         if dialects := OPERATORS.dialects(op):
             self.dialect = self.choice(dialects)
 
@@ -141,6 +143,14 @@ def generator(*ops: str, since: int = 1, dialect: str | None = None) -> Callable
         return function
 
     return register
+
+
+@cache
+def live_versions(op: str) -> list[int]:
+    """Of an operator of another domain: those that are not deprecated."""
+    OPERATORS.load()
+    dialect = OPERATORS.dialects(op)[:1]
+    return [each for each in versions(op) if (found := signature(op, each, *dialect)) and not found.deprecated]
 
 
 @cache

@@ -12,7 +12,7 @@ from ..engine.ir.graph import domain_of
 from ..engine.ir.signatures import signature
 from ..engine.registry import OPERATORS, import_all
 from .draws import Pick, drawing
-from .nodes import GENERATORS, REFUSALS, Builder, opset_spans
+from .nodes import GENERATORS, REFUSALS, Builder, live_versions, opset_spans
 from .scope import Scope
 
 _ATTEMPTS = 6
@@ -42,7 +42,10 @@ class Family:
 @cache
 def _is_within(op: str, scope: Scope) -> bool:
     opsets = (first for first, _ in scope.within(opset_spans(op)))
-    versions = (signature(op, 1 if domain_of(op) else opset, *OPERATORS.dialects(op)[:1]) for opset in opsets)
+    versions = (
+        signature(op, live_versions(op)[-1] if domain_of(op) else opset, *OPERATORS.dialects(op)[:1])
+        for opset in opsets
+    )
     return op not in scope.excluded and any(
         each and all(scope.dtypes_for(op, each, p.type) for p in each.inputs + each.outputs if not p.optional)
         for each in versions

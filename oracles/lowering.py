@@ -47,6 +47,8 @@ def torch_dtype(dtype: DType | int) -> torch.dtype:
 def to_torch(plain: Plain, device: str = "cpu") -> Any:
     if plain is None or isinstance(plain, list):
         return plain and [to_torch(item, device) for item in plain]
+    if isinstance(plain, dict):
+        raise NotImplementedError("torch has no maps")
     array = np.array(plain, order="C")
     dtype = torch_dtype(array.dtype)
     if array.dtype.name in _TORCH_NAMES:

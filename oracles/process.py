@@ -181,7 +181,7 @@ class Worker:
         """
         request = {
             "model": model,
-            "steps": [list(feeds.items()) for feeds in steps],
+            "steps": [[(name, wire.boxed(feed)) for name, feed in feeds.items()] for feeds in steps],
             "reuse": reuse,
             "threads": threads,
         }

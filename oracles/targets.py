@@ -4,10 +4,12 @@ import difflib
 import os
 import re
 import shlex
+import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.metadata import entry_points
+from pathlib import Path
 from typing import Any
 
 from ..engine.ir.graph import DEFAULT_DIALECT
@@ -35,12 +37,15 @@ class Target:
     options: Mapping[str, Any] = field(default_factory=dict)
     extra: str = ""
     """The extra of opdiff that installs it."""
+    npm_package: str = ""
     codebase: str = ""
     """Two targets can witness against the engine only if both have one, and these differ."""
     baseline: str = ""
     """The target that runs the same kernels without this one's rewrites, and so answers for the failures they share."""
     only_rewrites: bool = False
     """Whether it is to blame only for a model that its baseline runs right."""
+    is_port: bool = False
+    """Whether it is its baseline built for another platform, on which it may lack more."""
     infers: bool = False
     """Whether it gives {"dtype": name, "shape": dims} for each output, None being unknown, in place of values."""
     keeps_functions: bool = False
@@ -64,18 +69,25 @@ class Target:
         return self.product.partition("[")[0] if self.configurable else self.product
 
     @property
+    def is_optimizer(self) -> bool:
+        """Whether it rewrites ONNX graphs, so that a single node has little to show it."""
+        return bool(self.baseline) and not (self.keeps_functions or self.is_port or self.adapter == "onnx_convert")
+
+    @property
     def baseline_name(self) -> str:
-        return f"{self.baseline}@{self.python}" if self.baseline and self.python else self.baseline
+        return f"{self.baseline}@{self.python}" if self.baseline and self.python and not self.is_port else self.baseline
 
     @property
     def install_command(self) -> str:
+        if self.npm_package:
+            prefix = Path(self.python).parent.parent if self.python else sys.prefix
+            return f"npm install --prefix {shlex.quote(str(prefix))} {self.npm_package}"
         return f"pip install '.[{self.extra}]'" if self.extra else ""
 
     def cannot_start(self, cause: str, missing: bool) -> str:
-        advice = (
-            f"; in opdiff's checkout, run: {self.install_command}" if missing and self.extra and not self.python else ""
-        )
-        return f"target {self.name} cannot start: {' '.join(cause.split())}{advice}"
+        advice = f"; in opdiff's checkout, run: {self.install_command}" if self.extra and not self.python else ""
+        advice = f"; with Node.js installed, run: {self.install_command}" if self.npm_package else advice
+        return f"target {self.name} cannot start: {' '.join(cause.split())}{advice * missing}"
 
 
 def _optimizer(name: str, summary: str, package: str) -> Target:
@@ -103,6 +115,27 @@ _BUILT_IN = (
     Target("tvm", "Apache TVM, through Relax and LLVM", "tvm_", extra="tvm", codebase="tvm", patience=6),
     Target("openvino", "OpenVINO on the CPU", "openvino_", extra="openvino", codebase="openvino", patience=2),
     Target("nxrt", "nxrt", "nxrt_", extra="nxrt", codebase="nxrt", dialect="nxrt"),
+    Target("opencv", "OpenCV's dnn module", "opencv_", extra="opencv", codebase="opencv"),
+    Target("tinygrad", "tinygrad's ONNX runner", "tinygrad_", extra="tinygrad", codebase="tinygrad", patience=6),
+    Target(
+        "onnxruntime-web",
+        "onnxruntime's WebAssembly build under Node, optimizer off",
+        "onnxruntime_web",
+        npm_package="onnxruntime-web",
+        codebase="onnxruntime",
+        baseline="onnxruntime",
+        is_port=True,
+        patience=3,
+    ),
+    Target(
+        "onnx-convert",
+        "the onnx package's version converter, up and down",
+        "onnx_convert",
+        baseline="onnxruntime",
+        only_rewrites=True,
+        patience=2,
+        configurable=True,
+    ),
     _optimizer("onnxscript-opt", "onnxscript's optimizer", "onnxscript"),
     _optimizer("onnxslim", "OnnxSlim", "onnxslim"),
     _optimizer("onnxsim", "ONNX Simplifier", "onnxsim"),

@@ -38,6 +38,13 @@ def pack(message: Any) -> bytes:
     return b"".join([_LENGTH.pack(len(header)), header, *blobs])
 
 
+def boxed(value: Any) -> Any:
+    """A map as JSON can hold it, whatever its keys are."""
+    if not isinstance(value, dict):
+        return value
+    return {"$map": [[each.tolist() if hasattr(each, "tolist") else each for each in pair] for pair in value.items()]}
+
+
 def _bytes_of(array: Any) -> Any:
     """A large one is not copied."""
     return array.tobytes() if array.size < 2**16 else np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
@@ -71,7 +78,7 @@ def unpack(data: "bytes | bytearray") -> Any:
             return np.array(entry["$strings"], object).reshape(entry["shape"])
         if "$array" in entry:
             return np.frombuffer(blobs[slice(*entry["$array"])], _dtype(entry["dtype"])).reshape(entry["shape"]).copy()
-        return entry
+        return dict(entry["$map"]) if "$map" in entry else entry
 
     return json.loads(data[_LENGTH.size : end], object_hook=decode)
 

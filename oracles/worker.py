@@ -26,7 +26,7 @@ def _plain(value: Any) -> Any:
     import numpy as np
 
     if value is None or isinstance(value, dict):
-        return value
+        return sys.modules["opdiff.oracles.wire"].boxed(value)
     return [_plain(item) for item in value] if isinstance(value, (list, tuple)) else np.asarray(value)
 
 
@@ -43,7 +43,8 @@ def _call(adapter: Any, options: dict[str, Any], name: str, arguments: list[Any]
     if not hasattr(adapter, name):
         raise NotImplementedError(name)
     if name == "rewrite":
-        return adapter.rewrite(sys.modules["onnx"].load_from_string(*arguments), **options).SerializeToString()
+        options = options | (adapter.variant(*arguments, **options) if hasattr(adapter, "variant") else {})
+        return adapter.rewrite(sys.modules["onnx"].load_from_string(arguments[0]), **options).SerializeToString()
     return getattr(adapter, name)(*arguments, **options)
 
 

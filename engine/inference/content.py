@@ -76,7 +76,7 @@ def _fold(
         return [_fold_elementwise(node, operator.content, declared, inputs, results[0])]
     if symbolic == [0] and operator.reduces:
         return [_simplest(np.asarray(call(operator.reduces, node, declared, inputs), object), results[0])]
-    if operator.kernel is None or any(position not in operator.moves for position in symbolic):
+    if any(position not in operator.moves for position in symbolic):
         return []
     # Symbolic elements ride through a moving kernel as objects, the way strings do.
     tensors = [

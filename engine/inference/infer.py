@@ -22,7 +22,18 @@ from ..ir.dims import (
     symbol,
 )
 from ..ir.dtypes import DType
-from ..ir.graph import Graph, Model, Node, OptionalType, SequenceType, StoredTensor, TensorType, ValueType, element_type
+from ..ir.graph import (
+    Graph,
+    MapType,
+    Model,
+    Node,
+    OptionalType,
+    SequenceType,
+    StoredTensor,
+    TensorType,
+    ValueType,
+    element_type,
+)
 from ..ir.signatures import Signature, type_string
 from ..registry import call, resolve
 from .bends import readings, reshaped
@@ -208,7 +219,9 @@ def infer_node(
 def _typed(result: Any, position: int, declared: Signature, bound: Mapping[str, DType]) -> ValueType:
     """Completes what a rule returned, a shape or a type, with the dtype that the signature implies."""
     parameter = declared.output(position)
-    if isinstance(result, SequenceType | OptionalType) or (isinstance(result, TensorType) and result.dtype is not None):
+    if isinstance(result, SequenceType | OptionalType | MapType) or (
+        isinstance(result, TensorType) and result.dtype is not None
+    ):
         text = type_string(result)
         if text is not None and text not in declared.types[parameter.type]:
             raise InvalidModel(f"output {parameter.name} cannot be a {text}")

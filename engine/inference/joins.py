@@ -7,7 +7,7 @@ from typing import TypeVar
 from ..errors import InvalidModel
 from ..ir.dims import Dim, fresh, is_fresh
 from ..ir.dtypes import NAMES, DType
-from ..ir.graph import OptionalType, SequenceType, TensorType, ValueType
+from ..ir.graph import MapType, OptionalType, SequenceType, TensorType, ValueType
 
 UNKNOWN = TensorType()
 V = TypeVar("V", bound=ValueType)
@@ -32,9 +32,11 @@ def join(a: ValueType, b: ValueType, join_dims: Callable[[Dim, Dim], Dim] = _joi
         return join_tensors(a, b, join_dims)
     if UNKNOWN in (a, b):
         return UNKNOWN
+    if isinstance(a, MapType) and a == b:
+        return a
     if isinstance(a, OptionalType):
         element = join(a.element, b.element if isinstance(b, OptionalType) else b, join_dims)
-        return element if isinstance(element, OptionalType) else OptionalType(element)
+        return element if isinstance(element, OptionalType | MapType) else OptionalType(element)
     if not isinstance(a, SequenceType) or not isinstance(b, SequenceType):
         raise InvalidModel(f"one value is a {a} and another a {b}, but they must be of one type")
     element = join_tensors(a.element, b.element, join_dims)

@@ -13,7 +13,7 @@ from onnx import GraphProto, ModelProto, TypeProto
 
 from ..errors import require
 from ..ir.dims import FRESH_NAME, Dim, is_fresh, symbol
-from ..ir.graph import OptionalType, SequenceType, TensorType, ValueType, element_type
+from ..ir.graph import MapType, OptionalType, SequenceType, TensorType, ValueType, element_type
 from ..ir.proto import from_proto, write_type
 from .infer import infer
 from .rules import differ
@@ -74,7 +74,9 @@ def _dim_params(graph: GraphProto) -> Iterator[str]:
 def _with_dims(value_type: ValueType, dims: tuple[Dim, ...] | None) -> ValueType:
     if isinstance(value_type, TensorType):
         return TensorType(value_type.dtype, dims)
-    return type(value_type)(_with_dims(value_type.element, dims))  # type: ignore[arg-type]
+    return (
+        value_type if isinstance(value_type, MapType) else type(value_type)(_with_dims(value_type.element, dims))  # type: ignore[arg-type]
+    )
 
 
 def _holds_many(value_type: ValueType) -> bool:

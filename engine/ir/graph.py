@@ -19,6 +19,7 @@ from .dims import Shape
 from .dtypes import NAMES, Array, DType, from_code
 
 DEFAULT_DIALECT = "onnxruntime"
+ML_DOMAIN = "ai.onnx.ml"
 
 
 class StoredTensor:
@@ -112,7 +113,21 @@ class OptionalType:
         return f"optional({self.element})"
 
 
-ValueType: TypeAlias = TensorType | SequenceType | OptionalType
+@dataclass(frozen=True, slots=True)
+class MapType:
+    """A map to single numbers or strings, as `ai.onnx.ml` has them."""
+
+    key: DType
+    element: TensorType
+    is_listed: bool = False
+    """Whether it is a sequence of such maps."""
+
+    def __str__(self) -> str:
+        text = f"map({NAMES[self.key]}, {'?' if self.element.dtype is None else NAMES[self.element.dtype]})"
+        return f"sequence({text})" if self.is_listed else text
+
+
+ValueType: TypeAlias = TensorType | SequenceType | OptionalType | MapType
 
 
 def element_type(value_type: ValueType) -> TensorType:

@@ -19,7 +19,9 @@ from .dtypes import from_code, to_code
 from .functions import LOCAL_DOMAIN, body_of
 from .graph import (
     DEFAULT_DIALECT,
+    ML_DOMAIN,
     Graph,
+    MapType,
     Model,
     Node,
     OptionalType,
@@ -30,6 +32,7 @@ from .graph import (
     ValueType,
     bare,
     domain_of,
+    element_type,
     qualified,
 )
 from .inliner import Inliner
@@ -107,12 +110,17 @@ def _read_attribute(proto: AttributeProto) -> Any:
 
 def read_type(proto: TypeProto) -> ValueType:
     kind = proto.WhichOneof("value")
+    if kind == "map_type":
+        held = element_type(read_type(proto.map_type.value_type))
+        return MapType(from_code(proto.map_type.key_type), TensorType(held.dtype, ()))
     if kind == "sequence_type":
         element = read_type(proto.sequence_type.elem_type)
+        if isinstance(element, MapType):
+            return replace(element, is_listed=True)
         return SequenceType(element if isinstance(element, TensorType) else TensorType())
     if kind == "optional_type":
         element = read_type(proto.optional_type.elem_type)
-        return element if isinstance(element, OptionalType) else OptionalType(element)
+        return element if isinstance(element, OptionalType | MapType) else OptionalType(element)
     tensor = proto.tensor_type
     dims = tuple(map(_read_dim, tensor.shape.dim)) if tensor.HasField("shape") else None
     return TensorType(from_code(tensor.elem_type) if tensor.elem_type else None, dims)
@@ -125,14 +133,16 @@ def _read_dim(proto: onnx.TensorShapeProto.Dimension) -> Dim:
 
 
 @cache
-def ir_version(opset: int) -> int:
+def ir_version(opset: int, ml_opset: int = 1) -> int:
     """The oldest IR version that goes with an opset, so that old runtimes load the model."""
-    oldest = min((row[1] for row in helper.VERSION_TABLE if row[2] >= opset), default=onnx.IR_VERSION)
+    rows = (row for row in helper.VERSION_TABLE if row[2] >= opset and row[3] >= ml_opset)
+    oldest = min((row[1] for row in rows), default=onnx.IR_VERSION)
     return max(oldest, _FIRST_IR_WITH_CONSTANT_INITIALIZERS)
 
 
 def to_proto(model: Model) -> ModelProto:
-    proto = ModelProto(ir_version=ir_version(model.opsets.get("", 1)), producer_name="opdiff")
+    version = ir_version(model.opsets.get("", 1), model.opsets.get(ML_DOMAIN, 1))
+    proto = ModelProto(ir_version=version, producer_name="opdiff")
     for domain, version in model.opsets.items():
         proto.opset_import.add(domain=domain, version=version)
     if model.dialect != DEFAULT_DIALECT:
@@ -204,7 +214,11 @@ def _write_function(call: NodeProto, node: Node, model: Model, root: ModelProto)
 
 def write_type(proto: TypeProto, value_type: ValueType, *, anonymous: bool = False) -> None:
     """With `anonymous`, a dim that is only a fresh name is left blank."""
-    if isinstance(value_type, SequenceType):
+    if isinstance(value_type, MapType):
+        held = (proto.sequence_type.elem_type if value_type.is_listed else proto).map_type
+        held.key_type = to_code(value_type.key)
+        write_type(held.value_type, TensorType(value_type.element.dtype))
+    elif isinstance(value_type, SequenceType):
         write_type(proto.sequence_type.elem_type, value_type.element, anonymous=anonymous)
     elif isinstance(value_type, OptionalType):
         write_type(proto.optional_type.elem_type, value_type.element, anonymous=anonymous)

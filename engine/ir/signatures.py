@@ -1,5 +1,6 @@
 """An operator version's inputs, outputs, attributes and types: from onnx's schemas, or declared for contrib ones."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -10,7 +11,18 @@ from onnx import AttributeProto, defs, helper
 
 from ..errors import InvalidModel, UnsupportedModel, require
 from .dtypes import ALL, BY_NAME, SCHEMA_NAMES, DType
-from .graph import Graph, Node, SequenceType, StoredTensor, TensorType, ValueType, domain_of, qualified
+from .graph import (
+    ML_DOMAIN,
+    Graph,
+    MapType,
+    Node,
+    SequenceType,
+    StoredTensor,
+    TensorType,
+    ValueType,
+    domain_of,
+    qualified,
+)
 
 LATEST_OPSET = defs.onnx_opset_version()
 _TENSOR_STRINGS = {dtype: f"tensor({SCHEMA_NAMES[dtype]})" for dtype in ALL}
@@ -19,6 +31,7 @@ _ATTRIBUTE_KINDS: dict[type, int] = {
     float: AttributeProto.FLOAT,
     str: AttributeProto.STRING,
     tuple: AttributeProto.INTS,
+    list: AttributeProto.FLOATS,
 }
 _SINGLE_VALUES: dict[int, Any] = {
     AttributeProto.INT: int,
@@ -65,7 +78,7 @@ class Signature:
     def dtypes(self) -> dict[str, tuple[DType, ...]]:
         """The element types that each type parameter allows, plainest first."""
         return {
-            name: tuple(dtype for dtype in ALL if any(_TENSOR_STRINGS[dtype] in text for text in allowed))
+            name: tuple(dtype for dtype in ALL if any(_holds(text, dtype) for text in allowed))
             for name, allowed in self.types.items()
         }
 
@@ -112,6 +125,11 @@ class Signature:
             raise InvalidModel(f"attribute {name} must be of type {AttributeProto.AttributeType.Name(kind)}")
 
 
+def _holds(text: str, dtype: DType) -> bool:
+    """A map holds its values."""
+    return _TENSOR_STRINGS[dtype] in text or f",{SCHEMA_NAMES[dtype]})" in text
+
+
 def _check_arity(side: str, names: Sequence[str], parameters: Sequence[Parameter]) -> None:
     if len(names) > len(parameters):
         require(parameters and parameters[-1].variadic, f"{len(names)} {side}s, but at most {len(parameters)} fit")
@@ -128,6 +146,9 @@ def type_string(value_type: ValueType) -> str | None:
     """A type as the schemas spell it, or None if its dtype is unknown."""
     if isinstance(value_type, TensorType):
         return None if value_type.dtype is None else _TENSOR_STRINGS[value_type.dtype]
+    if isinstance(value_type, MapType) and value_type.element.dtype is not None:
+        text = f"map({SCHEMA_NAMES[value_type.key]},{SCHEMA_NAMES[value_type.element.dtype]})"
+        return f"seq({text})" if value_type.is_listed else text
     inner = type_string(value_type.element)
     return inner and f"{'seq' if isinstance(value_type, SequenceType) else 'optional'}({inner})"
 
@@ -149,13 +170,16 @@ def declare(
 ) -> None:
     """Gives a signature to an operator that onnx has no schema for.
 
-    Inputs and outputs read "x:T ids:int64 bias:T?", where "?" marks an optional one. An attribute is given by its
-    default, by its type if it has none (tuple for a list of integers), or as `required(type)`.
+    Inputs and outputs read "x:T ids:int64 bias:T?", where "?" marks an optional one, and "*" any number of mixed
+    types. An attribute is given by its default, by its type if it has none (tuple for integers, list for floats), or as
+    `required(type)`.
     """
 
     def parameters(text: str) -> tuple[Parameter, ...]:
         pairs = (word.split(":") for word in text.split())
-        return tuple(Parameter(name, kind.rstrip("?"), kind.endswith("?")) for name, kind in pairs)
+        return tuple(
+            Parameter(name, kind.rstrip("?*"), "?" in kind, "*" in kind, "*" not in kind) for name, kind in pairs
+        )
 
     def attribute(value: Any) -> Attribute:
         if isinstance(value, Attribute):
@@ -182,7 +206,7 @@ def _schemas() -> dict[str, dict[int, defs.OpSchema]]:
 
 
 def standard_ops() -> list[str]:
-    return sorted(op for op in _schemas() if not domain_of(op))
+    return sorted(op for op in _schemas() if domain_of(op) in ("", ML_DOMAIN))
 
 
 def versions(op: str) -> list[int]:
@@ -197,6 +221,10 @@ def signature(op: str, opset: int, dialect: str | None = None) -> Signature | No
         return declared
     version = max((version for version in versions(op) if version <= opset), default=None)
     return None if version is None or op not in _schemas() else _from_schema(op, version)
+
+
+def _plain_type(text: str) -> str:
+    return re.sub(r"(map\(\w+), ?(?:tensor\((\w+)\)|(\w+))", r"\1,\2\3", text)
 
 
 @cache
@@ -223,7 +251,7 @@ def _from_schema(op: str, version: int) -> Signature:
         version,
         parameters(schema.inputs),
         parameters(schema.outputs),
-        {formal.type_str: frozenset(formal.types) for formal in [*schema.inputs, *schema.outputs]},
+        {formal.type_str: frozenset(map(_plain_type, formal.types)) for formal in [*schema.inputs, *schema.outputs]},
         {
             name: Attribute(attribute.type.value, default(attribute.default_value), attribute.required)  # type: ignore[attr-defined]
             for name, attribute in sorted(schema.attributes.items())

@@ -61,8 +61,13 @@ class OneOf(Answers):
         return np.asarray(np.any([_near(got, option.value, option.radii) for option in self.options], 0))
 
     def words(self, at: Index) -> str:
-        values = (option.broadcast_to(self.judged.shape).value[at] for option in self.options)
-        return " or ".join(dict.fromkeys(f"{each:.9g}" if isinstance(each, float) else str(each) for each in values))
+        def text(option: Tensor) -> str:
+            value, radius = option.value[at], option.radii[at]
+            if option.is_float and radius > abs(value) / 100 + 1e-6:
+                return f"from {value - radius:.4g} to {value + radius:.4g}"
+            return f"{value:.9g}" if option.is_float else str(value)
+
+        return " or ".join(dict.fromkeys(text(option.broadcast_to(self.judged.shape)) for option in self.options))
 
 
 @dataclass(frozen=True, eq=False)

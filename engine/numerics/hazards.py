@@ -57,9 +57,14 @@ def _dwarfed(x: Tensor, means: int) -> str:
     return "a mean that dwarfs the spread" if is_dwarfed else ""
 
 
-def wide_pairs(first: tuple[int, int], second: tuple[int, int]) -> Hazard:
-    """For a product of 8-bit factors. The arguments say where each stands among the inputs, with its zero point."""
-    return lambda node, _, values: _wide_pairs(_operands(node, first, values), _operands(node, second, values))
+def wide_pairs(first: tuple[int, int] | None, second: tuple[int, int]) -> Hazard:
+    """For a product of 8-bit factors. The arguments say where each stands among the inputs, with its zero point.
+
+    None is a factor that the operator quantizes itself.
+    """
+    return lambda node, _, values: _wide_pairs(
+        _operands(node, first, values) if first else [Tensor(255, UINT8)], _operands(node, second, values)
+    )
 
 
 def float_product(node: Node, graph: Graph, values: Mapping[str, Value]) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..errors import Undefined
 from ..ir.dtypes import FLOAT64, FLOATS, STRING, Array, DType
-from ..ir.graph import OptionalType, SequenceType, TensorType, ValueType, element_type
+from ..ir.graph import MapType, OptionalType, SequenceType, TensorType, ValueType, element_type
 from .answers import Answers, OneOf
 
 
@@ -142,7 +142,7 @@ class Tensor:
         if not np.any(where):
             return self
         options = [other if isinstance(other, Tensor) else Tensor(other, self.dtype) for other in others]
-        options = [Tensor(self.value, self.dtype), *options]
+        options = [Tensor(self.value, self.dtype, np.where(self.radii < np.inf, self.radii, 0.0)), *options]
         settled = np.broadcast_to(where, self.shape)
         for option in options:
             settled = settled & (option.radii < np.inf)
@@ -184,9 +184,25 @@ class Maybe:
     type: OptionalType
 
 
-Value: TypeAlias = Tensor | TensorSequence | Maybe
+@dataclass(frozen=True, slots=True, eq=False)
+class Maps:
+    """One map, or with values of rank 2 a sequence of maps that share their keys."""
+
+    keys: Array
+    values: Tensor
+
+    @property
+    def dtype(self) -> DType:
+        return self.values.dtype
+
+    @property
+    def size(self) -> int:
+        return self.values.size
+
+
+Value: TypeAlias = Tensor | TensorSequence | Maybe | Maps
 Plain: TypeAlias = Any
-"""A value as runtimes take and return it: an array, a list of arrays, or None for an empty optional."""
+"""A value as runtimes take and return it: an array, a dict, a list of either, or None for an empty optional."""
 Feeds: TypeAlias = dict[str, Plain]
 
 
@@ -195,14 +211,23 @@ def to_plain(value: Value | None) -> Plain:
         return [item.plain() for item in value.items]
     if isinstance(value, Maybe):
         return to_plain(value.item)
+    if isinstance(value, Maps):
+        maps = [dict(zip(value.keys.tolist(), row)) for row in np.atleast_2d(value.values.plain()).tolist()]
+        return maps if value.values.rank == 2 else maps[0]
     return None if value is None else value.plain()
 
 
 def from_plain(plain: Plain, declared: ValueType) -> Value:
     if isinstance(declared, OptionalType):
         item = None if plain is None else from_plain(plain, declared.element)
-        assert not isinstance(item, Maybe)
+        assert not isinstance(item, Maybe | Maps)
         return Maybe(item, declared)
+    if isinstance(declared, MapType):
+        maps = plain if declared.is_listed else [plain]
+        keys = list(maps[0]) if maps else []
+        rows = np.array([[each[key] for key in keys] for each in maps], declared.element.dtype)
+        shape = (len(maps), len(keys)) if declared.is_listed else (len(keys),)
+        return Maps(np.array(keys, declared.key), Tensor.of(rows.reshape(shape)))
     if isinstance(declared, SequenceType):
         items = tuple(map(Tensor.of, plain))
         return TensorSequence(items, items[0].dtype if items else np.dtype(element_type(declared).dtype))
@@ -216,5 +241,7 @@ def type_of(value: Value) -> ValueType:
     if isinstance(value, TensorSequence):
         items = tuple(TensorType(item.dtype, item.shape) for item in value.items)
         return SequenceType(TensorType(value.dtype), items)
+    if isinstance(value, Maps):
+        return MapType(value.keys.dtype, TensorType(value.dtype, ()), value.values.rank == 2)
     item = None if value.item is None else type_of(value.item)
     return OptionalType(item) if isinstance(item, TensorType | SequenceType) else value.type

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from ..errors import Undefined, UnsupportedModel, require
+from ..errors import require
 from ..facts import note
 from ..inference.rules import agree, check_broadcasts_to, check_shape, same_shape
 from ..ir import dims
 from ..ir.dims import Shape
-from ..ir.dtypes import BOOL, FLOAT32, DType, accumulator, limits, precision
+from ..ir.dtypes import FLOAT32, DType, accumulator, limits, precision
 from ..ir.graph import TensorType
 from ..numerics import bounds
 from ..numerics.bounds import add, div, mul, scalar, sub
@@ -212,33 +212,6 @@ def shrink(x: Tensor, *, lambd: float, bias: float) -> Tensor:
         return _integer_shrink(x, lambd, bias)
     above = choose(_holds(np.greater, x, lambd), sub(x, bias), scalar(0, x.dtype))
     return choose(_holds(np.less, x, -lambd), add(x, bias), above)
-
-
-def old_dropout_shape(x: TensorType, *, ratio: float) -> list[Shape]:
-    require(0 <= ratio < 1, f"ratio is {ratio}, but must lie in [0, 1)")
-    return [x.shape, x.shape]
-
-
-@operator("Dropout", old_dropout_shape, since=7)
-def old_dropout(x: Tensor, *, version: int) -> list[Tensor]:
-    """Before opset 12, nothing says what the mask holds at inference."""
-    return [x, Tensor(np.ones(x.shape), BOOL if version >= 10 else x.dtype, np.inf)]
-
-
-def dropout_shape(x: TensorType, ratio: TensorType | None = None, training: TensorType | None = None) -> list[Shape]:
-    check_shape(ratio, (), "ratio")
-    check_shape(training, (), "training_mode")
-    return [x.shape, x.shape]
-
-
-@operator("Dropout", dropout_shape, since=12)
-def dropout(x: Tensor, ratio: Tensor | None = None, training: Tensor | None = None) -> list[Tensor]:
-    share = 0.5 if ratio is None else float(ratio.exactly())
-    if not 0 <= share < 1:
-        raise Undefined(f"ratio is {share}, but must lie in [0, 1)")
-    if training is not None and training.exactly() and share:
-        raise UnsupportedModel("Dropout in training mode is random")
-    return [x, Tensor(np.ones(x.shape), BOOL)]
 
 
 note("Relu Sigmoid Softplus Softsign HardSigmoid HardSwish Mish Gelu Swish", sort="unary")

@@ -12,7 +12,7 @@ from ..ir.dims import Dim, fresh, maximum
 from ..ir.dtypes import BOOL, INT64
 from ..ir.graph import TensorType, ValueType
 from ..limits import check_size
-from ..numerics.tensor import Maybe, Tensor, Value, stack
+from ..numerics.tensor import Maps, Maybe, Tensor, Value, stack
 from ..registry import operator
 
 Body: TypeAlias = Callable[..., list[Any]]
@@ -143,7 +143,7 @@ def loop(
 
 def _wrapped_like(old: Value, new: Value) -> Value:
     """A body may take an optional and hand on what it holds."""
-    return Maybe(new, old.type) if isinstance(old, Maybe) and not isinstance(new, Maybe) else new
+    return Maybe(new, old.type) if isinstance(old, Maybe) and not isinstance(new, Maybe | Maps) else new
 
 
 def _per_operand(attributes: dict[str, Any], side: str, count: int) -> list[tuple[int, int]]:

@@ -184,7 +184,6 @@ def activation_node(attributes: dict[str, Any]) -> Node:
 def fused_gemm(a: Tensor, b: Tensor, c: Tensor | None = None, **attributes: Any) -> Tensor:
     node = activation_node(attributes)
     activation, declared = lookup(node.op, ACTIVATION_OPSET)
-    assert activation.kernel is not None
     linear = gemm(a, b, c, version=1, **{name: attributes[name] for name in ("alpha", "beta", "transA", "transB")})
     return call(activation.kernel, node, declared, [linear])
 

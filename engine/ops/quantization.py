@@ -35,7 +35,7 @@ def _check_granularity(
     if not block_size and scale.rank < 2 and not any(differ(dim, 1) for dim in scale.shape):
         return
     if axis is None:
-        raise InvalidModel(f"the scale has shape {list(scale.shape)}, but before opset 13 it must be a scalar")
+        raise InvalidModel(f"the scale has shape {list(scale.shape)}, but without an axis it must be a scalar")
     axis = normal_axis(axis, x.rank)
     blocks = with_dim(x.shape, axis, ceil_divide(x.shape[axis], block_size)) if block_size else (x.shape[axis],)
     check_shape(scale, blocks, "the scale")

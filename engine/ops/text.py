@@ -1,4 +1,4 @@
-"""Operators on strings and encoded images. Only TfIdfVectorizer, which takes integers too, has a kernel."""
+"""TfIdfVectorizer."""
 
 import itertools
 from collections import Counter
@@ -8,37 +8,13 @@ from typing import Any
 import numpy as np
 
 from ..errors import Undefined, require
-from ..inference.rules import agree, broadcast, check_rank, same_shape
-from ..ir.dims import Shape, fresh
+from ..inference.rules import check_rank
+from ..ir.dims import Shape
 from ..ir.dtypes import FLOAT32, STRING
 from ..ir.graph import TensorType
 from ..numerics import bounds
 from ..numerics.tensor import Tensor
-from ..registry import operator, shape_only
-
-shape_only("StringConcat")(broadcast)
-shape_only("RegexFullMatch")(same_shape)
-
-
-@shape_only("StringSplit")
-def string_split_shapes(x: TensorType) -> list[Shape]:
-    return [(*x.shape, fresh()), x.shape]
-
-
-@shape_only("StringNormalizer")
-def string_normalizer_shape(x: TensorType, *, stopwords: Sequence[str] | None, case_change_action: str) -> Shape:
-    require(case_change_action in ("LOWER", "UPPER", "NONE"), f"case_change_action {case_change_action!r} is unknown")
-    check_rank(x, [1, 2], "X")
-    rows = tuple(agree(dim, 1, "the number of rows") for dim in x.shape[:-1])
-    return (*rows, fresh() if stopwords else x.shape[-1])
-
-
-@shape_only("ImageDecoder")
-def image_decoder_shape(stream: TensorType, *, pixel_format: str) -> Shape:
-    require(pixel_format in ("RGB", "BGR", "Grayscale"), f"pixel_format {pixel_format!r} is unknown")
-    if stream.dims is not None:
-        check_rank(stream, [1], "encoded_stream")
-    return fresh(), fresh(), 1 if pixel_format == "Grayscale" else 3
+from ..registry import operator
 
 
 def _ngrams(attributes: dict[str, Any]) -> list[tuple[Any, ...]]:

@@ -1,7 +1,5 @@
 """Activations."""
 
-import numpy as np
-
 from ...engine.ir.dtypes import FLOATS
 from ..contents import Need
 from ..nodes import Builder, generator
@@ -57,20 +55,3 @@ def prelu(g: Builder) -> None:
 def shrink(g: Builder) -> None:
     x = g.operand()
     g.emit(x, lambd=g.maybe(1.0, 0.0, 1.5, 3.0, -1.0), bias=g.maybe(1.0, 2.0, -1.0, 0.5 if x.dtype in FLOATS else 3.0))
-
-
-@generator("Dropout")
-def dropout(g: Builder) -> None:
-    x, outputs = g.operand(), g.integer(1, 2)
-    if g.version < 12:
-        g.emit(x, outputs=outputs, ratio=g.maybe(0.0, 0.25))
-        return
-    training = g.maybe(False, True)
-    ratio = 0.0 if training else g.maybe(0.0, 0.25)
-    g.emit(
-        x,
-        outputs=outputs,
-        ratio=None if ratio is None else np.asarray(ratio, g.dtype("T1")),
-        training_mode=None if training is None else np.asarray(training),
-        seed=g.maybe(0, 7),
-    )

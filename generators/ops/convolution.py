@@ -23,7 +23,7 @@ def _maps_per_group(g: Builder, group: int) -> int:
     return g.width(most=17) if group < 4 else g.choice((1, 1, 2))
 
 
-def _counts(x: Ref, kernel: list[int], attributes: dict[str, Any]) -> list[int]:
+def output_lengths(x: Ref, kernel: list[int], attributes: dict[str, Any]) -> list[int]:
     given = {name: value for name, value in attributes.items() if name != "auto_pad" or value}
     return [axis.count for axis in slides(x.shape[2:], kernel, given)]
 
@@ -36,12 +36,12 @@ def filter_bank(g: Builder, x: Ref) -> tuple[tuple[int, ...], dict[str, Any]]:
     return (group * _maps_per_group(g, group), x.shape[1] // group, *kernel), attributes
 
 
-def _weight(g: Builder, dtype: DType, shape: tuple[int, ...]) -> Ref:
+def drawn_weight(g: Builder, dtype: DType, shape: tuple[int, ...]) -> Ref:
     # Constant weights take the runtimes' prepacked paths.
     return g.fresh(dtype, shape, "any" if g.chance(0.15) else "moderate", g.choice(("input", "initializer")))
 
 
-def _bias(g: Builder, dtype: DType, maps: int) -> Ref | None:
+def drawn_bias(g: Builder, dtype: DType, maps: int) -> Ref | None:
     return g.tensor(dtype, (maps,), "finite") if g.chance() else None
 
 
@@ -49,7 +49,7 @@ def _bias(g: Builder, dtype: DType, maps: int) -> Ref | None:
 def conv(g: Builder) -> None:
     x = image(g)
     shape, attributes = filter_bank(g, x)
-    g.emit(x, _weight(g, x.dtype, shape), _bias(g, x.dtype, shape[0]), **attributes)
+    g.emit(x, drawn_weight(g, x.dtype, shape), drawn_bias(g, x.dtype, shape[0]), **attributes)
 
 
 @generator("ConvTranspose")
@@ -73,8 +73,8 @@ def conv_transpose(g: Builder) -> None:
     maps = _maps_per_group(g, group)
     g.emit(
         x,
-        _weight(g, x.dtype, (x.shape[1], maps, *kernel)),
-        _bias(g, x.dtype, maps * group),
+        drawn_weight(g, x.dtype, (x.shape[1], maps, *kernel)),
+        drawn_bias(g, x.dtype, maps * group),
         auto_pad=mode,
         strides=strides,
         dilations=dilations,
@@ -101,12 +101,12 @@ def col2im(g: Builder) -> None:
 def deform_conv(g: Builder) -> None:
     x = image(g, "finite", (2, 2, 2, 2, 1, 3), hollow=False)
     shape, attributes = filter_bank(g, x)
-    groups, counts = min(_divisor(g, x.shape[1]), 4), _counts(x, list(shape[2:]), attributes)
+    groups, counts = min(_divisor(g, x.shape[1]), 4), output_lengths(x, list(shape[2:]), attributes)
     groups = groups if x.shape[1] % groups == 0 else 1
     taps = groups * prod(shape[2:])
     offset = g.fresh(x.dtype, (x.shape[0], taps * len(counts), *counts), g.choice(("unit", "moderate")))
     mask = g.tensor(x.dtype, (x.shape[0], taps, *counts), "moderate") if g.chance() else None
-    w, bias = _weight(g, x.dtype, shape), _bias(g, x.dtype, shape[0])
+    w, bias = drawn_weight(g, x.dtype, shape), drawn_bias(g, x.dtype, shape[0])
     g.emit(x, w, offset, bias, mask, offset_group=groups if groups > 1 else g.maybe(1), **attributes)
 
 
@@ -124,9 +124,8 @@ def conv_integer(g: Builder) -> None:
     g.emit(x, w, x_zero_point=x_zero, w_zero_point=w_zero, **attributes)
 
 
-@generator("QLinearConv")
-def qlinear_conv(g: Builder) -> None:
-    x, w, attributes = _quantized_operands(g)
+def qlinear_operands(g: Builder, x: Ref, w: Ref) -> list[Ref | None]:
+    """Those two, with scales, zero points and a bias."""
     operands, typical = [], np.sqrt(max(prod(w.shape[1:]), 1))
     for each, shape in ((x, ()), (w, w.shape[: g.chance(0.4)])):
         # Tools give every channel of a weight the same zero point, and some runtimes count on it.
@@ -137,4 +136,11 @@ def qlinear_conv(g: Builder) -> None:
     # A bias and an output scale that fit the sums keep most results from saturating.
     bias = (g.rng().standard_normal(w.shape[0]) * typical).astype(INT32) if g.chance() else None
     y_scale = scales(g, FLOAT32, (), typical * 0.125**2 / 40)
-    g.emit(*operands, y_scale=y_scale, y_zero_point=zero_points(g, g.dtype("T3"), ()), B=bias, **attributes)
+    y_zero = zero_points(g, g.dtype("T3"), ())
+    return [*operands, g.setting(y_scale), g.setting(y_zero), None if bias is None else g.setting(bias)]
+
+
+@generator("QLinearConv")
+def qlinear_conv(g: Builder) -> None:
+    x, w, attributes = _quantized_operands(g)
+    g.emit(*qlinear_operands(g, x, w), **attributes)

@@ -11,7 +11,7 @@ from ..nodes import Builder, generator
 from .attention_core import count, divisor, flags, head_size, optional, scale, score_bias_shape, tokens
 
 
-def _mask(g: Builder, scores: tuple[int, ...], *, left_padding: bool) -> Ref | None:
+def drawn_mask(g: Builder, scores: tuple[int, ...], *, left_padding: bool) -> Ref | None:
     batch, _, length, total = scores
     if not g.chance(0.45):
         return None
@@ -93,7 +93,7 @@ def multi_head(g: Builder) -> None:
         query,
         *operands,
         bias=None if form == "packed key" else optional(g, query.dtype, (heads * (2 * size + value_size),)),
-        key_padding_mask=_mask(g, scores, left_padding=False),
+        key_padding_mask=drawn_mask(g, scores, left_padding=False),
         past_sequence_length=used,
         cache_indirection=_indirection(g, batch, rows) if form == "beams" else None,
         outputs=[True, presents, presents, g.chance(0.2)],
@@ -117,7 +117,7 @@ def projected(g: Builder) -> None:
         x,
         g.given(weights.astype(x.dtype)),
         optional(g, x.dtype, (sum(hidden),), 0.75),
-        _mask(g, scores, left_padding=True),
+        drawn_mask(g, scores, left_padding=True),
         g.tensor(x.dtype, (2, batch, heads, rows, size), "moderate") if has_past else None,
         past_sequence_length=used,
         outputs=[True, has_past or (value_size == size and g.chance(0.3))],

@@ -13,11 +13,12 @@ from onnx import numpy_helper
 from ...engine.errors import InvalidModel, Undefined, UnsupportedModel
 from ...engine.example import Example
 from ...engine.ir.dtypes import FLOAT64, FLOATS, precision
-from ...engine.ir.graph import Model, OptionalType, SequenceType, ValueType
+from ...engine.ir.graph import MapType, Model, OptionalType, SequenceType, TensorType, ValueType
 from ...engine.ir.proto import from_proto
-from ...engine.numerics.tensor import Feeds, Maybe, Plain, Tensor, TensorSequence, Value, from_plain, to_plain
+from ...engine.numerics.tensor import Feeds, Maps, Maybe, Plain, Tensor, TensorSequence, Value, from_plain, to_plain
 from ...engine.spelling import spelling_of
 from ...oracles import wire
+from ...oracles.adapters.maps import map_proto, read_maps
 from ..errors import BadInput
 from ..files import read_file
 from ..models import load_model, load_small_data
@@ -28,6 +29,8 @@ _HISTORY = "history.bin"
 
 
 def _serialized(plain: Plain, declared: ValueType, name: str) -> bytes:
+    if isinstance(declared, MapType):
+        return map_proto(plain, name, declared.key, declared.element.dtype).SerializeToString()
     if isinstance(declared, OptionalType):
         kind = onnx.OptionalProto.SEQUENCE if isinstance(declared.element, SequenceType) else onnx.OptionalProto.TENSOR
         return numpy_helper.from_optional(plain, name, kind).SerializeToString()
@@ -41,6 +44,8 @@ def radii(value: Value | None) -> Plain:
         return [radii(item) for item in value.items]
     if isinstance(value, Maybe):
         return radii(value.item)
+    if isinstance(value, Maps):
+        return radii(value.values)
     if value is None:
         return None
     radius = np.zeros(value.shape) if value.final_radius is None else value.final_radius
@@ -51,6 +56,11 @@ def radii(value: Value | None) -> Plain:
         rounding = np.abs(value.plain().astype(FLOAT64) - value.value)
         surely_infinite = np.abs(value.value) - radius > precision(value.dtype).largest * 2
     return np.where(surely_infinite, 0.0, radius + np.where(np.isnan(rounding), 0.0, rounding))
+
+
+def _of_radii(declared: ValueType) -> ValueType:
+    """Those of maps are one tensor, in the order of the keys."""
+    return TensorType() if isinstance(declared, MapType) else declared
 
 
 def files(example: Example, history: Sequence[bytes] = ()) -> dict[str, bytes | Path]:
@@ -65,7 +75,7 @@ def files(example: Example, history: Sequence[bytes] = ()) -> dict[str, bytes | 
             written[f"{folder}/input_{at}.pb"] = _serialized(feed, graph.inputs[name], name)
         for at, (name, declared) in enumerate({} if example.undefined else graph.outputs.items()):
             written[f"{folder}/output_{at}.pb"] = _serialized(to_plain(values[name]), declared, name)
-            written[f"{folder}/radius_{at}.pb"] = _serialized(radii(values[name]), declared, name)
+            written[f"{folder}/radius_{at}.pb"] = _serialized(radii(values[name]), _of_radii(declared), name)
     return written
 
 
@@ -73,6 +83,8 @@ def read_value(path: Path, declared: ValueType) -> tuple[str, Plain]:
     """A .pb file's value, and the name that it carries."""
     data = read_file(path)
     try:
+        if isinstance(declared, MapType):
+            return read_maps(data, declared.is_listed)
         if isinstance(declared, OptionalType):
             optional = onnx.OptionalProto.FromString(data)
             holds = optional.HasField("tensor_value") or optional.HasField("sequence_value")
@@ -163,7 +175,8 @@ def _has_outputs(data_set: Path, folder: Path, undefined: bool) -> bool:
 
 
 def _expectations(data_set: Path, outputs: Feeds, declared: Mapping[str, ValueType]) -> dict[str, Value]:
-    stored = read_values(data_set, "radius", declared) if (data_set / "radius_0.pb").exists() else {}
+    kinds = {name: _of_radii(each) for name, each in declared.items()}
+    stored = read_values(data_set, "radius", kinds) if (data_set / "radius_0.pb").exists() else {}
     values = {name: from_plain(plain, declared[name]) for name, plain in outputs.items()}
     return {name: _widened(value, stored.get(name)) for name, value in values.items()}
 
@@ -172,6 +185,10 @@ def _widened(value: Value, radius: Plain) -> Value:
     if isinstance(value, TensorSequence):
         items = [_widened(item, radius and radius[at]) for at, item in enumerate(value.items)]
         return TensorSequence(tuple(item for item in items if isinstance(item, Tensor)), value.dtype)
+    if isinstance(value, Maps):
+        values = _widened(value.values, radius)
+        assert isinstance(values, Tensor)
+        return Maps(value.keys, values)
     if not isinstance(value, Tensor):
         return value
     if radius is None and value.dtype in FLOATS:

@@ -63,6 +63,8 @@ def _array(array: Array) -> str:
 def literal(plain: Plain) -> str:
     if isinstance(plain, list):
         return f"[{', '.join(map(literal, plain))}]"
+    if isinstance(plain, dict):
+        return "{" + ", ".join(f"{key!r}: {_elements(value)}" for key, value in plain.items()) + "}"
     return "None" if plain is None else _array(np.asarray(plain))
 
 

@@ -12,7 +12,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from ...engine.example import Example
 from ...engine.ir.dtypes import NAMES, STRING, Array, to_code
 from ...engine.ir.graph import OptionalType, SequenceType
-from ...engine.numerics.tensor import Maybe, Plain, Tensor, TensorSequence
+from ...engine.numerics.samples import Sampled
+from ...engine.numerics.tensor import Maps, Maybe, Plain, Tensor, TensorSequence
 from ...oracles.process import OUT_OF_MEMORY
 from ..judging.compare import compare
 from ..judging.verdicts import Verdict
@@ -84,10 +85,18 @@ def _check(failure: Failure) -> dict[str, Any]:
             return {"place": place, "length": len(expected.items)}
         number = [compare(*pair).verdict for pair in zip(expected.items, actual)].index(failed.verdict)
         expected, actual, item = expected.items[number], actual[number], f"[{number}]"
+    if isinstance(expected, Maps):
+        if failed.verdict != Verdict.VALUE:
+            return {"place": place, "keys": expected.keys.tolist(), "length": expected.values.shape[0]}
+        keys = expected.keys.tolist()
+        place, expected = f"[[row[key] for key in {keys!r}] for row in {place}]", expected.values
+        actual = np.array([[row[key] for key in keys] for row in actual], expected.dtype)
     assert isinstance(expected, Tensor)
     check: dict[str, Any] = {"place": place + item, "tensor": expected}
     if failed.verdict != Verdict.VALUE:
         return check
+    if isinstance(expected.answers, Sampled) and (miscounted := expected.answers.miscounted(actual)):
+        return check | {"tally": miscounted[0]}
     if expected.answers and (stray := expected.answers.stray(actual)):
         return check | {"index": stray[0], "allowed": stray[1], "wrong": str(actual[stray[0]])}
 
@@ -124,9 +133,11 @@ def standalone_script(workers: Workers, failure: Failure, *, is_flaky: bool, nee
     ]
     text, check = text if parsed and not needs_bytes else "", _check(failure)
     types = " ".join(map(str, [*graph.inputs.values(), *graph.outputs.values()]))
+    feeds, can_tell = example.steps[failed.step], failed.verdict != Verdict.TIMEOUT
+    variant = workers.call(failure.target, "variant", example.serialized, feeds) if can_tell else None
     body = _SCRIPTS.get_template("repro.py.jinja").render(
         target=target,
-        options=target.options,
+        options={**target.options, **(variant or {})},
         text=text,
         reads_files=not (text or source) or "(case / " in str([steps, check]),
         source=source,

@@ -24,7 +24,7 @@ from ...engine.inference.rules import broadcast
 from ...engine.ir.dtypes import FLOAT64, FLOATS, NAMES, Array, precision
 from ...engine.ir.graph import Graph, Node, StoredTensor, element_type
 from ...engine.ir.signatures import Parameter, Signature, signature
-from ...engine.numerics.tensor import Maybe, Tensor, TensorSequence, Value
+from ...engine.numerics.tensor import Maps, Maybe, Tensor, TensorSequence, Value
 from ...engine.registry import resolve
 
 LENGTH_RUNGS = (2, 4, 8, 16, 32, 128, 256, 512, 1024, 2048, 4096, 16384, 65536)
@@ -41,6 +41,13 @@ _EQUATION_FEATURES = {
     "with a diagonal": r"([A-Za-z])[A-Za-z. ]*\1",
 }
 # Integer attributes whose values name alternatives, rather than measure something.
+_PLAIN_MODES = ("LEAF", "BRANCH_LEQ", 0)
+_TEXT_FEATURES = {
+    "empty": r"^$",
+    "beyond ASCII": r"[^\x00-\x7f]",
+    "with a space": " ",
+    "with a tab or a break": r"[\t-\r]",
+}
 _ENUMERATIONS = ("mode", "type", "precision", "bits", "level", "output")
 
 
@@ -221,8 +228,22 @@ def _node_traits(node: Node, declared: Signature, graph: Graph) -> _Found:
         if parameters and parameters[-1].variadic:
             yield from ((Kind.PRESENCE, "", f"{n}+ {side}s") for n in (2, 3) if len(names) - len(parameters) + 1 >= n)
     for name, value in node.attributes.items():
-        if name not in TYPE_ATTRIBUTES:
+        if facts(node.op).holds_model:
+            yield from _model_traits(name, value, declared.defaults.get(name))
+        elif name not in TYPE_ATTRIBUTES:
             yield from _attribute_traits(name, value, declared.defaults.get(name))
+
+
+def _model_traits(name: str, value: Any, default: Any) -> _Found:
+    """Keys, labels and the numbers of nodes may be anything. Only the ways to compare and to combine are settings."""
+    if name == "nodes_modes":
+        yield from ((Kind.OTHER, name, f"= {mode}") for mode in np.asarray(value).tolist() if mode not in _PLAIN_MODES)
+    elif name in ("aggregate_function", "post_transform"):
+        yield from [(Kind.OTHER, name, f"= {value}")] * (value != default)
+    elif isinstance(value, tuple | np.ndarray | StoredTensor) or name.startswith("default_"):
+        yield Kind.PRESENCE, name, "set"
+    else:
+        yield from _attribute_traits(name, value, default)
 
 
 def _attribute_traits(name: str, value: Any, default: Any) -> _Found:
@@ -237,6 +258,8 @@ def _attribute_traits(name: str, value: Any, default: Any) -> _Found:
         yield Kind.OTHER, name, "not default"
     if name == "equation":
         yield from ((Kind.OTHER, name, each) for each, form in _EQUATION_FEATURES.items() if re.search(form, value))
+    elif name in ("pattern", "delimiter", "stopwords"):
+        yield from ((Kind.CONTENT, name, each) for each in _contents(Tensor.of(np.array(items, object)), is_data=True))
     elif all(isinstance(item, str) for item in items) or (isinstance(value, int) and name.endswith(_ENUMERATIONS)):
         yield from ((Kind.OTHER, name, f"= {item}") for item in items)
     elif all(isinstance(item, int | float) for item in items):
@@ -251,6 +274,8 @@ def _attribute_traits(name: str, value: Any, default: Any) -> _Found:
 def _tensors(value: Value | None) -> Sequence[Tensor]:
     if isinstance(value, Maybe):
         return _tensors(value.item)
+    if isinstance(value, Maps):
+        return (value.values,)
     return value.items if isinstance(value, TensorSequence) else () if value is None else (value,)
 
 
@@ -260,7 +285,7 @@ def _operand_traits(node: Node, declared: Signature, values: dict[str, Value], b
     ]
     data_type = declared.inputs[0].type if declared.inputs else ""
     for at, name in enumerate(node.inputs):
-        if name in values and not isinstance(value := values[name], Tensor):
+        if name in values and not isinstance(value := values[name], Tensor | Maps):
             yield Kind.OTHER, declared.input(at).name, "optional" if isinstance(value, Maybe) else "sequence"
             yield from [(Kind.OTHER, declared.input(at).name, "holds nothing")] * (not _tensors(value))
     for parameter, tensor in operands:
@@ -295,6 +320,9 @@ def _operand_traits(node: Node, declared: Signature, values: dict[str, Value], b
 
 
 def _contents(tensor: Tensor, is_data: bool) -> Iterator[str]:
+    if tensor.dtype.kind == "O":
+        texts = set(map(str, tensor.value.flat))
+        yield from (name for name, form in _TEXT_FEATURES.items() if any(re.search(form, text) for text in texts))
     if not tensor.size or tensor.dtype.kind in "Oc":
         return
     values: Array = tensor.value.astype(FLOAT64, copy=False)

@@ -15,7 +15,9 @@ def targets() -> None:
             try:
                 version = judge.version(name)
             except TargetError as error:
-                version = f"missing: {target.install_command}" if error.missing and target.extra else str(error)
+                version = (
+                    f"missing: {target.install_command}" if error.missing and target.install_command else str(error)
+                )
             listing.add_row(name, "yes" if name in DEFAULTS else "", one_line(version), target.summary)
     console().print(listing)
 

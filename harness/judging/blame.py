@@ -70,7 +70,8 @@ def on_rewriter(workers: Workers, name: str, example: Example, own: Judgement) -
 
 def _is_rewritten_right(workers: Workers, name: str, example: Example, own: Judgement) -> bool:
     """Whether the engine gets the right results from it, and what the runtime gave is wrong for it too."""
-    target, after = workers.target(name), not example.undefined and workers.call(name, "rewrite", example.serialized)
+    target = workers.target(name)
+    after = not example.undefined and workers.call(name, "rewrite", example.serialized, example.steps[own.step])
     try:
         model = from_proto(onnx.load_from_string(after)) if after else None
         if model is None or len(model.graph.outputs) != len(example.model.graph.outputs):
@@ -88,7 +89,7 @@ def _is_rewritten_right(workers: Workers, name: str, example: Example, own: Judg
 def on_optimizer(workers: Workers, name: str, example: Example, own: Judgement) -> Judgement:
     """A runtime cannot lack what it runs with its optimizer off."""
     target = workers.target(name)
-    if own.verdict == Verdict.UNSUPPORTED and not target.only_rewrites and not example.undefined:
+    if own.verdict == Verdict.UNSUPPORTED and not (target.only_rewrites or target.is_port or example.undefined):
         error = replace(own, verdict=Verdict.ERROR, detail=own.detail.removeprefix("NotImplementedError: "))
         return own if workers.answer(target.baseline_name, example).failure else error
     return own

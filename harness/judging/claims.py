@@ -11,7 +11,7 @@ from ...engine.inference.infer import infer
 from ...engine.ir.dims import Dim, Expr, names, substitute
 from ...engine.ir.dtypes import NAMES
 from ...engine.ir.graph import OptionalType, SequenceType, TensorType, ValueType, element_type
-from ...engine.numerics.tensor import Maybe, Tensor, TensorSequence, Value
+from ...engine.numerics.tensor import Maps, Maybe, Tensor, TensorSequence, Value, type_of
 from .verdicts import PASSED, Judgement, Verdict
 
 
@@ -50,6 +50,8 @@ def _contradiction(inferred: ValueType, value: Value, bindings: dict[str, Dim]) 
             return Judgement(Verdict.SHAPE, f"inferred {len(inferred.items)} items, but there are {len(value.items)}")
         pairs = zip(inferred.items or [inferred.element] * len(value.items), value.items)
         return next(filter(None, (_contradiction(each, item, dict(bindings)) for each, item in pairs)), None)
+    if isinstance(value, Maps) and inferred == type_of(value):
+        return None
     if not isinstance(inferred, TensorType) or not isinstance(value, Tensor):
         return None if inferred == TensorType() else Judgement(Verdict.SHAPE, f"inferred {inferred}, of another kind")
     shape = None

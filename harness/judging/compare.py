@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...engine.ir.dtypes import FLOAT64, FLOATS, NAMES, STRING, Array, DType, precision
-from ...engine.numerics.tensor import Maybe, Plain, Tensor, TensorSequence, Value
+from ...engine.numerics.tensor import Maps, Maybe, Plain, Tensor, TensorSequence, Value
 from .verdicts import PASSED, Judgement, Verdict, overall
 
 _SLIGHT = 0.01
@@ -23,12 +23,33 @@ def compare(expected: Value, actual: Plain) -> Judgement:
         if not isinstance(actual, list) or len(actual) != len(expected.items):
             return Judgement(Verdict.SHAPE, f"expected a sequence of {len(expected.items)}, got {_kind(actual)}")
         return overall([compare(item, other) for item, other in zip(expected.items, actual)])
+    if isinstance(expected, Maps):
+        return _compare_maps(expected, actual)
     if not isinstance(actual, np.ndarray | np.generic):
         return Judgement(Verdict.SHAPE, f"expected a tensor, got {_kind(actual)}")
     return _compare_tensors(expected, np.asarray(actual))
 
 
+def _compare_maps(expected: Maps, actual: Plain) -> Judgement:
+    values, keys, is_listed = expected.values, expected.keys.tolist(), expected.values.rank == 2
+    maps = actual if isinstance(actual, list) else [actual]
+    if is_listed != isinstance(actual, list) or len(maps) != (values.shape[0] if is_listed else 1):
+        wanted = f"a sequence of {values.shape[0]}" if is_listed else "a map"
+        return Judgement(Verdict.SHAPE, f"expected {wanted}, got {_kind(actual)}")
+    for each in maps:
+        if not isinstance(each, dict) or set(each) != set(keys):
+            got = f"the keys {list(each)[:8]}" if isinstance(each, dict) else _kind(each)
+            return Judgement(Verdict.SHAPE, f"expected a map with the keys {keys[:8]}, got {got}")
+    try:
+        rows = np.array([[each[key] for key in keys] for each in maps], values.dtype).reshape(values.shape)
+    except (TypeError, ValueError):
+        return Judgement(Verdict.DTYPE, f"expected a map to single values of {NAMES[values.dtype]}")
+    return _compare_tensors(values, rows)
+
+
 def _kind(actual: Plain) -> str:
+    if isinstance(actual, dict):
+        return "a map"
     return "nothing" if actual is None else f"a sequence of {len(actual)}" if isinstance(actual, list) else "a tensor"
 
 

@@ -35,6 +35,7 @@ SHRINKING: tuple[Pass, ...] = (
     structure.fewer_options,
     simpler_equations,
     sizes.shorter_sequences,
+    sizes.smaller_maps,
     sizes.shorter_axes,
     sizes.smaller_factors,
     sizes.single_parts,
@@ -49,6 +50,7 @@ _REPEATING = (structure.plainer_operators, structure.plainer_operands, structure
 
 def _arrays(example: Example) -> list[Any]:
     feeds = [plain for step in example.steps for plain in step.values() if plain is not None]
+    feeds = [np.array([*each.values()]) if isinstance(each, dict) else each for each in feeds]
     stored = [*example.model.graph.initializers.values(), *feeds]
     return [np.asarray(array) for each in stored for array in (each if isinstance(each, list) else [each])]
 
@@ -57,7 +59,7 @@ def _oddness(numbers: Any) -> float:
     """0 for all ones, and growing with each number's size, sign and digits."""
     numbers = np.asarray(numbers)
     if numbers.dtype.kind in "OUc":
-        return float(np.sum(numbers != "a"))
+        return float(sum(1 + len(str(each)) for each in numbers.flat if each != "a"))
     with np.errstate(all="ignore"):
         numbers = numbers.astype(FLOAT64)
         digits = sum(numbers != np.round(numbers, places) for places in (0, 1, 3)) + (2 * numbers % 1 != 0)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from ...engine.example import Example
+from ...engine.facts import facts
 from ...engine.numerics.tensor import Tensor
 from ...engine.registry import OPERATORS, opset_of
 from ...generators.scope import Scope
@@ -21,7 +22,7 @@ def is_reducible(example: Example) -> bool:
     """Only the engine can tell whether an edit leaves a model valid."""
     model = example.model
     found = (OPERATORS.find(op, opset_of(op, model), model.dialect) for op in model.ops)
-    return all(each and each.kernel for each in found)
+    return all(found)
 
 
 class Reduction:
@@ -77,4 +78,6 @@ class Reduction:
 def _elements(example: Example) -> int:
     graph = example.model.graph
     values = (example.values[0][name] for name in (*graph.inputs, *graph.initializers))
-    return sum(value.size for value in values if isinstance(value, Tensor))
+    trained = (each for node in graph.nodes if facts(node.op).holds_model for each in node.attributes.values())
+    listed = sum(len(each) for each in trained if isinstance(each, tuple))
+    return listed + sum(value.size for value in values if isinstance(value, Tensor))

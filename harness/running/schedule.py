@@ -68,7 +68,7 @@ class Schedule:
         self._examples: Counter[str] = Counter()
         self._seconds: defaultdict[str, float] = defaultdict(float)
         # An exporter has a baseline too, but its bugs are in single operators.
-        optimizers_only = all(each.baseline and not each.keeps_functions for each in map(parse, plan.target_names))
+        optimizers_only = all(each.is_optimizer for each in map(parse, plan.target_names))
         self._bearing = {
             name: every[name].on_optimizers if optimizers_only and name in every else 1.0 for name in self._focuses
         }

@@ -18,7 +18,8 @@ def rewritten(judge: Judge, failure: Failure) -> bytes:
     """What the optimizer makes of the model, if it is to blame and gets that far."""
     is_own = judge.target(failure.target).baseline and not failure.inherited
     gets_there = is_own and failure.judgement.verdict != Verdict.TIMEOUT
-    return (judge.call(failure.target, "rewrite", failure.example.serialized) if gets_there else None) or b""
+    feeds = failure.example.steps[failure.judgement.step]
+    return (judge.call(failure.target, "rewrite", failure.example.serialized, feeds) if gets_there else None) or b""
 
 
 def site_of(judge: Judge, failure: Failure, after: bytes, is_flaky: bool) -> Site:

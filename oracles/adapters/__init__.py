@@ -11,6 +11,7 @@
 - optionally `PACKAGES`, the Python packages in whose lines the site of a failure is sought;
 - for an optimizer, `rewrite(model: ModelProto, **options)`, which gives the optimized model; and optionally
   `passes(**options)`, the names that `rewrite` and `load` leave out if they are given as `without`;
+- for one that runs several variants of a model, `variant(model, feeds, **options)`: the options of the one it gives;
 - for a target that runs opdiff's torch lowerings, `source(model, feeds, **options)`, the same in plain torch.
 
 `load` and `run` raise NotImplementedError where the runtime says that it lacks something. The interpreter may be as old

@@ -11,7 +11,8 @@ from typing import Any
 import onnx
 from onnx import numpy_helper
 
-from .limits import fed_inputs
+from .limits import array_dtype, fed_inputs
+from .maps import map_proto, read_maps
 from .scratch import scratch_folder
 
 UNSUPPORTED_STATUS = 77
@@ -40,7 +41,12 @@ def start(command: list[str], folder: str) -> None:
 
 def _write_value(path: Path, value: Any, declared: onnx.ValueInfoProto) -> None:
     proto: Any
-    if declared.type.HasField("optional_type"):
+    if declared.type.HasField("map_type"):
+        held = declared.type.map_type
+        proto = map_proto(
+            value, declared.name, *map(array_dtype, (held.key_type, held.value_type.tensor_type.elem_type))
+        )
+    elif declared.type.HasField("optional_type"):
         holds_sequence = declared.type.optional_type.elem_type.HasField("sequence_type")
         kind = onnx.OptionalProto.SEQUENCE if holds_sequence else onnx.OptionalProto.TENSOR
         proto = numpy_helper.from_optional(value, declared.name, kind)
@@ -54,6 +60,8 @@ def _write_value(path: Path, value: Any, declared: onnx.ValueInfoProto) -> None:
 def _read_value(path: Path, declared: onnx.ValueInfoProto) -> Any:
     if not path.exists():
         raise RuntimeError(f"the command exited with status 0 but wrote no {path.name}")
+    if declared.type.sequence_type.elem_type.HasField("map_type"):
+        return read_maps(path.read_bytes(), is_listed=True)[1]
     if declared.type.HasField("optional_type"):
         optional = onnx.OptionalProto.FromString(path.read_bytes())
         holds = optional.HasField("tensor_value") or optional.HasField("sequence_value")

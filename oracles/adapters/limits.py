@@ -51,6 +51,8 @@ def tensor_type(declared: onnx.TypeProto) -> Any:
     kind = declared.WhichOneof("value")
     if kind in ("sequence_type", "optional_type"):
         return tensor_type(getattr(declared, kind).elem_type)
+    if kind == "map_type":
+        return tensor_type(declared.map_type.value_type)
     return declared.tensor_type
 
 

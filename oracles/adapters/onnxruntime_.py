@@ -12,50 +12,13 @@ import onnxruntime as ort
 from onnxruntime.capi import onnxruntime_pybind11_state as native
 
 from .limits import array_dtype, is_numpys, nodes_of
+from .onnxruntime_limits import DECLARED_LIMITS
 from .onnxruntime_passes import RULES, transformers
 from .scratch import scratch_folder
 
-# Limits that onnxruntime declares in words, under the status of an ordinary failure.
-_DECLARED_LIMITS = re.compile(
-    "|".join(
-        [
-            r"is not a registered function/op",
-            r"No Op registered for",
-            r"Current official support for domain",
-            r"Unsupported model IR version",
-            r"CPU QuantizeLinear only supports precision",
-            r"Pad reflect: (pre|post)-pad \(\d+\) exceeds maximum allowed|Pad reflect requires axis length >= 2",
-            r"data type is not supported with Scatter(Elements|ND) opset",
-            r"Unsupported value attribute datatype",
-            r"Only 4b quantization is supported",
-            r"fallback to CPU EP has been explicitly disabled",
-            r"Only 2b and 4b quantization is supported for unpacked compute",
-            r"g_idx \(reorder index\) is not supported for",
-            r"MatMulNBits (on CPU|with g_idx) does not support",
-            r"2-bit MatMulNBits block_size must not exceed",
-            r"Packed Q?KV .*not implemented for CPU",
-            r"The implementation does not support past_key provided and present_key being null",
-            r"present_key and present_value must both be provided or both omitted",
-            r"Batchwise recurrent operations .* are not supported",
-            r"(RNN|GRU|LSTM) operator does not support double yet",
-            r"Updating cos_cache and sin_cache in RotaryEmbedding is not currently supported",
-            r"head_size (must|shall) be a multiple of|cos_cache dimension 1 must be .* a multiple of 8",
-            r"CPU GroupQueryAttention requires k_quant_type == v_quant_type",
-            r"sliding_window_cache: head_size \(\d+\) must be a multiple of",
-            r"Dilation not supported for AutoPadType",
-            r"Non per-tensor quantization is not supported",
-            r"Unsupported pooling size",
-            r"DeformConvValidateAndParse Input X must be 4D",
-            r"'(Linear|Cubic)' mode only support",
-            r"exclude_outside can be set to 1 when",
-            r"when anti-aliasing is set, Resize only supports",
-            r"Only support GridSample Cubic mode in 4-D|Only 4-D or 5-D tensor is supported",
-            r"MLDataType for: .* is not currently registered or supported",
-        ]
-    )
-)
 # A contrib operator has one version, whose schema gains inputs, attributes and types from release to release.
 _OUTSIDE_SCHEMA = r"has (in|out)put size \d+ not in range|(Unrecognized|Required) attribute|Type Error: Type '"
+_OTHER_MAPS = re.compile(r"map\(\w+, ?(?!(tensor\()?float\))")
 _CPU = "CPUExecutionProvider"
 _THREADS = [1]
 _TRIVIAL = '<ir_version: 7, opset_import: ["": 13]> g (float[1] x) => (float[1] y) { y = Add(x, x) }'
@@ -77,7 +40,7 @@ def _guarded(action: Callable[..., Any], *arguments: Any) -> Any:
     try:
         return action(*arguments)
     except Exception as error:
-        if isinstance(error, native.NotImplemented) or _DECLARED_LIMITS.search(str(error)):
+        if isinstance(error, native.NotImplemented) or DECLARED_LIMITS.search(str(error)):
             raise NotImplementedError(str(error)) from None
         raise
 
@@ -180,12 +143,16 @@ def load(model: bytes, **options: Any) -> Callable[[dict[str, Any]], list[Any]]:
         if re.search(_OUTSIDE_SCHEMA, str(error)) and contrib & set(re.findall(r"\w+", str(error))):
             raise NotImplementedError(str(error)) from None
         raise
-    types = " ".join(value.type for value in session.get_inputs() + session.get_outputs())
+    fed = " ".join(value.type for value in session.get_inputs())
+    types = " ".join([fed, *(value.type for value in session.get_outputs())])
     exotic = re.search(r"bfloat|float[468][a-z]|int[24]\)", types, re.IGNORECASE)
     if exotic:
         array_dtype(onnx.TensorProto.BFLOAT16)
 
     def run(feeds: dict[str, Any]) -> list[Any]:
+        # It guesses a map's type from its first item, and takes every number for a float.
+        if any(feed == {} for feed in feeds.values() if isinstance(feed, dict)) or _OTHER_MAPS.search(fed):
+            raise NotImplementedError("onnxruntime's Python binding passes only maps to floats that are not empty")
         if not exotic:
             return _guarded(session.run, None, feeds)
         if re.search(r"seq|optional|string", types):

@@ -56,11 +56,3 @@ def shrink(x: Tensor, *, lambd: float, bias: float) -> Tensor:
     if lambd >= 0 and bias in (0, lambd):
         return (F.softshrink(x, lambd) if bias else F.hardshrink(x, lambd)).masked_fill(x.isnan(), 0)
     return torch.where(x < -lambd, x + bias, torch.where(x > lambd, x - bias, 0))
-
-
-@lowering("Dropout")
-def dropout(
-    x: Tensor, share: Tensor | None = None, training: Tensor | None = None, *, version: int
-) -> tuple[Tensor, ...]:
-    kept = F.dropout(x, 0.5 if share is None else share.item(), training is not None and bool(training))
-    return kept, torch.ones_like(x, dtype=torch.bool if version >= 10 else x.dtype)

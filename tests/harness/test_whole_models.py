@@ -103,7 +103,8 @@ def test_expected_outputs_need_the_inputs():
 
 def test_a_decoder_runs_for_several_steps_on_its_own_cache(project):
     text = """(int64[b, new] ids, float[b, past] past_key, float[b, total] mask) => (float[b, total] present_key)
-        <float[3] table = {1, 2, 3}> { k = Gather(table, ids) c = Concat<axis = 1>(past_key, k) present_key = Mul(c, mask) }"""
+        <float[3] table = {1, 2, 3}>
+        { k = Gather(table, ids) c = Concat<axis = 1>(past_key, k) present_key = Mul(c, mask) }"""
     onnx.save(model(text), "m.onnx")
     assert check("spy").returncode == 0
     steps = list(map(json.loads, (project.folder / "seen").read_text().splitlines()))[-3:]

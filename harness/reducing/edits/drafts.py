@@ -82,7 +82,7 @@ def fed(draft: Draft | Example, names: Iterable[str], values: Sequence[Mapping[s
 def leaves(draft: Draft | Example) -> dict[str, Array]:
     """The tensors that no node computes: the last step's feeds, and the initializers."""
     stored = {**draft.model.graph.initializers, **draft.steps[-1]}
-    return {name: np.asarray(each) for name, each in stored.items() if each is not None and not isinstance(each, list)}
+    return {name: np.asarray(each) for name, each in stored.items() if not isinstance(each, list | dict | None)}
 
 
 def with_leaves(draft: Draft | Example, change: Callable[[str, Array], Array]) -> Draft:
@@ -92,7 +92,7 @@ def with_leaves(draft: Draft | Example, change: Callable[[str, Array], Array]) -
     def changed(name: str, plain: object) -> object:
         if isinstance(plain, list):
             return [changed(name, item) for item in plain]
-        return plain if plain is None else np.asarray(change(name, np.asarray(plain)))
+        return plain if isinstance(plain, dict | None) else np.asarray(change(name, np.asarray(plain)))
 
     with np.errstate(all="ignore"):
         steps = [{name: changed(name, plain) for name, plain in feeds.items()} for feeds in draft.steps]

@@ -232,3 +232,10 @@ def shorter_sequences(example: Example, _: Judgement) -> Edits:
             )
         if isinstance(feed, list):
             yield with_leaf(example, name, lambda array: resized(array, (1,)))
+
+
+def smaller_maps(example: Example, _: Judgement) -> Edits:
+    for name, feed in example.steps[-1].items():
+        for gone in feed if isinstance(feed, dict) else ():
+            smaller = {key: value for key, value in feed.items() if key != gone}
+            yield Draft(example.model, [{**step, name: smaller} for step in example.steps])

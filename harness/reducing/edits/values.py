@@ -67,8 +67,17 @@ def _changed(example: Example, names: Collection[str], change: Callable[[Array],
     return with_leaves(example, lambda name, array: change(array) if name in names and array.size else array)
 
 
+def _with_text(at: int, text: str, array: Array) -> Array:
+    result = array.copy()
+    result.flat[at : at + 1] = text
+    return result
+
+
 def plainer_elements(example: Example, _: Judgement) -> Edits:
     for name, array in leaves(example).items():
+        for at, text in enumerate(array.flat if array.dtype == STRING and array.size <= 64 else ()):
+            for plainer in dict.fromkeys(["a", text[: len(text) // 2], text[len(text) // 2 :], text[1:], text[:-1]]):
+                yield with_leaf(example, name, partial(_with_text, at, plainer))
         if array.dtype.kind in "Oc":
             continue
         size = array.size // 2

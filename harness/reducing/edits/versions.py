@@ -6,10 +6,10 @@ import numpy as np
 
 from ....engine.example import Example
 from ....engine.ir.dtypes import FLOAT32, INT64
-from ....engine.ir.graph import Node, domain_of
+from ....engine.ir.graph import ML_DOMAIN, Node, domain_of
 from ....engine.ir.signatures import signature
 from ....engine.registry import resolve
-from ....generators.nodes import opset_spans
+from ....generators.nodes import live_versions, opset_spans
 from .drafts import Draft, Edits, leaves, with_graph
 
 
@@ -19,6 +19,10 @@ def other_opsets(example: Example) -> Edits:
     for opset in sorted({first for op in ops for first, _ in opset_spans(op)}, reverse=True):
         if draft := _at_opset(example, opset):
             yield draft
+    for version in sorted({v for op in example.model.ops if domain_of(op) == ML_DOMAIN for v in live_versions(op)})[
+        ::-1
+    ]:
+        yield Draft(replace(example.model, opsets={**example.model.opsets, ML_DOMAIN: version}), example.steps)
 
 
 def _at_opset(example: Example, opset: int) -> Draft | None:

@@ -7,7 +7,17 @@ import numpy as np
 
 from ....engine.ir.dims import names, substitute
 from ....engine.ir.dtypes import BOOL, FLOAT32, FLOATS, STRING, Array, DType
-from ....engine.ir.graph import Graph, Model, OptionalType, SequenceType, TensorType, ValueType, bare, element_type
+from ....engine.ir.graph import (
+    Graph,
+    MapType,
+    Model,
+    OptionalType,
+    SequenceType,
+    TensorType,
+    ValueType,
+    bare,
+    element_type,
+)
 from ....engine.limits import LARGEST_RESULT
 from ....engine.numerics.tensor import Feeds, Plain
 from ...errors import BadInput
@@ -67,6 +77,8 @@ class Inventor:
         if isinstance(declared, OptionalType | SequenceType):
             inner = self._value(name, declared.element, lengths, past)
             return [inner] if isinstance(declared, SequenceType) else inner
+        if isinstance(declared, MapType):
+            return self._map(name, declared)
         assert isinstance(declared, TensorType)
         if declared.dtype is None or declared.dims is None:
             raise BadInput(f"input {name!r} has no declared dtype or rank; give it with --input {name}=FILE")
@@ -79,6 +91,13 @@ class Inventor:
             if contents.shape == shape
             else np.broadcast_to(contents, shape).astype(declared.dtype)
         )
+
+    def _map(self, name: str, declared: MapType) -> Plain:
+        """With the keys that the model knows."""
+        readers = (node.attributes for node in self._graph.nodes if name in node.inputs)
+        keys = next((each[key] for each in readers for key in each if key.endswith("vocabulary")), (0,))
+        values = self._contents(name, np.dtype(declared.element.dtype), (len(keys),), 0).astype(declared.element.dtype)
+        return dict(zip(keys, np.broadcast_to(values, len(keys)).tolist()))
 
     def _contents(self, name: str, dtype: DType, shape: tuple[int, ...], past: int) -> Array:
         if dtype == STRING:

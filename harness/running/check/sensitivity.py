@@ -13,7 +13,7 @@ from ....engine.errors import InvalidModel, UnsupportedModel
 from ....engine.evaluate import evaluate_node
 from ....engine.ir.dtypes import FLOAT32, FLOAT64, Array, precision
 from ....engine.ir.graph import Model, Node
-from ....engine.numerics.tensor import Tensor, Value
+from ....engine.numerics.tensor import Maps, Tensor, Value
 
 _SHAKE = 0.5
 """Of a node's radius. Real errors are far smaller still, as they seldom line up within a node either."""
@@ -51,6 +51,8 @@ class Sensitivity:
                 self.doubts[name] = why
 
     def _compare(self, name: str, node: Node, exact: Value, other: Value, was_shaken: bool) -> str:
+        if isinstance(exact, Maps) and isinstance(other, Maps):
+            exact, other = exact.values, other.values
         if not isinstance(exact, Tensor) or not isinstance(other, Tensor):
             items = getattr(exact, "items", [getattr(exact, "item", None)])
             is_exact = not was_shaken and all(isinstance(each, Tensor) and each.is_exact for each in items if each)
@@ -96,6 +98,8 @@ class Sensitivity:
 
     def bounded(self, name: str, exact: Value) -> Value:
         """The value, with the bound for a radius."""
+        if isinstance(exact, Maps) and isinstance(values := self.bounded(name, exact.values), Tensor):
+            return Maps(exact.keys, values)
         if not isinstance(exact, Tensor) or (name not in self._noise and name not in self.doubts):
             return exact
         radius = np.full((), self.noise(name))

@@ -8,7 +8,7 @@ import numpy as np
 from ....engine.example import declared_type
 from ....engine.ir.dtypes import Array, DType
 from ....engine.ir.graph import Stored, TensorType, ValueType
-from ....engine.numerics.tensor import Plain, Tensor, Value, from_plain, to_plain
+from ....engine.numerics.tensor import Maps, Plain, Tensor, Value, from_plain, to_plain, type_of
 
 _SMALL = 2**16
 
@@ -33,6 +33,9 @@ class Shelf:
 
     def put(self, name: str, value: Value) -> None:
         """Rounded to its dtype."""
+        if isinstance(value, Maps):
+            self._held[name], self.types[name] = to_plain(value), type_of(value)
+            return
         plain, self.types[name] = (
             to_plain(value),
             declared_type([Tensor(value.value, value.dtype) if isinstance(value, Tensor) else value]),

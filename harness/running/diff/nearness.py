@@ -48,6 +48,8 @@ def error(a: Plain, b: Plain) -> float:
     """Infinite for values that cannot be compared."""
     if isinstance(a, list) and isinstance(b, list) and len(a) == len(b):
         return max(map(error, a, b), default=0.0)
+    if isinstance(a, dict) and isinstance(b, dict) and a.keys() == b.keys():
+        return error(*(np.array([each[key] for key in a]) for each in (a, b)))
     if is_numeric(a) and is_numeric(b) and a.size == b.size:
         return float(errors(a.reshape(-1).astype(FLOAT64), b.reshape(-1).astype(FLOAT64)))
     return 0.0 if digest(a) == digest(b) else math.inf

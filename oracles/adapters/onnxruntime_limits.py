@@ -1,0 +1,45 @@
+"""The limits that onnxruntime declares in words, under the status of an ordinary failure."""
+
+import re
+
+DECLARED_LIMITS = re.compile(
+    "|".join(
+        [
+            r"is not a registered function/op",
+            r"No Op registered for",
+            r"Current official support for domain",
+            r"Unsupported model IR version",
+            r"CPU QuantizeLinear only supports precision",
+            r"Pad reflect: (pre|post)-pad \(\d+\) exceeds maximum allowed|Pad reflect requires axis length >= 2",
+            r"data type is not supported with Scatter(Elements|ND) opset",
+            r"Unsupported value attribute datatype",
+            r"Only 4b quantization is supported",
+            r"fallback to CPU EP has been explicitly disabled",
+            r"Only 2b and 4b quantization is supported for unpacked compute",
+            r"g_idx \(reorder index\) is not supported for",
+            r"MatMulNBits (on CPU|with g_idx) does not support",
+            r"2-bit MatMulNBits block_size must not exceed",
+            r"Packed Q?KV .*not implemented for CPU",
+            r"The implementation does not support past_key provided and present_key being null",
+            r"present_key and present_value must both be provided or both omitted",
+            r"Batchwise recurrent operations .* are not supported",
+            r"(RNN|GRU|LSTM) operator does not support double yet",
+            r"Updating cos_cache and sin_cache in RotaryEmbedding is not currently supported",
+            r"head_size (must|shall) be a multiple of|cos_cache dimension 1 must be .* a multiple of 8",
+            r"CPU GroupQueryAttention requires k_quant_type == v_quant_type",
+            r"sliding_window_cache: head_size \(\d+\) must be a multiple of",
+            r"Dilation not supported for AutoPadType",
+            r"Non per-tensor quantization is not supported",
+            r"Unsupported pooling size",
+            r"DeformConvValidateAndParse Input X must be 4D",
+            r"'(Linear|Cubic)' mode only support",
+            r"exclude_outside can be set to 1 when",
+            r"when anti-aliasing is set, Resize only supports",
+            r"Only support GridSample Cubic mode in 4-D|Only 4-D or 5-D tensor is supported",
+            r"MemberShip values is only implemented for integers",
+            r"Failed to construct locale with name",
+            r"_embedding should have 2 dimensions.* dimension size (is )?known",
+            r"MLDataType for: .* is not currently registered or supported",
+        ]
+    )
+)

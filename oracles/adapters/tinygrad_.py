@@ -1,0 +1,45 @@
+"""tinygrad's ONNX runner, on the device that its variable DEV names, or else on the CPU."""
+
+import os
+import shutil
+from collections.abc import Callable
+from importlib import metadata
+from typing import Any
+
+import onnx
+
+# Its cache on disk would grow by every kernel of a run, and its pool of compilers would outlive a crash.
+for _name, _setting in {"DEV": "CPU", "CACHELEVEL": "0", "PARALLEL": "0", "NUM_CPU_THREADS": "1"}.items():
+    os.environ.setdefault(_name, _setting)
+
+from tinygrad.nn.onnx import OnnxRunner  # noqa: E402
+from tinygrad.tensor import Tensor  # noqa: E402
+
+from .limits import declared_limits, is_numpys, require_passable  # noqa: E402
+
+# Its enumerations list all that it takes, and an operator's parameters are the attributes that it knows.
+_DECLARED_LIMITS = (r"is not a valid (OnnxDataType|Domain|AttributeType)", r"got an unexpected keyword argument")
+PACKAGES = ("tinygrad",)
+
+
+def version() -> str:
+    return metadata.version("tinygrad")
+
+
+def start() -> None:
+    if os.environ["DEV"] == "CPU" and not shutil.which(os.environ.get("CC", "clang")):
+        raise FileNotFoundError("it compiles for the CPU with clang, which is not on the PATH")
+
+
+def load(model: bytes) -> Callable[[dict[str, Any]], list[Any]]:
+    proto = onnx.load_from_string(model)
+    require_passable(proto, lambda dtype: is_numpys(dtype) and dtype.kind in "biuf")
+    with declared_limits(*_DECLARED_LIMITS):
+        runner = OnnxRunner(Tensor(model))
+
+    def run(feeds: dict[str, Any]) -> list[Any]:
+        with declared_limits(*_DECLARED_LIMITS):
+            results = runner(feeds)
+            return [results[value.name].numpy() for value in proto.graph.output]
+
+    return run
