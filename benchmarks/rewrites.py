@@ -1,12 +1,13 @@
 """Counts the onnxruntime rewrites that fire on generated graphs.
 
-A model is rewritten if its optimized form differs from its unoptimized one. A rewrite fired on it if disabling that
-rewrite alone changes the optimized form again. That undercounts: another rewrite may do the same work in its place.
+A graph transformer says so in the log. A rule does not, so it fired if disabling it alone changes the optimized model.
+Constant folding is off for that test, as it would do some rules' work in their place.
 """
 
 import argparse
 import os
 import random
+import re
 import tempfile
 from collections import Counter
 from collections.abc import Sequence
@@ -23,6 +24,8 @@ from opdiff.engine.example import Example
 from opdiff.generators.scope import Scope
 from opdiff.generators.seeded import Recipe, generate
 from opdiff.generators.strategies import families
+from opdiff.oracles.adapters.logs import logged
+from opdiff.oracles.adapters.onnxruntime_passes import RULES
 
 # onnxruntime's rewrite rules, then its graph transformers for the CPU, by the names that `disabled_optimizers` takes.
 REWRITES = """
@@ -45,14 +48,13 @@ ENOUGH = 3
 """A rewrite that has fired on this many models is not looked for again."""
 
 
-def outline(model: bytes, optimize: bool = True, disabled: Sequence[str] = ()) -> tuple[Counter[str], int] | None:
+def outline(model: bytes, disabled: Sequence[str] = (), log_level: int = 4) -> tuple[Counter[str], int] | None:
     """The nodes and the number of constants after loading, without any names. None if the model does not load."""
     ort.set_default_logger_severity(4)
     with tempfile.TemporaryDirectory() as folder:
-        options, levels = ort.SessionOptions(), ort.GraphOptimizationLevel
-        options.graph_optimization_level = levels.ORT_ENABLE_ALL if optimize else levels.ORT_DISABLE_ALL
+        options = ort.SessionOptions()
         options.optimized_model_filepath = str(Path(folder, "model.onnx"))
-        options.intra_op_num_threads, options.log_severity_level = 1, 4
+        options.intra_op_num_threads, options.log_severity_level = 1, log_level
         try:
             ort.InferenceSession(model, options, disabled_optimizers=list(disabled), enable_fallback=False)
         except Exception:
@@ -63,16 +65,17 @@ def outline(model: bytes, optimize: bool = True, disabled: Sequence[str] = ()) -
 
 def fired(model: bytes, candidates: Sequence[str]) -> list[str] | None:
     """Those of the candidates that fire, or None if the model is not rewritten at all."""
-    original, optimized = outline(model, optimize=False), outline(model)
-    if original is None or optimized in (None, original):
+    named = set(re.findall(r"GraphTransformer (\w+) modified: 1", logged(lambda: outline(model, log_level=1))))
+    if not any(name in REWRITES or name.endswith("RuleBasedTransformer") for name in named):
         return None
+    optimized = outline(model, ["ConstantFolding"])
 
     def search(names: Sequence[str]) -> list[str]:
-        if not names or outline(model, disabled=names) in (None, optimized):
+        if not names or outline(model, ["ConstantFolding", *names]) in (None, optimized):
             return []
         return list(names) if len(names) == 1 else search(names[: len(names) // 2]) + search(names[len(names) // 2 :])
 
-    return search(candidates)
+    return [name for name in candidates if name in named] + search([name for name in candidates if name in RULES])
 
 
 def main() -> None:

@@ -12,13 +12,15 @@ from ..engine.numerics.tensor import type_of
 from ..engine.registry import resolve
 
 OLDEST_OPSET = 9
+USUAL_NODES = 12
+"""Only a whole block of a language model needs more."""
 _SERVING = frozenset([INT64, INT32, BOOL])
 """For indices, shapes and conditions, which no runtime does without."""
 
 
 @dataclass(frozen=True)
 class Scope:
-    max_nodes: int = 12
+    max_nodes: int = 48
     max_opset: int = LATEST_OPSET
     excluded: frozenset[str] = frozenset()
     """Operators that no model may hold."""

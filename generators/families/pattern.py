@@ -10,6 +10,7 @@ from ..builder import DoesNotFit, Ref
 from ..nodes import REFUSALS, Builder
 from ..patterns import deviations
 from ..patterns.idiom import Idiom, Template, templates
+from ..scope import USUAL_NODES
 from ..strategies import family
 from .general import finish, grow_connected
 
@@ -76,8 +77,10 @@ def pattern(g: Builder) -> Example:
     if not entries:
         raise DoesNotFit(f"no idiom with {g.focus} fits")
     template = g.choice(entries)
+    g.max_nodes = min(g.max_nodes, max(USUAL_NODES, len(template.slots) + 4 * (len(template.slots) > USUAL_NODES)))
     first = max(template.first_opset, versions(g.focus)[0], g.scope.min_opset)
-    g.opset = g.choice([opset for opset in _OPSETS if first <= opset <= g.scope.max_opset] or [g.scope.max_opset])
+    last = min(g.scope.max_opset, template.until if template.until < LATEST_OPSET and g.chance(0.7) else LATEST_OPSET)
+    g.opset = g.choice([opset for opset in _OPSETS if first <= opset <= last] or [g.scope.max_opset])
     g.empty = g.chance(0.02)
     outputs = _add_neighbour(g, g.room - len(template.slots)) if g.chance(0.2) else []
     outputs += _write(g, template)

@@ -31,6 +31,8 @@ class Template:
     """For each node of its longest form, the operators that may stand there."""
     weight: int
     since: int
+    until: int
+    """The last opset in which exporters wrote it. Later ones are drawn less often."""
 
     @cached_property
     def ops(self) -> tuple[str, ...]:
@@ -56,12 +58,14 @@ _TEMPLATES: list[Template] = []
 
 
 def template(
-    nodes: str, weight: int = 1, since: int = 11
+    nodes: str, weight: int = 1, since: int = 11, until: int = LATEST_OPSET
 ) -> Callable[[Callable[["Idiom"], Ref]], Callable[["Idiom"], Ref]]:
     """`nodes` reads "Conv Add Relu|Tanh": each may be left out, unless the builder's focus is on it."""
 
     def register(build: Callable[[Idiom], Ref]) -> Callable[[Idiom], Ref]:
-        _TEMPLATES.append(Template(build, tuple(tuple(slot.split("|")) for slot in nodes.split()), weight, since))
+        _TEMPLATES.append(
+            Template(build, tuple(tuple(slot.split("|")) for slot in nodes.split()), weight, since, until)
+        )
         return build
 
     return register

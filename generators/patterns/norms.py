@@ -16,7 +16,7 @@ def _normalized_axes(p: Idiom, x: Ref) -> list[int]:
     return list(range(first, first + count))
 
 
-def _divided_by_rms(p: Idiom, x: Ref, axes: list[int]) -> Ref:
+def divided_by_rms(p: Idiom, x: Ref, axes: list[int]) -> Ref:
     square = p.add("Pow", x, 2.0) if p.includes("Pow", 0.8) else p.add("Mul", x, x)
     epsilon = p.g.choice((1e-5, 1e-6, 1e-12, 0.01, 1.0))
     root = p.add("Sqrt", p.add("Add", p.add("ReduceMean", square, axes=axes), epsilon))
@@ -27,7 +27,7 @@ def _divided_by_rms(p: Idiom, x: Ref, axes: list[int]) -> Ref:
 def layer_norm(p: Idiom) -> Ref:
     x = p.input((2, 3, 3), least=1)
     axes = _normalized_axes(p, x)
-    y = _divided_by_rms(p, p.add("Sub", x, p.add("ReduceMean", x, axes=axes)), axes)
+    y = divided_by_rms(p, p.add("Sub", x, p.add("ReduceMean", x, axes=axes)), axes)
     y = p.add("Mul", y, p.weights(x.shape[axes[0] :]))
     return y if p.g.chance(0.15) else p.add("Add", y, p.weights(x.shape[axes[0] :]))
 
@@ -36,7 +36,7 @@ def layer_norm(p: Idiom) -> Ref:
 def rms_norm(p: Idiom) -> Ref:
     x = p.input((2, 3, 3), least=1)
     axes = _normalized_axes(p, x)
-    y = _divided_by_rms(p, x, axes)
+    y = divided_by_rms(p, x, axes)
     return p.add("Mul", *p.g.permutation([y, p.either(x.shape[axes[0] :])]))
 
 
@@ -45,7 +45,7 @@ def rms_norm_in_float32(p: Idiom) -> Ref:
     x = p.input((2, 3, 3), least=1)
     x = x if x.dtype != FLOAT32 else p.fed(x.shape, dtype=p.g.dtype_among((FLOAT16, BFLOAT16, FLOAT64, INT32)))
     p.dtype = x.dtype
-    y = _divided_by_rms(p, p.add("Cast", x, to=FLOAT32), [-1])
+    y = divided_by_rms(p, p.add("Cast", x, to=FLOAT32), [-1])
     return p.add("Mul", p.weights(x.shape[-1:]), p.add("Cast", y, to=x.dtype))
 
 

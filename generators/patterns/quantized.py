@@ -69,6 +69,12 @@ def round_trips(p: Idiom) -> Ref:
     return _linear(p, _DQ, x, grid) if p.g.chance(0.8) else x
 
 
+@template(f"{_DQ} {_Q} Identity")
+def requantized(p: Idiom) -> Ref:
+    grid = _grid(p, _code_type(p))
+    return p.add("Identity", _linear(p, _Q, _dequantized(p, p.dims(p.g.rank()), grid), grid))
+
+
 _MOVES = (
     "Reshape|Transpose|Squeeze|Unsqueeze|Flatten|Expand|Tile|Slice|Gather|GatherElements|Split|DepthToSpace"
     "|SpaceToDepth|ReduceMax|ReduceMin|ArgMax|TopK"

@@ -176,3 +176,9 @@ def sequence_of_known_items(p: Idiom) -> Ref:
     if op == "ConcatFromSequence":
         return g.add(op, items, axis=g.axis(x.rank), new_axis=g.flag())
     return g.add(op, items, *([g.given(g.choice((0, -1, 1)), "initializer")] if op == "SequenceAt" else []))
+
+
+@template("Unsqueeze Add|Mul", until=12)
+def unsqueezed_constant(p: Idiom) -> Ref:
+    x = p.input(least=1)
+    return p.add(p.pick("Add|Mul"), x, p.add("Unsqueeze", p.weights(x.shape[-1:]), axes=[p.g.choice((0, -2))]))

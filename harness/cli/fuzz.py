@@ -25,7 +25,7 @@ def fuzz(
     examples: Annotated[int | None, Option(metavar="N", help="Run this many, repeatably, in place of --time.")] = None,
     seed: Annotated[int | None, Option(metavar="N", show_default="random")] = None,
     jobs: Annotated[int | None, Option(metavar="N", show_default="all cores")] = None,
-    max_nodes: Annotated[int | None, Option(metavar="N", help="The largest graph.", show_default="12")] = None,
+    max_nodes: Annotated[int | None, Option(metavar="N", help="The largest graph.", show_default="48")] = None,
     undefined: Annotated[
         bool | None,
         Option("--undefined", help="Also try undefined inputs, on which only a crash or hang is a finding."),

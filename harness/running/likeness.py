@@ -13,7 +13,7 @@ from ...engine.inference.infer import infer
 from ...engine.ir.dtypes import NAMES
 from ...engine.ir.graph import Node, element_type
 from ...generators.nodes import GENERATORS
-from ...generators.scope import OLDEST_OPSET, Scope
+from ...generators.scope import OLDEST_OPSET, USUAL_NODES, Scope
 from ...generators.seeded import Recipe
 from ..errors import BadInput
 from ..judging.workers import Workers
@@ -126,7 +126,7 @@ def _seeds(
     trace: Trace, scope: Scope, wanted: frozenset[str], check_time: Callable[[], None]
 ) -> dict[tuple[str, str], list[Draft | None]]:
     kinds: dict[tuple[str, str], dict[Hashable, list[Node]]] = {}
-    for family, nodes in _pieces(trace, scope.max_nodes):
+    for family, nodes in _pieces(trace, min(scope.max_nodes, USUAL_NODES)):
         if not wanted or nodes[-1].op in wanted:
             kinds.setdefault((family, nodes[-1].op), {}).setdefault(_kind(trace, nodes), nodes)
     seeds: dict[tuple[str, str], list[Draft | None]] = {}

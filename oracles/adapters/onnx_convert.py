@@ -14,7 +14,11 @@ from .onnxruntime_ import load as load_untouched
 from .rewritten import Run, max_opset
 
 _OLDEST_OPSET = 7
-_DECLARED_LIMITS = (r"No Adapter (From|To|For)", r"No Previous Version of", r"unallowed for Opset Version")
+_DECLARED_LIMITS = (
+    r"No Adapter (From|To|For)",
+    r"No Previous Version of",
+    r"unallowed for Opset Version|has no registered schema",
+)
 
 
 def version() -> str:

@@ -1,6 +1,8 @@
 """OpenCV's dnn module, with its own engine."""
 
+import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import cv2
@@ -8,9 +10,12 @@ import numpy as np
 import onnx
 
 from .limits import declared_limits, fed_inputs, is_numpys, require_passable
+from .logs import logged
 
 # Besides the status StsNotImplemented, whose text is among the usual phrases.
-_DECLARED_LIMITS = (r"Can't create layer .* of type",)
+# A layer's getTypes lists the dtypes that it has kernels for.
+_DECLARED_LIMITS = (r"Can't create layer .* of type", r"::getTypes\(")
+_LOG_PREFIX = re.compile(r"\[ ?(ERROR|WARN):[^\]]*\] global ")
 
 
 def version() -> str:
@@ -24,13 +29,20 @@ def use_threads(count: int) -> None:
 def load(model: bytes) -> Callable[[dict[str, Any]], list[Any]]:
     proto = onnx.load_from_string(model)
     require_passable(proto, lambda dtype: is_numpys(dtype) and dtype.kind in "biuf")
+    read = partial(cv2.dnn.readNetFromONNX, np.frombuffer(model, np.uint8))
     with declared_limits(*_DECLARED_LIMITS):
-        net = cv2.dnn.readNetFromONNX(np.frombuffer(model, np.uint8))
+        net = read()
 
     def run(feeds: dict[str, Any]) -> list[Any]:
         with declared_limits(*_DECLARED_LIMITS):
-            for value in fed_inputs(proto):
-                net.setInput(feeds[value.name], value.name)
-            return list(net.forward([value.name for value in proto.graph.output]))
+            try:
+                for value in fed_inputs(proto):
+                    net.setInput(feeds[value.name], value.name)
+                return list(net.forward([value.name for value in proto.graph.output]))
+            except cv2.error as error:
+                if not net.empty():
+                    raise
+                # It reads a model that it refuses as an empty one, and tells why only in its log.
+                raise cv2.error(f"{error} {_LOG_PREFIX.sub('', logged(read))}") from None
 
     return run
