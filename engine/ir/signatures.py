@@ -186,7 +186,7 @@ def declare(
             return value
         if isinstance(value, type):
             return Attribute(_ATTRIBUTE_KINDS[value])
-        return Attribute(_ATTRIBUTE_KINDS[type(value)], value)
+        return Attribute(_ATTRIBUTE_KINDS[type(value)], float(np.float32(value)) if type(value) is float else value)
 
     ins, outs = parameters(inputs), parameters(outputs)
     allowed = {

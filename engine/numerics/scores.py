@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import require
+from ..errors import Undefined, require
 from ..inference.rules import check_rank
 from ..ir.dims import Dim
 from ..ir.dtypes import FLOAT32, INT64, STRING, Array
@@ -44,6 +44,13 @@ def only_one(attributes: Mapping[str, Any], prefix: str) -> Array:
     array = np.asarray(value, dtype)
     require(array.ndim == 1, f"{name} has rank {array.ndim}, but must be a list")
     return array
+
+
+def class_labels(attributes: Mapping[str, Any]) -> Array:
+    labels = only_one(attributes, "classlabels_")
+    if len(set(labels.tolist())) < max(len(labels), 2):
+        raise Undefined("a classifier needs two or more labels, all different")
+    return labels
 
 
 def constants(values: Sequence[float] | None, *shape: int) -> Tensor:

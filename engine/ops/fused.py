@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from ..errors import UnsupportedModel, require
 from ..facts import note
 from ..inference.rules import check_shape, same_shape
@@ -26,6 +28,7 @@ CONV_ACTIVATIONS = {
     "Clip": ("min", "max"),
 }
 _OPSET_WITH_ATTRIBUTES = 10
+_SIX_PLACES = 5e-7
 
 declare("com.microsoft::Gelu", "X:T", "Y:T", {"T": FLOAT_TYPES})
 declare("com.microsoft::BiasGelu", "A:T B:T", "C:T", {"T": FLOAT_TYPES})
@@ -48,7 +51,13 @@ def bias_gelu(x: Tensor, bias: Tensor) -> Tensor:
 
 @operator("com.microsoft::FastGelu", biased_shape)
 def fast_gelu(x: Tensor, bias: Tensor | None = None) -> Tensor:
-    return gelu(x if bias is None else bounds.add(x, bias), approximate="tanh")
+    x = x if bias is None else bounds.add(x, bias)
+    y, size = gelu(x, approximate="tanh"), np.fmin(np.abs(x.value), 10.0)
+    # The description gives the two coefficients to six places only.
+    drift = _SIX_PLACES * (size + size**3) * size / 2 / np.cosh(0.79 * size) ** 2
+    result = Tensor(y.value, y.dtype, y.radii + drift)
+    result.answers, result.final_radius = y.answers, None if y.final_radius is None else y.final_radius + drift
+    return result
 
 
 declare(

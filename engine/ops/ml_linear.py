@@ -56,7 +56,7 @@ def linear_regressor(x: Tensor, *, coefficients: Any, intercepts: Any, post_tran
 
 def linear_classifier_types(x: TensorType, **attributes: Any) -> list[TensorType]:
     check_flags(multi_class=attributes["multi_class"])
-    labels = scores.only_one(attributes, "classlabels_")
+    labels = scores.class_labels(attributes)
     count = len(attributes["intercepts"] or labels)
     require(len(labels) >= 2 and len(labels) == max(count, 2), f"{count} intercepts do not fit {len(labels)} classes")
     rows = _checked_rows(x, attributes["coefficients"], count, attributes["post_transform"])
@@ -65,7 +65,7 @@ def linear_classifier_types(x: TensorType, **attributes: Any) -> list[TensorType
 
 @operator("ai.onnx.ml::LinearClassifier", linear_classifier_types)
 def linear_classifier(x: Tensor, **attributes: Any) -> list[Tensor]:
-    labels, transform = scores.only_one(attributes, "classlabels_"), attributes["post_transform"]
+    labels, transform = scores.class_labels(attributes), attributes["post_transform"]
     raw = _affine(x, attributes["coefficients"], attributes["intercepts"])
     if raw.shape[1] == 1:
         return scores.classified_by_one(raw[:, 0], labels, transform)
@@ -121,7 +121,7 @@ def svm_regressor(x: Tensor, **attributes: Any) -> Tensor:
 
 def svm_classifier_types(x: TensorType, **attributes: Any) -> list[TensorType]:
     _check_kernel(attributes)
-    labels, counts = scores.only_one(attributes, "classlabels_"), attributes["vectors_per_class"] or ()
+    labels, counts = scores.class_labels(attributes), attributes["vectors_per_class"] or ()
     pairs = len(labels) * (len(labels) - 1) // 2
     if not counts:
         raise Undefined("without support vectors, nothing says what the coefficients mean")
@@ -165,7 +165,7 @@ def _elected(margins: Tensor, labels: Array) -> Tensor:
 
 @operator("ai.onnx.ml::SVMClassifier", svm_classifier_types)
 def svm_classifier(x: Tensor, **attributes: Any) -> list[Tensor]:
-    labels, transform = scores.only_one(attributes, "classlabels_"), attributes["post_transform"]
+    labels, transform = scores.class_labels(attributes), attributes["post_transform"]
     owners = np.repeat(np.arange(len(labels)), attributes["vectors_per_class"])
     duals = np.reshape(attributes["coefficients"], (len(labels) - 1, -1))
     pairs = combinations(range(len(labels)), 2)

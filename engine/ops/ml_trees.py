@@ -79,6 +79,8 @@ def _listed_forest(attributes: Mapping[str, Any], votes: str) -> Forest:
     vote_trees, vote_ids, targets, weights = _lists(attributes, votes, "treeids", "nodeids", "ids", "weights")
     voters = found(vote_trees, vote_ids)
     require((voters < 0).all(), "a weight belongs to a node that is no leaf")
+    if len(set(voters.tolist())) < is_leaf.sum() or len(set(zip(voters.tolist(), targets.tolist()))) < len(voters):
+        raise Undefined("nothing says what a leaf gives that has no weight, or two for one target")
     codes = np.array([0 if mode == "LEAF" else MODES.index(mode) for mode in modes.tolist()])
     on_missing = _on_missing(attributes, len(ids))
     return Forest(
@@ -203,7 +205,7 @@ def _has_one_score(forest: Forest, labels: Array) -> bool:
 
 def classifier_types(x: TensorType, **attributes: Any) -> list[TensorType]:
     scores.check_transform(attributes["post_transform"])
-    forest, labels = _listed_forest(attributes, "class_"), scores.only_one(attributes, "classlabels_")
+    forest, labels = _listed_forest(attributes, "class_"), scores.class_labels(attributes)
     rows = _checked(forest, x, len(labels))
     _bases(attributes, [len(labels), *[1] * _has_one_score(forest, labels)])
     return [TensorType(labels.dtype, (rows,)), TensorType(FLOAT32, (rows, len(labels)))]
@@ -211,7 +213,7 @@ def classifier_types(x: TensorType, **attributes: Any) -> list[TensorType]:
 
 @operator("ai.onnx.ml::TreeEnsembleClassifier", classifier_types)
 def tree_classifier(x: Tensor, **attributes: Any) -> list[Tensor]:
-    forest, labels = _listed_forest(attributes, "class_"), scores.only_one(attributes, "classlabels_")
+    forest, labels = _listed_forest(attributes, "class_"), scores.class_labels(attributes)
     votes, is_silent = _votes(forest, x, len(labels), "SUM", FLOAT32)
     bases, transform = _bases(attributes, [len(labels), 1]), attributes["post_transform"]
     if not _has_one_score(forest, labels):

@@ -38,7 +38,7 @@ DECLARED_LIMITS = re.compile(
             r"Only support GridSample Cubic mode in 4-D|Only 4-D or 5-D tensor is supported",
             r"MemberShip values is only implemented for integers",
             r"Failed to construct locale with name",
-            r"_embedding should have 2 dimensions.* dimension size (is )?known",
+            r"should have \d dimensions?\b.* dimension size (is )?known",
             r"MLDataType for: .* is not currently registered or supported",
         ]
     )

@@ -15,7 +15,7 @@ from .logs import logged
 # Besides the status StsNotImplemented, whose text is among the usual phrases.
 # A layer's getTypes lists the dtypes that it has kernels for.
 _DECLARED_LIMITS = (r"Can't create layer .* of type", r"::getTypes\(")
-_LOG_PREFIX = re.compile(r"\[ ?(ERROR|WARN):[^\]]*\] global ")
+_REASON = re.compile(r"ONNX: error '(.*?)' occurred when|(Unsupported operations:.*)", re.DOTALL)
 
 
 def version() -> str:
@@ -24,6 +24,16 @@ def version() -> str:
 
 def use_threads(count: int) -> None:
     cv2.setNumThreads(count)
+
+
+def _refusal(read: Callable[[], object]) -> str:
+    """It reads a model that it refuses as an empty one, and tells why only in its log."""
+    level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_INFO)
+    try:
+        found = _REASON.search(logged(read))
+    finally:
+        cv2.utils.logging.setLogLevel(level)
+    return found[1] or found[2] if found else ""
 
 
 def load(model: bytes) -> Callable[[dict[str, Any]], list[Any]]:
@@ -42,7 +52,6 @@ def load(model: bytes) -> Callable[[dict[str, Any]], list[Any]]:
             except cv2.error as error:
                 if not net.empty():
                     raise
-                # It reads a model that it refuses as an empty one, and tells why only in its log.
-                raise cv2.error(f"{error} {_LOG_PREFIX.sub('', logged(read))}") from None
+                raise cv2.error(f"{error} {_refusal(read)}") from None
 
     return run
