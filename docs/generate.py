@@ -21,13 +21,12 @@ def escaped(text: str) -> str:
 
 def operators() -> str:
     rows = catalog()
-    standard = [row for row in rows if row[1] == "ai.onnx"]
-    counts = [sum(row[COLUMNS.index(part)] == "yes" for row in standard) for part in ("kernel", "generator", "torch")]
+    standard = sum(row[1].startswith("ai.onnx") for row in rows)
     return (
         "# Operators\n\n"
         "`make docs` writes this page from the registry; `opdiff ops` prints the same table.\n\n"
-        f"Of {len(standard)} operators in the default domain, all have a shape rule, {counts[0]} a kernel with radii, "
-        f"{counts[1]} a generator and {counts[2]} a torch lowering. Other domains add {len(rows) - len(standard)}. "
+        f"All {standard} operators of the default and `ai.onnx.ml` domains have a shape rule, a kernel with radii and "
+        f"a generator. So do {len(rows) - standard} of other domains. "
         "Versions are those in force from opset 9 on.\n\n" + table(COLUMNS, rows)
     )
 

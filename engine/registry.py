@@ -74,6 +74,8 @@ class Operator:
 
 
 OPERATORS: Table[Operator] = Table(f"{__package__}.ops")
+_ANTICIPATED = {"LayerNormalization": 17}
+"""With the first opset that has it. onnxruntime's optimizer writes it into older models too."""
 EVERY_INPUT = range(2**31)
 
 
@@ -106,7 +108,12 @@ def lookup(op: str, opset: int, dialect: str = DEFAULT_DIALECT) -> tuple[Operato
 
 
 def resolve(node: Node, model: Model) -> tuple[Operator, Signature]:
-    return lookup(node.op, opset_of(node.op, model), model.dialect)
+    return lookup(node.op, max(opset_of(node.op, model), _ANTICIPATED.get(node.op, 0)), model.dialect)
+
+
+def is_anticipated(node: Node, model: Model) -> bool:
+    """Whether the engine runs it though its opset lacks it, so that a runtime may refuse it."""
+    return opset_of(node.op, model) < _ANTICIPATED.get(node.op, 0)
 
 
 @cache

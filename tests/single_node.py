@@ -15,13 +15,13 @@ def f32(values):
     return np.array(values, np.float32)
 
 
-def _model(op, operands, outputs=1, opset=23, dialect=DEFAULT_DIALECT, **attributes):
+def _model(op, operands, outputs=1, opset=23, dialect=DEFAULT_DIALECT, domain_opset=1, **attributes):
     names = tuple("" if operand is None else f"x{at}" for at, operand in enumerate(operands))
     results = tuple(f"y{at}" for at in range(outputs))
     inputs = {name: operand for name, operand in zip(names, operands) if isinstance(operand, TensorType)}
     constants = {name: np.asarray(operand) for name, operand in zip(names, operands) if name and name not in inputs}
     graph = Graph((Node(op, names, results, attributes),), inputs, dict.fromkeys(results, TensorType()), constants)
-    return Model(graph, {domain_of(op): 1, "": opset}, dialect)
+    return Model(graph, {domain_of(op): domain_opset, "": opset}, dialect)
 
 
 def computed(op, *operands, **settings):

@@ -6,18 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from opdiff.engine.ir.graph import domain_of
 from opdiff.engine.ir.signatures import LATEST_OPSET, standard_ops
 from opdiff.engine.registry import OPERATORS
-from opdiff.generators.nodes import GENERATORS
+from opdiff.generators.nodes import GENERATORS, opset_spans
 from opdiff.oracles.lowering import LOWERINGS
 
 ROOT = Path(__file__).parents[1]
-# Their results are text, a decoded image or random.
-SHAPE_ONLY = {
-    *("StringConcat", "StringNormalizer", "StringSplit", "RegexFullMatch", "ImageDecoder", "Bernoulli", "Multinomial"),
-    *("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"),
-}
 HARNESS_ORDER = [
     *("__init__", "errors", "budget", "text", "printing", "files", "models"),
     *("judging", "baseline", "reducing", "triage", "reporting", "running", "cli", "pytest_plugin", "__main__"),
@@ -28,9 +22,9 @@ MAY_IMPORT = {"engine": set(), "generators": {"engine"}, "oracles": {"engine"}}
 @pytest.mark.parametrize("op", sorted({*standard_ops(), *OPERATORS.ops()}))
 def test_an_operator_has_all_its_parts(op):
     found = OPERATORS.find(op, LATEST_OPSET, *OPERATORS.dialects(op)[:1])
-    assert found, "no shape rule"
-    assert bool(found.kernel) == (op in GENERATORS.ops()) == (op not in SHAPE_ONLY)
-    assert op in LOWERINGS.ops() or not domain_of(op), "without the onnx reference, torch is the only second witness"
+    assert found, "no shape rule and kernel"
+    assert op in GENERATORS.ops() and opset_spans(op), "no generator"
+    assert op in LOWERINGS.ops() or op in standard_ops(), "without the onnx reference, torch is the only second witness"
 
 
 def imports(path):

@@ -107,7 +107,7 @@ def _binary(op: str, function: Callable[[Tensor, Tensor], Tensor]) -> None:
     @operator(op, binary_shape)
     def kernel(*operands: Tensor) -> Tensor:
         y = function(real(*operands[:3]), real(*operands[3:6]))
-        return _coded(y, operands[0].dtype, operands[1:5:3], *operands[6:])
+        return _coded(y, operands[0].dtype, operands[1:5:3] if function is bounds.add else (), *operands[6:])
 
 
 _binary("com.microsoft::QLinearAdd", bounds.add)

@@ -9,6 +9,7 @@ import onnx
 
 from ...engine.errors import InvalidModel, UnsupportedModel
 from ...engine.example import Example
+from ...engine.ir.graph import ML_DOMAIN
 from ...engine.ir.proto import from_proto
 from ...engine.numerics.tensor import Tensor
 from ...oracles.process import Answer
@@ -20,6 +21,8 @@ from .verdicts import PASSED, Judgement, Verdict
 from .workers import Workers
 
 ENGINE = "numpy"
+_ALIKE_IN_ML = {"onnx", "onnxruntime"}
+"""The reference follows onnxruntime in this domain, even where the text says otherwise."""
 """The target that stands for opdiff's own kernels. It fails where independent oracles agree against it."""
 
 
@@ -122,7 +125,8 @@ def dissenters(workers: Workers, example: Example, accuser: str = "") -> list[st
         if verdict.is_wrong_result:
             wrong.append(name)
     for first, second in combinations(wrong, 2):
-        independent = workers.target(first).codebase != workers.target(second).codebase
+        codebases = {workers.target(first).codebase, workers.target(second).codebase}
+        independent = len(codebases) > 1 and not (ML_DOMAIN in example.model.opsets and codebases == _ALIKE_IN_ML)
         if independent and agree(example, workers.answer(first, example), workers.answer(second, example)):
             return [first, second]
     return []

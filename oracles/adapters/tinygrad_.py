@@ -34,12 +34,11 @@ def start() -> None:
 def load(model: bytes) -> Callable[[dict[str, Any]], list[Any]]:
     proto = onnx.load_from_string(model)
     require_passable(proto, lambda dtype: is_numpys(dtype) and dtype.kind in "biuf")
-    with declared_limits(*_DECLARED_LIMITS):
-        runner = OnnxRunner(Tensor(model))
 
     def run(feeds: dict[str, Any]) -> list[Any]:
         with declared_limits(*_DECLARED_LIMITS):
-            results = runner(feeds)
+            # A runner is meant for one binding: it keeps the dims, axes and shapes that its first inputs gave it.
+            results = OnnxRunner(Tensor(model))(feeds)
             return [results[value.name].numpy() for value in proto.graph.output]
 
     return run

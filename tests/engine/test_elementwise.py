@@ -5,7 +5,7 @@ import onnx
 import pytest
 from single_node import admits, computed, f32, inferred, typed
 
-from opdiff.engine import InvalidModel, UnsupportedModel, infer_shapes
+from opdiff.engine import InvalidModel, infer_shapes
 from opdiff.engine.ir.dtypes import BOOL, BY_NAME, FLOAT16, FLOAT32, INT32, INT64, STRING, to_code
 from opdiff.engine.numerics import bounds
 from opdiff.engine.numerics.tensor import Tensor
@@ -194,11 +194,9 @@ def test_an_infinite_min_may_be_clipped_to_the_default_max():
     assert verdicts == ["pass", "pass", "value"]
 
 
-def test_dropout_is_computed_unless_it_is_random():
+def test_dropout_in_training_with_a_ratio_of_0_keeps_everything():
     y, mask = computed("Dropout", X, f32(0), np.True_, outputs=2)
     assert admits(y, X) and mask.is_exact and mask.value.all()
-    with pytest.raises(UnsupportedModel):
-        computed("Dropout", X, f32(0.5), np.True_)
 
 
 def test_gated_activations_take_the_plainer_dim():

@@ -11,12 +11,13 @@ import pytest
 from onnx.backend.test.case.node import collect_testcases
 
 from opdiff.engine import run
+from opdiff.engine.example import Example
 from opdiff.engine.inference.infer import infer
 from opdiff.engine.ir.dtypes import FLOATS, limits, precision
-from opdiff.engine.ir.graph import TensorType
+from opdiff.engine.ir.graph import TensorType, bare
 from opdiff.engine.ir.proto import from_proto
 from opdiff.engine.ir.signatures import standard_ops
-from opdiff.engine.registry import OPERATORS
+from opdiff.harness.judging.compare import compare
 
 MISSES = dict(
     line.split(": ", 1) for line in Path(__file__).with_name("node_test_misses.txt").read_text().splitlines() if line
@@ -73,9 +74,13 @@ def check_shapes(case):
                 assert all(dim == n for dim, n in zip(inferred.dims, expected.shape) if isinstance(dim, int))
 
 
+def feeds_of(case, inputs):
+    return {value.name: plain(feed) for value, feed in zip(case.model.graph.input, inputs)}
+
+
 def check_values(case):
     for inputs, outputs in case.data_sets:
-        feeds = {value.name: plain(feed) for value, feed in zip(case.model.graph.input, inputs)}
+        feeds = feeds_of(case, inputs)
         actual, expected = run(case.model, feeds), plain(list(outputs))
         if re.fullmatch(r"test_cast(like)?_FLOAT(16)?_to_U?INT[24](_expanded)?", case.name):
             # Out of range, the cast is undefined, and what is stored depends on the release of ml_dtypes.
@@ -85,22 +90,24 @@ def check_values(case):
         assert_same(actual, expected, case)
 
 
-def has_kernels(case):
-    model = from_proto(case.model)
-    return all((found := OPERATORS.find(op, model.opsets.get("", 1))) and found.kernel for op in model.ops)
+def check_sample(case):
+    """The stored output is one draw from NumPy's generator."""
+    example = Example(from_proto(case.model), (feeds_of(case, case.data_sets[0][0]),))
+    for name, stored in zip(example.model.graph.outputs, plain(list(case.data_sets[0][1]))):
+        judgement = compare(example.values[0][name], stored)
+        assert not judgement.verdict.is_finding, judgement.detail
 
 
-@pytest.mark.parametrize("op", [op for op in standard_ops() if op in OPERATORS.ops()])
+@pytest.mark.parametrize("op", standard_ops())
 def test_node_tests(op):
-    failures = {}
-    for case in cases_by_op().get(op, []):
+    failures, cases = {}, cases_by_op().get(bare(op), [])
+    for case in cases:
         try:
             check_shapes(case)
-            if has_kernels(case):
-                check_values(case)
+            (check_sample if re.match("test_(bernoulli|training_dropout)", case.name) else check_values)(case)
         except Exception as error:
             failures[case.name] = f"{type(error).__name__}: {error}"[:600]
-    listed = {case.name for case in cases_by_op().get(op, [])} & set(MISSES)
+    listed = {case.name for case in cases} & set(MISSES)
     assert set(failures) == listed, "\n".join(
         f"{name}: {text}" for name, text in failures.items() if name not in listed
     )

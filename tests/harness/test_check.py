@@ -68,11 +68,11 @@ def test_a_failure_that_needs_neighbours_keeps_the_fewest(project, monkeypatch):
 
 def test_nodes_behind_one_that_the_engine_lacks_are_still_judged(project, monkeypatch):
     monkeypatch.setenv("PLANTED", "matmul_adds_one")
-    proto = network("h = com.microsoft.QuickGelu(x)")
+    proto = network("h = com.microsoft.ScaledSiLU(x)")
     proto.opset_import.add(domain="com.microsoft", version=1)
     onnx.save(proto, "net.onnx")
     result = opdiff("check", "net.onnx", *ON_PLANTED)
-    assert "not judged: com.microsoft::QuickGelu node 'h'" in result.stderr
+    assert "not judged: com.microsoft::ScaledSiLU node 'h'" in result.stderr
     assert [each["ops"] for each in project.report()["findings"]] == [["MatMul"]]
 
 

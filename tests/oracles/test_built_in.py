@@ -1,7 +1,10 @@
 """Each built-in target against its real package."""
 
+import sys
 from dataclasses import replace
 from importlib.util import find_spec
+from pathlib import Path
+from shutil import which
 
 import numpy as np
 import onnx
@@ -13,13 +16,25 @@ from opdiff.engine.example import complete
 from opdiff.engine.ir.graph import Node
 from opdiff.harness.baseline.layout import files
 from opdiff.harness.files import write_folder
-from opdiff.oracles.adapters import onnx_shape
+from opdiff.harness.judging.verdicts import PASSED
+from opdiff.oracles.adapters import onnx_convert, onnx_shape
 from opdiff.oracles.adapters.rewritten import loader
-from opdiff.oracles.targets import parse
+from opdiff.oracles.targets import TargetError, parse
 
 
 def needs(name, package):
     return pytest.param(name, marks=pytest.mark.skipif(not find_spec(package), reason=f"needs {package}"))
+
+
+HAS_WEB = Path(sys.prefix, "node_modules/onnxruntime-web").exists()
+WITH_MORE_NEEDS = [
+    "onnx-convert",
+    needs("opencv", "cv2"),
+    pytest.param(
+        "tinygrad", marks=pytest.mark.skipif(not (find_spec("tinygrad") and which("clang")), reason="needs it")
+    ),
+    pytest.param("onnxruntime-web", marks=pytest.mark.skipif(not HAS_WEB, reason="needs it")),
+]
 
 
 def with_unknown_operator():
@@ -49,6 +64,7 @@ def rotary(**attributes):
         needs("onnxscript-opt", "onnxscript"),
         needs("onnxslim", "onnxslim"),
         needs("onnxsim", "onnxsim"),
+        *WITH_MORE_NEEDS,
     ],
 )
 def test_runs_a_model_and_tells_what_it_lacks_from_an_error(name, judge, subtraction):
@@ -60,8 +76,8 @@ def test_runs_a_model_and_tells_what_it_lacks_from_an_error(name, judge, subtrac
     assert judge.verdict(name, scalars).verdict == "pass"
     worker, feeds = judge.worker(name), [{"x": np.ones(1, np.float32)}]
     assert worker.run(with_unknown_operator(), feeds, 600).failure == "unsupported"
-    clash = model("(float[2] x) => (float[2] y) <float[3] c = {1, 2, 3}> { y = Add(x, c) }").SerializeToString()
-    assert worker.run(clash, [{"x": np.ones(2, np.float32)}], 600).failure == "error"
+    clash = model("(float[1, 2] x) => (float[1, 1] y) <float[3, 1] c = {1, 2, 3}> { y = MatMul(x, c) }")
+    assert worker.run(clash.SerializeToString(), [{"x": np.ones((1, 2), np.float32)}], 600).failure == "error"
 
 
 @pytest.mark.parametrize(
@@ -70,6 +86,7 @@ def test_runs_a_model_and_tells_what_it_lacks_from_an_error(name, judge, subtrac
         *("onnxruntime[enable_mem_pattern=false,execution_mode=ORT_PARALLEL]", "onnx-shape", "onnx-reference", "torch"),
         *(needs(name, name) for name in ("tract", "onnxslim", "onnxsim", "openvino", "nxrt", "tvm")),
         needs("onnxscript-opt", "onnxscript"),
+        *WITH_MORE_NEEDS,
     ],
 )
 def test_repro_needs_no_opdiff(name, check_repro):
@@ -166,3 +183,25 @@ def test_a_model_past_the_newest_opset_is_not_sent(judge, subtraction):
     assert newest == onnx.defs.onnx_opset_version()
     judge.worker("onnx-reference").max_opset = 19
     assert judge.verdict("onnx-reference", subtraction).verdict == "unsupported"
+
+
+def test_the_converter_is_judged_in_both_directions_or_at_one_opset(judge, monkeypatch):
+    softmax = example("(float[2, 2] x) => (float[2, 2] y) { y = Softmax<axis = 0>(x) }", 13, x=[[1, 2], [3, 4]])
+    assert (
+        onnx_convert._destinations(softmax.proto)[0] == 12 and judge.verdict("onnx-convert[to=14]", softmax) == PASSED
+    )
+
+    def only_relabels(proto, opset):
+        proto.opset_import[0].version = opset
+        return proto
+
+    monkeypatch.setattr(onnx.version_converter, "convert_version", only_relabels)
+    assert onnx_convert.variant(softmax.serialized, softmax.steps[0]) == {"to": 12}
+    assert onnx_convert.load(softmax.serialized)(softmax.steps[0])[0].sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("name", WITH_MORE_NEEDS[2:])
+def test_a_target_names_the_program_that_it_misses(name, judge, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(TargetError, match="clang" if name == "tinygrad" else "Node.js.*npm install --prefix"):
+        judge.version(name)

@@ -9,8 +9,9 @@ import numpy as np
 from ....engine.example import Example, complete, complete_undefined, declared_type
 from ....engine.facts import facts
 from ....engine.ir.dtypes import Array, DType
-from ....engine.ir.graph import Graph, Model, Node, OptionalType, TensorType, ValueType
+from ....engine.ir.graph import Graph, Model, Node, OptionalType, TensorType, ValueType, domain_of
 from ....engine.numerics.tensor import Feeds, Value, to_plain
+from ....engine.registry import is_anticipated
 
 
 class Draft(NamedTuple):
@@ -38,7 +39,8 @@ def vetted(draft: Draft, origin: Example) -> Example | None:
 
 
 def _may_be_refused(model: Model) -> bool:
-    return any((rule := facts(node.op).may_be_refused) and rule(node) for node in model.graph.nodes)
+    is_bent = any((rule := facts(node.op).may_be_refused) and rule(node) for node in model.graph.nodes)
+    return is_bent or any(is_anticipated(node, model) for node in model.graph.walk() if not domain_of(node.op))
 
 
 def with_graph(draft: Draft | Example, **changes: object) -> Draft:
