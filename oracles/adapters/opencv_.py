@@ -14,7 +14,11 @@ from .logs import logged
 
 # Besides the status StsNotImplemented, whose text is among the usual phrases.
 # A layer's getTypes lists the dtypes that it has kernels for.
-_DECLARED_LIMITS = (r"Can't create layer .* of type", r"::getTypes\(")
+_DECLARED_LIMITS = (
+    r"Can't create layer .* of type",
+    r"::getTypes\(",
+    r"must be constants|only inputs .* are supported|sizes must be NCHW",
+)
 _REASON = re.compile(r"ONNX: error '(.*?)' occurred when|(Unsupported operations:.*)", re.DOTALL)
 
 

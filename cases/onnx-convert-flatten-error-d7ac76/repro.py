@@ -1,0 +1,28 @@
+import os
+import numpy as np
+import onnx
+import onnx.version_converter
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime as ort
+
+model = onnx.parser.parse_model("""
+<
+   ir_version: 14,
+   opset_import: ["" : 28],
+   producer_name: "opdiff"
+>
+main (float[1] x0) => (float[1,1] y0) {
+   y0 = Flatten <axis: int = -1> (x0)
+}
+""")
+feeds = {'x0': np.array([1.0], np.float32)}
+
+model = onnx.version_converter.convert_version(model, 10)
+model.ir_version = max(model.ir_version, onnx.helper.find_min_ir_version_for(model.opset_import, True))
+options = ort.SessionOptions()
+options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+options.intra_op_num_threads = 1
+session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+outputs = session.run(None, feeds)
+print("passed")

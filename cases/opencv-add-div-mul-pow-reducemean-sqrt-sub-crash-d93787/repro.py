@@ -1,0 +1,40 @@
+import ctypes
+import numpy as np
+import onnx
+import cv2
+
+model = onnx.parser.parse_model("""
+<
+   ir_version: 8,
+   opset_import: ["" : 18],
+   producer_name: "opdiff"
+>
+main (float[1] x0, float[1] x1, float[1] x2, float[1] x3, float[1] x4, float[1] x5, float[1] x6) => (float[1] y8) {
+   y0 = ReduceMean (x0)
+   y1 = Sub (x1, y0)
+   y2 = Pow (y1, x2)
+   y3 = ReduceMean (y2)
+   y4 = Add (y3, x3)
+   y5 = Sqrt (y4)
+   y6 = Div (x4, y5)
+   y7 = Mul (y6, x5)
+   y8 = Add (y7, x6)
+}
+""")
+feeds = {
+    'x0': np.array([1.0], np.float32),
+    'x1': np.array([1.0], np.float32),
+    'x2': np.array([1.0], np.float32),
+    'x3': np.array([1.0], np.float32),
+    'x4': np.array([1.0], np.float32),
+    'x5': np.array([1.0], np.float32),
+    'x6': np.array([1.0], np.float32),
+}
+
+ctypes.CDLL(None).mallopt(-6, 165)  # M_PERTURB: memory that is never written does not pass for zeros.
+cv2.setNumThreads(1)
+net = cv2.dnn.readNetFromONNX(np.frombuffer(model.SerializeToString(), np.uint8))
+for name, feed in feeds.items():
+    net.setInput(feed, name)
+outputs = net.forward([y.name for y in model.graph.output])
+print("passed")

@@ -1,0 +1,22 @@
+import numpy as np
+import onnx
+import cv2
+
+model = onnx.parser.parse_model("""
+<
+   ir_version: 7,
+   opset_import: ["" : 13],
+   producer_name: "opdiff"
+>
+main (float[0,1] x0) => (int64[0,1] y0) {
+   y0 = ArgMin <axis: int = 1> (x0)
+}
+""")
+feeds = {'x0': np.zeros((0, 1), np.float32)}
+
+cv2.setNumThreads(1)
+net = cv2.dnn.readNetFromONNX(np.frombuffer(model.SerializeToString(), np.uint8))
+for name, feed in feeds.items():
+    net.setInput(feed, name)
+outputs = net.forward([y.name for y in model.graph.output])
+print("passed")

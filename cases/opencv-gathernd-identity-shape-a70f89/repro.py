@@ -1,0 +1,28 @@
+import numpy as np
+import onnx
+import cv2
+
+model = onnx.parser.parse_model("""
+<
+   ir_version: 14,
+   opset_import: ["" : 29],
+   producer_name: "opdiff"
+>
+main (float[1] x0, int64[1] x1) => (float y1) {
+   y0 = GatherND (x0, x1)
+   y1 = Identity (y0)
+}
+""")
+feeds = {
+    'x0': np.array([1.0], np.float32),
+    'x1': np.array([0], np.int64),
+}
+
+cv2.setNumThreads(1)
+net = cv2.dnn.readNetFromONNX(np.frombuffer(model.SerializeToString(), np.uint8))
+for name, feed in feeds.items():
+    net.setInput(feed, name)
+outputs = net.forward([y.name for y in model.graph.output])
+actual = np.asarray(outputs[0])
+assert actual.shape == (), f"the shape is {actual.shape}"
+print("passed")

@@ -1,0 +1,28 @@
+import ctypes
+import numpy as np
+import onnx
+import cv2
+
+model = onnx.parser.parse_model("""
+<
+   ir_version: 14,
+   opset_import: ["" : 28],
+   producer_name: "opdiff"
+>
+main (int64 x0) => (uint8[4] y0) {
+   y0 = HannWindow <periodic: int = 0, output_datatype: int = 2> (x0)
+}
+""")
+feeds = {'x0': np.array(4, np.int64)}
+
+ctypes.CDLL(None).mallopt(-6, 165)  # M_PERTURB: memory that is never written does not pass for zeros.
+cv2.setNumThreads(1)
+net = cv2.dnn.readNetFromONNX(np.frombuffer(model.SerializeToString(), np.uint8))
+for name, feed in feeds.items():
+    net.setInput(feed, name)
+outputs = net.forward([y.name for y in model.graph.output])
+actual = np.asarray(outputs[0])
+expected = np.array([0, 0, 0, 0], np.uint8)
+right = actual == expected
+assert np.all(right), f"\nactual:   {actual!r}\nexpected: {expected!r}"
+print("passed")

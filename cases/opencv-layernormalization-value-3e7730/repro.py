@@ -1,0 +1,33 @@
+import ctypes
+import numpy as np
+import onnx
+import cv2
+
+model = onnx.parser.parse_model("""
+<
+   ir_version: 13,
+   opset_import: ["" : 25, "com.microsoft" : 1],
+   producer_name: "opdiff"
+>
+main (float[1] x0, float[1] x1) => (float[1] y1) {
+   y0, y1, y2 = com.microsoft.LayerNormalization (x0, x1)
+}
+""")
+feeds = {
+    'x0': np.array([1.0], np.float32),
+    'x1': np.array([1.0], np.float32),
+}
+
+ctypes.CDLL(None).mallopt(-6, 165)  # M_PERTURB: memory that is never written does not pass for zeros.
+cv2.setNumThreads(1)
+net = cv2.dnn.readNetFromONNX(np.frombuffer(model.SerializeToString(), np.uint8))
+for _ in range(50):  # It does not fail every time.
+    for name, feed in feeds.items():
+        net.setInput(feed, name)
+    outputs = net.forward([y.name for y in model.graph.output])
+    actual = np.asarray(outputs[0])
+    expected = np.array([1.0], np.float32)
+    tolerance = 5.9e-07
+    right = np.isclose(actual.astype(float), expected.astype(float), 0, tolerance, equal_nan=True)
+    assert np.all(right), f"\nactual:   {actual!r}\nexpected: {expected!r}"
+print("passed")

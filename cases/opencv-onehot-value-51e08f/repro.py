@@ -1,0 +1,32 @@
+import ctypes
+import numpy as np
+import onnx
+import cv2
+
+model = onnx.parser.parse_model("""
+<
+   ir_version: 14,
+   opset_import: ["" : 28],
+   producer_name: "opdiff"
+>
+main (float[1] x0, float x1, float[2] x2) => (float[1,3] y0) {
+   y0 = OneHot (x0, x1, x2)
+}
+""")
+feeds = {
+    'x0': np.array([2.8628283], np.float32),
+    'x1': np.array(3.0, np.float32),
+    'x2': np.array([1.0, 2.0], np.float32),
+}
+
+ctypes.CDLL(None).mallopt(-6, 165)  # M_PERTURB: memory that is never written does not pass for zeros.
+cv2.setNumThreads(1)
+net = cv2.dnn.readNetFromONNX(np.frombuffer(model.SerializeToString(), np.uint8))
+for name, feed in feeds.items():
+    net.setInput(feed, name)
+outputs = net.forward([y.name for y in model.graph.output])
+actual = np.asarray(outputs[0])
+expected = np.array([[1.0, 1.0, 2.0]], np.float32)
+right = np.isclose(actual.astype(float), expected.astype(float), 0, 0, equal_nan=True)
+assert np.all(right), f"\nactual:   {actual!r}\nexpected: {expected!r}"
+print("passed")

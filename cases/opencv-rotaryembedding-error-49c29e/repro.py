@@ -1,0 +1,24 @@
+import numpy as np
+import onnx
+import cv2
+
+model = onnx.parser.parse_model("""
+<
+   ir_version: 13,
+   opset_import: ["" : 27],
+   producer_name: "opdiff"
+>
+main (float[1,1,1,2] x0) => (float[1,1,1,2] y0)
+   <float[1,1,1] c0 =  {1}, float[1,1,1] c1 =  {1}>
+{
+   y0 = RotaryEmbedding (x0, c0, c1)
+}
+""")
+feeds = {'x0': np.array([[[[1.0, 1.0]]]], np.float32)}
+
+cv2.setNumThreads(1)
+net = cv2.dnn.readNetFromONNX(np.frombuffer(model.SerializeToString(), np.uint8))
+for name, feed in feeds.items():
+    net.setInput(feed, name)
+outputs = net.forward([y.name for y in model.graph.output])
+print("passed")
