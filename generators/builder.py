@@ -26,7 +26,7 @@ from ..engine.numerics.tensor import Feeds, Tensor, Value, to_plain
 from ..engine.registry import OPERATORS, lookup
 from .contents import Need, contents, meets
 from .draws import Draws, Pick
-from .scope import Scope
+from .scope import Scope, data_of
 
 LARGEST_TENSOR = 2**17
 _USUAL_ML_OPSET = 3
@@ -78,6 +78,8 @@ class GraphBuilder(Draws):
         self.feeds: Feeds = {}
         self.initializers: dict[str, Array] = {}
         self.values: dict[str, Value] = {}
+        self.drawn: list[tuple[Array, Need]] = []
+        """Contents that might as well be others that meet the need."""
         self._prefix = ""
         self._subgraph_numbers = itertools.count()
 
@@ -145,7 +147,8 @@ class GraphBuilder(Draws):
 
     def takes(self, op: str, dtype: DType) -> bool:
         declared = self.signature_of(op)
-        return op not in self.scope.excluded and dtype in declared.dtypes[declared.output(0).type]
+        is_wanted = op not in self.scope.excluded and not self.scope.avoids(op, declared.version, dtype)
+        return is_wanted and dtype in declared.dtypes[declared.output(0).type]
 
     def fresh(
         self,
@@ -158,7 +161,9 @@ class GraphBuilder(Draws):
         """A new operand with drawn contents."""
         if math.prod(shape) > self.largest:
             raise DoesNotFit("too large")
-        return self.given(contents(self, dtype, tuple(shape), need), source, dims)
+        array = contents(self, dtype, tuple(shape), need)
+        self.drawn.append((array, need))
+        return self.given(array, source, dims)
 
     def tensor(self, dtype: DType, shape: Sequence[int], need: Need = "any") -> Ref:
         """An operand of exactly this type: now and then one that exists, otherwise a new one."""
@@ -192,6 +197,10 @@ class GraphBuilder(Draws):
         if op in self.scope.excluded or self.room < 1:
             raise DoesNotFit(f"no place for {op}")
         results = evaluate_node(node, _setting_for(self.opset, self.ml_opset, self.dialect), self.values, self.largest)
+        if self.scope.avoided:
+            data = data_of(op, [*(ref.value for ref in operands if ref), *results])
+            if self.scope.avoids(op, declared.version, data.dtype if data else None):
+                raise DoesNotFit(f"{op} is avoided in this form")
         self.nodes.append(node)
         return [self._keep(name, value) for name, value in zip(node.outputs, results) if name]
 

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any, TypeAlias, TypeVar
 
 from ..engine.errors import InvalidModel, UnsupportedModel
+from ..engine.facts import facts
 from ..engine.ir.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, STRING, DType
 from ..engine.ir.graph import ML_DOMAIN, domain_of
 from ..engine.ir.signatures import LATEST_OPSET, Signature, signature, versions
@@ -38,6 +39,8 @@ class Builder(GraphBuilder):
         generate = GENERATORS.find(op, self.signature.version, self.dialect)
         if generate is None or self.signature.deprecated or op in self.scope.excluded:
             raise DoesNotFit(f"{op} has no generator in opset {self.opset}")
+        if self.scope.avoids(op, self.version):
+            raise DoesNotFit(f"{op} is avoided in this version")
         with self.attempt():
             generate(self)
         return [ref for ref in self.refs if ref.name in self.nodes[-1].outputs]
@@ -60,6 +63,10 @@ class Builder(GraphBuilder):
     def version(self) -> int:
         return self.signature.version
 
+    @property
+    def _data_parameter(self) -> str:
+        return self.signature.input(facts(self.op).data_input).type
+
     def has(self, name: str) -> bool:
         """Whether this version of the operator has an attribute or input of that name."""
         return name in self.signature.attributes or any(name == each.name for each in self.signature.inputs)
@@ -69,6 +76,8 @@ class Builder(GraphBuilder):
         parameter = parameter or self.signature.inputs[0].type
         bound = self._bound.get(parameter)
         dtypes = self.scope.dtypes_for(self.op, self.signature, parameter) if bound is None else (bound,)
+        if self.scope.avoided and self.signature.inputs and parameter == self._data_parameter:
+            dtypes = [dtype for dtype in dtypes if not self.scope.avoids(self.op, self.version, dtype)]
         return [dtype for dtype in dtypes if (among is None or dtype in among) and dtype.kind != "c"]
 
     def dtype(self, parameter: str | None = None, among: Collection[DType] | None = None) -> DType:

@@ -1,14 +1,15 @@
 """The limits within which a run generates models."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from ..engine.example import Example
 from ..engine.facts import facts
-from ..engine.ir.dtypes import BOOL, INT32, INT64, DType
+from ..engine.ir.dtypes import BOOL, INT32, INT64, NAMES, DType
 from ..engine.ir.graph import Node, element_type
 from ..engine.ir.signatures import LATEST_OPSET, Signature
-from ..engine.numerics.tensor import type_of
+from ..engine.numerics.tensor import Tensor, Value, type_of
 from ..engine.registry import resolve
 
 OLDEST_OPSET = 9
@@ -16,6 +17,21 @@ USUAL_NODES = 12
 """Only a whole block of a language model needs more."""
 _SERVING = frozenset([INT64, INT32, BOOL])
 """For indices, shapes and conditions, which no runtime does without."""
+
+
+Form: TypeAlias = tuple[str, int, str]
+"""An operator, its version, and the dtype of its data. An empty part stands for any."""
+
+
+def data_of(op: str, values: Sequence[Value]) -> Tensor | None:
+    """Among a node's inputs and outputs, the one whose dtype is that of its form."""
+    tensors = [value for value in values if isinstance(value, Tensor)]
+    return next(iter(tensors[facts(op).data_input :] or tensors), None)
+
+
+def is_among(form: Form, forms: Set[Form]) -> bool:
+    op, version, dtype = form
+    return not forms.isdisjoint((form, (op, version, ""), (op, 0, dtype), (op, 0, ""), ("", 0, dtype)))
 
 
 @dataclass(frozen=True)
@@ -27,6 +43,11 @@ class Scope:
     min_opset: int = 1
     dtypes: frozenset[DType] = frozenset()
     """Empty for all."""
+    avoided: frozenset[Form] = frozenset()
+    """What is not worth drawing just now. Unlike the rest, it does not bind the reducer."""
+
+    def avoids(self, op: str, version: int, dtype: DType | None = None) -> bool:
+        return bool(self.avoided) and is_among((op, version, "" if dtype is None else NAMES[dtype]), self.avoided)
 
     @property
     def is_narrowed(self) -> bool:

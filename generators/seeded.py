@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from hypothesis import HealthCheck, Phase, Verbosity, given, settings
@@ -18,12 +19,15 @@ from hypothesis.errors import Flaky
 from hypothesis.internal.conjecture.providers import AVAILABLE_PROVIDERS, PrimitiveProvider
 
 from ..engine.example import Example
-from .draws import drawing
+from .contents import Need
+from .draws import Draws, drawing
+from .encores import encore, is_worth_an_encore
 from .scope import Scope
-from .strategies import build
+from .strategies import build, drafted
 
 _source: ContextVar[random.Random] = ContextVar("source")
 _BACKEND = "opdiff-seeded"
+FIRST = 1
 
 
 class Recipe(NamedTuple):
@@ -33,14 +37,28 @@ class Recipe(NamedTuple):
     focus: str
     seed: int
     number: int
+    encore: int = 0
+    """From 1 on, recipes that differ only in this share a model, wherever other contents are worth a run."""
 
 
 def _seeded(recipe: Recipe) -> random.Random:
-    return random.Random(repr(tuple(recipe)))
+    return random.Random(repr(recipe[: 4 + bool(recipe.encore)]))
+
+
+@lru_cache(maxsize=16)
+def _first_of(recipe: Recipe, scope: Scope) -> tuple[Example | None, dict[str, Need]]:
+    return drafted(_seeded(recipe).randrange, recipe.family, recipe.focus, scope)
 
 
 def _attempt(recipe: Recipe, scope: Scope) -> Example | Exception | None:
     try:
+        if recipe.encore:
+            first, needs = _first_of(recipe._replace(encore=FIRST), scope)
+            if recipe.encore == FIRST:
+                return first
+            is_worth = first and is_worth_an_encore(first, needs)
+            if other := first and is_worth and encore(Draws(_seeded(recipe).randrange), first, needs):
+                return other
         return build(_seeded(recipe).randrange, recipe.family, recipe.focus, scope)
     except Exception as error:
         return error

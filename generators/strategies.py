@@ -11,6 +11,7 @@ from ..engine.example import Example
 from ..engine.ir.graph import domain_of
 from ..engine.ir.signatures import signature
 from ..engine.registry import OPERATORS, import_all
+from .contents import Need
 from .draws import Pick, drawing
 from .nodes import GENERATORS, REFUSALS, Builder, live_versions, opset_spans
 from .scope import Scope
@@ -79,16 +80,22 @@ def families() -> dict[str, Family]:
     return dict(sorted(_FAMILIES.items()))
 
 
-def build(pick: Pick, name: str, focus: str, scope: Scope) -> Example | None:
-    """An example of a family that holds the operator `focus`, or None if a few attempts gave none."""
-    for _ in range(_ATTEMPTS):
+def drafted(pick: Pick, name: str, focus: str, scope: Scope) -> tuple[Example | None, dict[str, Need]]:
+    """`build`, with the inputs whose contents are free, and what those have to meet."""
+    for _ in range(0 if scope.avoids(focus, 0) else _ATTEMPTS):
         try:
-            example = families()[name].build(Builder(pick, scope, focus))
+            example = families()[name].build(builder := Builder(pick, scope, focus))
         except REFUSALS:
             continue
         if focus in example.model.ops and scope.admits(example):
-            return example
-    return None
+            feeds = example.steps[0].items()
+            return example, {key: need for array, need in builder.drawn for key, feed in feeds if feed is array}
+    return None, {}
+
+
+def build(pick: Pick, name: str, focus: str, scope: Scope) -> Example | None:
+    """An example of a family that holds the operator `focus`, or None if a few attempts gave none."""
+    return drafted(pick, name, focus, scope)[0]
 
 
 @cache

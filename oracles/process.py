@@ -25,11 +25,11 @@ from .targets import Target, TargetError
 
 # With a backtrace in each message, all errors of a runtime in Rust would read alike.
 ENVIRONMENT = {"ORT_DISABLE_TELEMETRY": "1", "OPENVINO_TELEMETRY_OPTOUT": "1", "RUST_BACKTRACE": "0"}
+# With a low threshold, such as Dask sets, glibc hands each model's memory back, and faults it in again for the next.
+ENVIRONMENT["MALLOC_TRIM_THRESHOLD_"] = str(2**26)
 DEFAULT_ENVIRONMENT = {
     # glibc then fills fresh memory, so that an output which is never written cannot pass as zeros.
     "MALLOC_PERTURB_": "165",
-    # Otherwise it hands each model's memory back to the kernel, and faults it in again for the next.
-    "MALLOC_TRIM_THRESHOLD_": str(2**26),
     "MALLOC_MMAP_THRESHOLD_": str(2**24),
     # Jobs already use every core, and a process with threads cannot fork safely.
     "OMP_NUM_THREADS": "1",

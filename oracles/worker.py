@@ -38,8 +38,18 @@ def _roots(adapter: Any) -> list[tuple[str, str]]:
     return [(str(folder.parent), f"{folder.name}/") for folder in folders]
 
 
+def _succeeds(function: Any, argument: Any) -> bool:
+    try:
+        function(argument)
+    except Exception:
+        return False
+    return True
+
+
 def _call(adapter: Any, options: dict[str, Any], name: str, arguments: list[Any]) -> Any:
     """Of one of the adapter's optional functions."""
+    if name == "imports" and hasattr(adapter, "read"):
+        return [_succeeds(adapter.read, model) for model in arguments[0]]
     if not hasattr(adapter, name):
         raise NotImplementedError(name)
     if name == "rewrite":

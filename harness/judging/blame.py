@@ -13,7 +13,7 @@ from ...engine.ir.graph import ML_DOMAIN
 from ...engine.ir.proto import from_proto
 from ...engine.numerics.tensor import Tensor
 from ...oracles.process import Answer
-from ...oracles.targets import WITNESSES, Target
+from ...oracles.targets import WITNESSES, Target, parse
 from .answers import against, judge_answer
 from .compare import compare
 from .symptom import symptom
@@ -21,6 +21,7 @@ from .verdicts import PASSED, Judgement, Verdict
 from .workers import Workers
 
 ENGINE = "numpy"
+_TELLING_WORDS = 3
 _ALIKE_IN_ML = {"onnx", "onnxruntime"}
 """The reference follows onnxruntime in this domain, even where the text says otherwise."""
 """The target that stands for opdiff's own kernels. It fails where independent oracles agree against it."""
@@ -38,7 +39,8 @@ def in_judging_order(names: Sequence[str]) -> list[str]:
 
 def with_stand_ins(names: Sequence[str]) -> list[str]:
     """The targets whose cases a run must know. The engine's failures are looked into on an oracle that disputes it."""
-    return list(dict.fromkeys([*names, *(WITNESSES if ENGINE in names else ())]))
+    originals = (target.baseline for target in map(parse, names) if target.is_port)
+    return list(dict.fromkeys([*names, *originals, *(WITNESSES if ENGINE in names else ())]))
 
 
 def _judged(workers: Workers, name: str, example: Example) -> Judgement:
@@ -104,6 +106,10 @@ def inherited(workers: Workers, name: str, example: Example, own: Judgement) -> 
     if not target.baseline or target.only_rewrites:
         return None
     below, seen = _judged(workers, target.baseline_name, example), symptom(own, example)
+    if target.is_port and own.verdict == below.verdict and not own.verdict.is_wrong_result:
+        # Another platform has other signals, and its compiler spells functions' names in its own way.
+        ends = [each.message.split()[-_TELLING_WORDS:] for each in (seen, symptom(below, example))]
+        return below if own.verdict != Verdict.ERROR or ends[0] == ends[1] else None
     return next((each for each in (below, *below.others) if symptom(each, example).covers(seen)), None)
 
 

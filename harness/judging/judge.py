@@ -1,10 +1,13 @@
 """Gives a target's verdict on an example."""
 
+from functools import cached_property
+
 from ...engine.example import Example
 from ...generators.scope import Scope
 from . import blame
 from .answers import judge_answer
 from .claims import judge_inference
+from .foresight import Foresight
 from .verdicts import Judgement, Verdict
 from .workers import Workers
 
@@ -12,6 +15,17 @@ from .workers import Workers
 class Judge(Workers):
     scope = Scope()
     """What the targets claim. No edit of a failure leads beyond it."""
+    may_pack = False
+    """Packs depend on timing, so a run that must be repeatable has none."""
+
+    @cached_property
+    def _foresights(self) -> dict[str, Foresight]:
+        return {}
+
+    def foresight(self, name: str) -> Foresight:
+        if name not in self._foresights:
+            self._foresights[name] = Foresight(self, name)
+        return self._foresights[name]
 
     def verdict(
         self, name: str, example: Example, timeout: float | None = None, *, again: bool = False, reuse: bool = False

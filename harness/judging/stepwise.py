@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from ...oracles.process import Answer
 from .compare import compare
 
 
+@lru_cache(maxsize=128)
 def exposed(example: Example) -> Example:
     """With every node's results as outputs."""
     model = example.model

@@ -119,6 +119,12 @@ class Workers:
             self._latest_answers[name] = self.ask(name, example, timeout, is_kept)
         return self._latest_answers[name]
 
+    def take_as_answer(self, name: str, example: Example, answer: Answer) -> None:
+        """For one that came with the answers to other examples."""
+        if example is not self._latest:
+            self._latest, self._latest_answers = example, {}
+        self._latest_answers[name] = answer
+
     def prepare(self, name: str, examples: Iterable[Example]) -> None:
         """Tells a target that works in batches what it is about to be asked."""
         upcoming = [(self.bytes_for(name, example), feeds) for example in examples for feeds in example.steps]
@@ -130,9 +136,15 @@ class Workers:
         return self.worker(name).call(function, *arguments, timeout=self.full_timeout(name))
 
     def ask(
-        self, name: str, example: Example, timeout: float | None = None, reuse: bool = False, **more: Any
+        self,
+        name: str,
+        example: Example,
+        timeout: float | None = None,
+        reuse: bool = False,
+        is_usual: bool = True,
+        **more: Any,
     ) -> Answer:
-        """`answer`, but nothing is remembered. `more` is for `Worker.run`."""
+        """`answer`, but nothing is remembered but the pace, of a usual model. `more` is for `Worker.run`."""
         self.check_time()
         target, worker, model = self.target(name), self.worker(name), example.model
         if worker.max_opset and model.opsets.get("", 0) > worker.max_opset:
@@ -146,7 +158,7 @@ class Workers:
         answer = worker.run(
             serialized, example.steps, timeout or self.full_timeout(name), reuse, threads_for(example), **more
         )
-        if not answer.failure and not reuse:
+        if not answer.failure and not reuse and is_usual:
             self._seconds[name].append(time.monotonic() - start)
         return answer
 

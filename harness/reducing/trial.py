@@ -1,6 +1,9 @@
 """Asks one target, over and over, whether edited examples still fail the way that one did."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
+from typing import TypeVar
 
 from ...engine.example import Example
 from ...oracles import wire
@@ -10,8 +13,14 @@ from ..judging.symptom import Symptom
 from ..judging.verdicts import Judgement, Verdict
 from ..judging.workers import threads_for
 
+T = TypeVar("T")
 RERUNS = 4
+_LOOKAHEAD = 48
 _EDITED_TIMEOUT_SHARE = 0.2
+
+
+def _key(example: Example) -> int:
+    return hash((example.serialized, wire.pack(example.steps)))
 
 
 class Trial:
@@ -22,7 +31,7 @@ class Trial:
         self.hanging = original.judgement.verdict == Verdict.TIMEOUT
         brief, full = judge.brief_timeout(original.target), judge.full_timeout(original.target)
         self._timeout = brief if self.hanging else max(brief, _EDITED_TIMEOUT_SHARE * full)
-        self._tries = 1
+        self._tries, self._may_pack = 1, True
         # The stages of a reduction propose many of the same examples, and some targets take a tenth of a second.
         self._remembered: dict[int, Judgement] = {}
 
@@ -33,7 +42,7 @@ class Trial:
     def verdict(self, example: Example) -> Judgement:
         if not self.judge.scope.admits(example) and self.judge.scope.admits(self.original.example):
             return Judgement(Verdict.INCONCLUSIVE, "the target does not claim it")
-        key = hash((example.serialized, wire.pack(example.steps)))
+        key = _key(example)
         if key not in self._remembered:
             is_racy = threads_for(example) > 1 and not self.hanging
             needs_all = is_racy and self._is_picky and example is not self.original.example
@@ -44,6 +53,32 @@ class Trial:
                 if self._remembered[key].verdict.is_finding != needs_all:
                     break
         return self._remembered[key]
+
+    def foresee(self, examples: Iterable[Example]) -> None:
+        """Has a slow target answer in packs for examples that are about to be asked. A wrong result spoils no pack."""
+        judge, name, own = self.judge, self.original.target, self.original.example
+        is_steady = self._tries == 1 and self.original.judgement.verdict.is_wrong_result and self._may_pack
+        if not (is_steady and judge.may_pack and judge.target(name).adapter and judge.foresight(name).is_slow):
+            return
+        unknown = [each for each in examples if _key(each) not in self._remembered and judge.scope.admits(each)]
+        # The original goes along as a control: a failure that a pack changes has to be looked into alone.
+        answers = judge.foresight(name).of([own, *unknown], judge.scope.max_nodes, packs_only=True).answers
+        for example, answer in answers.items():
+            judge.take_as_answer(name, example, answer)
+            judgement = judge.verdict(name, example)
+            if example is own and judgement.verdict != self.original.judgement.verdict:
+                self._may_pack = False
+                self._remembered.clear()
+                break
+            self._remembered[_key(example)] = judgement
+        judge.forget()
+
+    def ahead(self, pairs: Iterable[tuple[Example, T]]) -> Iterator[tuple[Example, T]]:
+        """The same, foreseen in parts. For a caller that asks about most of them."""
+        rest = iter(pairs)
+        while part := list(islice(rest, _LOOKAHEAD)):
+            self.foresee(example for example, _ in part)
+            yield from part
 
     def recurs(self) -> bool:
         """Whether the original fails again. If it takes several runs, every later example gets as many."""

@@ -79,7 +79,7 @@ class Entry:
 class Resume(TypedDict):
     next: int
     """The number of the next example."""
-    pending: Sequence[tuple[str, str, int, int]]
+    pending: Sequence[tuple[str, str, int, int] | tuple[str, str, int, int, int]]
     """The recipes of earlier ones that are not judged yet."""
     ledger: NotRequired[list[Row]]
 

@@ -68,6 +68,11 @@ class Backlog:
         self._taken[record.case.name] = self._waiting.pop(record.case.name)
         return record
 
+    def crowded_ops(self) -> frozenset[str]:
+        """More failures of these would most likely have the causes of those that wait."""
+        counts = Counter(op for each in self if len(ops := each.case.signature.ops) == 1 for op in ops)
+        return frozenset(op for op, count in counts.items() if count >= _CROWDED)
+
     def allows_search(self, seconds_left: float, jobs: int) -> bool:
         """While reducing what waits would take under half of the time that is left. This also bounds the disk."""
         owed = len(self) * (self.reducing_seconds + _PRIOR_SECONDS) / (self._settled + _PRIOR_RECORDS)

@@ -1,13 +1,14 @@
 """A fuzzing run: keeps its jobs busy with searching and triage until its time or its examples are used up."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
 
 from ...generators.seeded import Recipe
+from ...oracles.targets import BUILT_IN, parse
 from ..baseline.standing import open_saved
 from ..budget import UNLIMITED, OutOfTime
 from ..errors import BadInput
@@ -18,7 +19,7 @@ from ..reporting.report import Resume
 from ..triage.causes import Finding
 from .bench import Improved
 from .check.inputs import Given
-from .explorer import explore
+from .explorer import PACKED_AT_ONCE, explore
 from .likeness import Likeness
 from .neighbourhood import Neighbourhood
 from .plan import Plan
@@ -26,13 +27,16 @@ from .pools import JobLost, Pool
 from .schedule import Schedule
 from .selection import named_ops, scope_of
 from .session import Session
-from .shard import Explored, Shard, Source
+from .shard import Explored, Lessons, Shard, Source
+from .support import Support, cache_file
 
 _SHARD_SECONDS = 1.5
 _LEAST_SECONDS = 2.0
 """However long the start took, a run gets to judge something."""
 _GRACE_SHARE, _LEAST_GRACE, _MOST_GRACE = 0.05, 3.0, 30.0
 """Triage goes on for so long after searching has ended, so that a known failure at the last moment fails no run."""
+_LEAST_SEARCH, _LAST_PART, _MOST_PENDING = 0.2, 0.25, 300
+"""Searching gets this share of the time, until the last part of a run, or until so many failures wait."""
 _SECONDS_TO_STOP = 3.0
 _TIMEOUTS_TO_ANSWER = 30
 _LOST_JOBS_TOLERATED = 5
@@ -46,6 +50,8 @@ class Campaign:
         self._queue = [Recipe(*recipe) for recipe in self._report.resume["pending"]]
         self._running: dict[Future[Any], list[Recipe]] = {}
         self._shard_size, self._searching_seconds = 32, 0.0
+        self._triage_seconds = 0.0
+        self._support: dict[str, Support] = {}
         self._search = self._triage = UNLIMITED
         self._is_prepared = False
 
@@ -54,7 +60,8 @@ class Campaign:
             with self._new_pool(self._plan) as pool, suppress(JobLost):
                 if not self._is_prepared:
                     self._prepare(pool)
-                return self._work(pool)
+                self._work(pool)
+                return self._remember_support()
             self._session.emit(Noted("a job's process was killed, and its work was given to a new one"))
             self._queue += [recipe for recipes in self._running.values() for recipe in recipes]
             self._running.clear()
@@ -71,7 +78,21 @@ class Campaign:
             left = max(seconds - self._report.tick(), 0.0 if self._report.examples else _LEAST_SECONDS)
             grace = min(max(_GRACE_SHARE * seconds, _LEAST_GRACE), _MOST_GRACE)
             self._search, self._triage = UNLIMITED.within(left), UNLIMITED.within(left + grace)
+        if self._plan.examples is None:
+            self._support = {name: Support() for name in self._session.targets if parse(name).adapter}
+        for support, path in self._cache_files():
+            support.recall(path)
         self._is_prepared = True
+
+    def _cache_files(self) -> Iterator[tuple[Support, Path]]:
+        """A user's own target may gain an operator and keep its version, so it is learned anew each time."""
+        for name, support in self._support.items():
+            if (target := parse(name)).plain_product in BUILT_IN:
+                yield support, cache_file(target.product, self._session.versions[name])
+
+    def _remember_support(self) -> None:
+        for support, path in self._cache_files():
+            support.remember(path)
 
     def _open_source(self) -> Source | None:
         plan = self._plan
@@ -106,12 +127,14 @@ class Campaign:
                 self._collect(pool)
 
     def _assign(self, pool: Pool) -> bool:
-        """Reducing gets half of the time, and all of it once more is pending than there is time for."""
+        """Reducing gets half of the time, and nearly all of it once more is pending than there is time for."""
         backlog = self._session.backlog
         has_examples = self._queue or self._next < (self._plan.examples or math.inf)
-        may_search = has_examples and not self._search.is_spent and backlog.allows_search(self._search.left, pool.width)
+        is_starved = self._is_search_starved()
+        is_allowed = is_starved or backlog.allows_search(self._search.left, pool.width)
+        may_search = has_examples and not self._search.is_spent and is_allowed
         is_due = not may_search or not self._plan.seconds or backlog.reducing_seconds <= self._searching_seconds
-        if record := None if self._triage.is_spent else backlog.take(may_reduce=is_due):
+        if record := None if self._triage.is_spent or (may_search and is_starved) else backlog.take(may_reduce=is_due):
             self._running[self._session.submit(pool, record, self._triage.left)] = []
         elif may_search:
             shard = self._shard()
@@ -121,6 +144,12 @@ class Campaign:
                 self._queue += shard.recipes
                 raise
         return bool(record or may_search)
+
+    def _is_search_starved(self) -> bool:
+        """On a target with many bugs, the first few must not keep the run from meeting worse ones."""
+        seconds, spent = self._plan.seconds or math.inf, self._searching_seconds + self._triage_seconds
+        is_early = self._search.left > _LAST_PART * seconds and len(self._session.backlog) < _MOST_PENDING
+        return is_early and self._searching_seconds < _LEAST_SEARCH * spent and not any(self._running.values())
 
     def _shard(self) -> Shard:
         recipes, self._queue = self._queue[: self._shard_size], self._queue[self._shard_size :]
@@ -138,6 +167,8 @@ class Campaign:
             seconds,
             spent | {"": self._report.generation_seconds},
             self._source and self._source.needed_for(recipes),
+            {name: Lessons(each.lacking, each.faulty) for name, each in self._support.items()},
+            self._session.backlog.crowded_ops() if self._plan.examples is None else frozenset(),
         )
 
     def _collect(self, pool: Pool) -> None:
@@ -159,7 +190,10 @@ class Campaign:
 
     def _settle(self, improved: Improved) -> None:
         self._session.settle(improved)
+        self._triage_seconds += improved.seconds
         origin = improved.record.origin
+        if origin and not improved.record.isolated:
+            self._schedule.charge(origin.recipe, improved.seconds)
         if origin and any(isinstance(each, Finding) and not each.case.pending for each in improved.causes):
             self._schedule.reward(origin.recipe)
 
@@ -167,8 +201,10 @@ class Campaign:
         tally = explored.tally
         self._queue += explored.unfinished + list(filter(None, map(self._schedule.replacement, explored.barren)))
         self._schedule.learn(explored.arms)
+        for name, support in self._support.items():
+            support.learn(explored.support[name])
         self._searching_seconds += (seconds := sum(tally.spent.values()))
         pace = tally.families.total() / max(seconds, 1e-3)
-        self._shard_size = max(8, min(round(pace * _SHARD_SECONDS), 2 * self._shard_size, 512))
+        self._shard_size = max(PACKED_AT_ONCE, min(round(pace * _SHARD_SECONDS), 2 * self._shard_size, 512))
         unjudged = self._queue + [recipe for recipes in self._running.values() for recipe in recipes]
         self._session.record(tally, explored.failures, Resume(next=self._next, pending=unjudged))

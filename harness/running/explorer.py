@@ -1,41 +1,47 @@
 """Works through a shard: generates, runs and judges examples."""
 
-import math
 import time
-from collections.abc import Iterator
+from collections.abc import Sequence
 from contextlib import suppress
 
 from ...engine.example import Example
 from ...engine.ir.graph import bare
-from ...generators.seeded import Recipe, generate
+from ...generators.scope import is_among
+from ...generators.seeded import Recipe
 from ...generators.strategies import families
+from ...oracles.process import Answer
 from ...oracles.targets import TargetError
 from ..baseline.failure import Failure
 from ..budget import UNLIMITED, OutOfTime
 from ..judging.blame import in_judging_order
-from ..judging.verdicts import Verdict
+from ..judging.foresight import Foreseen
+from ..judging.stepwise import exposed
+from ..judging.verdicts import Judgement, Verdict
 from ..triage.causes import Finding, Origin
 from ..triage.sharpening import is_worth_exposing, node_by_node
 from .bench import Bench
-from .screening import draws_worth, rivals
+from .drawing import Drawer, Drawn, is_recheck
+from .screening import draws_worth
 from .shard import Cell, Explored, Failed, Shard, cell_of
+from .support import Outcome
 
+PACKED_AT_ONCE = 96
 _ANNOUNCED = 8
 """How many examples a target that batches hears of at once."""
 _KEEPING_PACE = 3
-_REFUSALS_BEFORE_SKIPPING = 5
-_RECHECK_INTERVAL = 16
+_UNPACKED_INTERVAL = 8
+"""A pack changes what an optimizer sees, so some examples stay alone."""
 
 
 def explore(bench: Bench, shard: Shard) -> Explored:
-    """It returns as soon as an example has a failure that no case explains, so that this is saved at once."""
+    """It returns as soon as a batch has a failure that no case explains, so that this is saved at once."""
     explorer, budget = _Explorer(bench, shard), UNLIMITED.within(shard.seconds)
     with suppress(OutOfTime):
-        for recipe, example in explorer.examples():
-            explorer.visit(recipe, example)
-            if explorer.has_news or budget.is_spent:
+        while explorer.left and not explorer.has_news:
+            explorer.take_batch()
+            if budget.is_spent:
                 break
-    explorer.result.unfinished = shard.recipes[explorer.done :]
+    explorer.result.unfinished = list(explorer.left)
     return explorer.result
 
 
@@ -43,78 +49,113 @@ class _Explorer:
     def __init__(self, bench: Bench, shard: Shard) -> None:
         self.bench, self.judge, self.shard, self.result = bench, bench.judge, shard, Explored()
         self.tally, self.triage = self.result.tally, bench.triage(shard.targets, shard.known)
-        self.done, self.has_news = 0, False
+        self.left, self.has_news = list(shard.recipes), False
         self.judge.launch(shard.targets)
         self.adapts = bench.plan.examples is None
         self.targets = in_judging_order(shard.targets)
         self.outside = [name for name in self.targets if self.judge.target(name).adapter]
-        quickest = min(map(self.judge.usual_seconds, self.outside), default=0.0)
-        self.draws = draws_worth(quickest) if self.adapts else 1
+        quickest = min((self.judge.foresight(name).seconds_per_example for name in self.outside), default=0.0)
+        screens = [bench.screens[name] for name in self.outside]
+        self.drawer = Drawer(shard, screens, draws_worth(quickest) if self.adapts else 1)
+        self._foreseen: dict[str, Foreseen] = {}
+        self._verdicts: dict[Example, dict[str, Verdict]] = {}
 
-    def examples(self) -> Iterator[tuple[Recipe, Example | Exception | None]]:
-        recipes = self.shard.recipes
-        size = _ANNOUNCED if any(self.judge.target(name).batches for name in self.targets) else 1
-        for first in range(0, len(recipes), size):
-            start = time.monotonic()
-            drawn = list(map(self._draw, recipes[first : first + size]))
-            self.tally.spent[""] += time.monotonic() - start
-            self._announce([each for _, each in drawn if isinstance(each, Example)])
-            yield from drawn
+    def _batch_size(self) -> int:
+        if any(self.judge.target(name).batches for name in self.targets):
+            return _ANNOUNCED
+        if self.judge.may_pack and self.outside and all(self.judge.foresight(name).is_slow for name in self.outside):
+            return PACKED_AT_ONCE
+        first = self.left[0]
+        return next((at for at, each in enumerate(self.left[1:], 1) if each[:4] != first[:4]), len(self.left))
 
-    def _draw(self, recipe: Recipe) -> tuple[Recipe, Example | Exception | None]:
-        if self.shard.source and recipe.family not in families():
-            try:
-                return recipe, self.shard.source.draw(recipe, self.shard.scope)
-            except Exception as error:
-                return recipe, error
-        recipes = rivals(recipe, self.draws)
-        drawn = list(zip(recipes, generate(recipes, self.shard.scope)))
+    def take_batch(self) -> None:
+        start, recipes = time.monotonic(), self.left[: self._batch_size()]
+        batch = list(map(self.drawer.draw, recipes))
+        self.tally.spent[""] += time.monotonic() - start
+        cells = {
+            each.example: [cell_of(each.example, node) for node in each.example.model.graph.nodes]
+            for each in batch
+            if isinstance(each.example, Example)
+        }
+        self._foreseen, self._verdicts = {}, {}
+        for name in self.outside if len(cells) > 1 else ():
+            self._foresee(name, [each for each in batch if each.example in cells], cells)
+        for drawn in batch:
+            if isinstance(drawn.example, Example):
+                self._visit(drawn, drawn.example, cells[drawn.example], self.targets)
+            else:
+                self._count_barren(drawn)
+            del self.left[0]
+        for name, foreseen in self._foreseen.items():
+            self._try_wholes(name, foreseen, batch[0])
 
-        def worth(example: Example | Exception | None) -> float:
-            if not isinstance(example, Example):
-                # A fault of opdiff must not be screened away.
-                return math.inf if example else -1
-            return sum(self.bench.screens[name].worth(example) for name in self.outside)
+    def _sits_out(self, name: str, recipe: Recipe, cells: Sequence[Cell]) -> bool:
+        if not self.adapts:
+            return False
+        lessons = None if is_recheck(recipe) else self.shard.support.get(name)
+        return self._is_over_share(name) or bool(lessons and any(is_among(c[:3], lessons.lacking) for c in cells))
 
-        return max(drawn, key=lambda pair: worth(pair[1])) if drawn[1:] else drawn[0]
+    def _foresee(self, name: str, batch: list[Drawn], cells: dict[Example, list[Cell]]) -> None:
+        start, judge = time.monotonic(), self.judge
+        wanted = {
+            example: drawn.recipe
+            for drawn, (example, own) in zip(batch, cells.items())
+            if not (self._sits_out(name, drawn.recipe, own) or judge.is_too_large(name, example))
+        }
+        if judge.target(name).batches:
+            judge.prepare(name, wanted)
+        else:
+            most_nodes = self.shard.scope.max_nodes if judge.may_pack else 0
+            alone = [each for each, recipe in wanted.items() if recipe.number % _UNPACKED_INTERVAL == 0]
+            shown = [exposed(e) for e in wanted if most_nodes and e not in alone and is_worth_exposing(judge, name, e)]
+            self._foreseen[name] = judge.foresight(name).of([*wanted, *shown], most_nodes, alone)
+        self.tally.spent[name] += time.monotonic() - start
 
-    def _announce(self, examples: list[Example]) -> None:
-        for name in self.targets:
-            if self.judge.target(name).batches and not (self.adapts and self._is_over_share(name)):
-                start = time.monotonic()
-                self.judge.prepare(name, examples)
-                self.tally.spent[name] += time.monotonic() - start
+    def _try_wholes(self, name: str, foreseen: Foreseen, drawn: Drawn) -> None:
+        """What failed as a whole, though each of its parts runs right alone, is an example in its own right."""
+        for whole, parts in reversed(foreseen.failed.items()):
+            verdicts = [self._verdict_on_part(name, each) for each in parts]
+            if any(each.is_finding or each == Verdict.UNSUPPORTED for each in verdicts):
+                continue
+            cells = [cell_of(whole, node) for node in whole.model.graph.nodes]
+            self._visit(drawn._replace(recipe=drawn.recipe._replace(family="pack")), whole, cells, [name])
+            self._verdicts |= dict.fromkeys(parts, self._verdicts[whole])
 
-    def visit(self, recipe: Recipe, example: Example | Exception | None) -> None:
-        if not isinstance(example, Example):
-            self.done += 1
-            self.result.arms[recipe.family, recipe.focus].examples += 1
-            self.result.barren.append(recipe)
-            if example:
-                self.tally.fault(recipe, example)
-            return
-        cells = [cell_of(example, node) for node in example.model.graph.nodes]
-        verdicts: dict[str, Verdict] = {}
+    def _verdict_on_part(self, name: str, part: Example) -> Verdict:
+        """A graph with its intermediates exposed may not have been asked about alone."""
+        return self._verdicts.get(part, {}).get(name) or self.judge.verdict(name, part).verdict
+
+    def _count_barren(self, drawn: Drawn) -> None:
+        self.result.arms[drawn.recipe.family, drawn.recipe.focus].examples += 1
+        self.result.barren.append(drawn.recipe)
+        if isinstance(drawn.example, Exception):
+            self.tally.fault(drawn.recipe, drawn.example)
+
+    def _visit(self, drawn: Drawn, example: Example, cells: list[Cell], targets: Sequence[str]) -> None:
+        verdicts = self._verdicts[example] = {}
         try:
-            for name in self.targets:
-                if not self.adapts or not (self._is_over_share(name) or self._was_refused(name, cells)):
-                    self._try(name, recipe, example, verdicts)
+            for name in targets:
+                if self._answer_in_hand(name, example) or not self._sits_out(name, drawn.recipe, cells):
+                    self._try(name, drawn, example, verdicts)
         except OutOfTime:
             # Unless it has shown a failure already, the example is left for a resumed run.
             if not any(verdict.is_finding for verdict in verdicts.values()):
                 raise
             self.has_news = True
-        self._count(recipe, example, verdicts, cells)
+        self._count(drawn.recipe, example, verdicts, cells)
 
-    def _try(self, name: str, recipe: Recipe, example: Example, verdicts: dict[str, Verdict]) -> None:
-        start, is_news = time.monotonic(), False
+    def _answer_in_hand(self, name: str, example: Example) -> Answer | None:
+        return self._foreseen[name].answers.get(example) if name in self._foreseen else None
+
+    def _try(self, name: str, drawn: Drawn, example: Example, verdicts: dict[str, Verdict]) -> None:
+        start, is_news, recipe = time.monotonic(), False, drawn.recipe
         try:
             if self.judge.is_too_large(name, example):
                 return
             start = time.monotonic()
             failure = self._judge(name, example)
             if failure.judgement.verdict.is_finding:
-                origin = Origin(recipe, self.shard.scope) if recipe.family in families() else None
+                origin = Origin(recipe, drawn.scope) if recipe.family in families() else None
                 causes = self.triage.at_first_sight(failure, origin, self.tally.fault)
                 self.result.failures.append(Failed(name, failure.judgement.verdict, causes))
                 is_news = any(isinstance(cause, Finding) for cause in causes)
@@ -129,20 +170,31 @@ class _Explorer:
         seconds = time.monotonic() - start
         self.tally.spent[name] += seconds
         self.result.arms[recipe.family, recipe.focus].seconds += seconds
-        if self.draws > 1 and name in self.outside:
+        if self.drawer.draws > 1 and name in self.outside:
             self.bench.screens[name].learn(example, is_news or verdicts.get(name) == Verdict.PASS)
+
+    def _verdict(self, name: str, example: Example) -> Judgement:
+        """An answer that came with others is trusted only if it is right."""
+        if answer := self._answer_in_hand(name, example):
+            self.judge.take_as_answer(name, example, answer)
+            if not (judgement := self.judge.verdict(name, example)).verdict.is_finding:
+                return judgement
+            self._foreseen[name].doubt(example)
+        judgement = self.judge.verdict(name, example, again=bool(answer))
+        if name in self._foreseen:
+            self.judge.foresight(name).note(example, self.judge.answer(name, example))
+        return judgement
 
     def _judge(self, name: str, example: Example) -> Failure:
         """Or, if its verdict is no finding, the example and that verdict."""
-        whole = Failure(name, example, self.judge.verdict(name, example))
+        whole = Failure(name, example, self._verdict(name, example))
         has_run = whole.judgement.verdict in (Verdict.PASS, Verdict.INCONCLUSIVE)
         strayed = False
-        for failure in (
-            node_by_node(self.judge, name, example) if has_run and is_worth_exposing(self.judge, name, example) else ()
-        ):
-            if failure:
-                return failure
-            strayed = True
+        if has_run and is_worth_exposing(self.judge, name, example):
+            for failure in node_by_node(self.judge, name, example, self._answer_in_hand(name, exposed(example))):
+                if failure:
+                    return failure
+                strayed = True
         self.tally.unconfirmed[name] += strayed
         return whole
 
@@ -153,17 +205,8 @@ class _Explorer:
         share = max(sum(spent.values()) / len(self.targets), _KEEPING_PACE * spent[""])
         return spent[name] > 1.0 + share
 
-    def _was_refused(self, name: str, cells: list[Cell]) -> bool:
-        for cell in cells:
-            key = (name, *cell[:3])
-            if self.bench.refusals[key] >= _REFUSALS_BEFORE_SKIPPING:
-                self.bench.refusals[key] += 1
-                return self.bench.refusals[key] % _RECHECK_INTERVAL != 0
-        return False
-
     def _count(self, recipe: Recipe, example: Example, verdicts: dict[str, Verdict], cells: list[Cell]) -> None:
         tally, arm = self.tally, self.result.arms[recipe.family, recipe.focus]
-        self.done += 1
         tally.families[recipe.family] += 1
         tally.ops.update(set(map(bare, example.model.ops)))
         tally.count_judged(example)
@@ -179,6 +222,8 @@ class _Explorer:
             # Of a graph that does not pass, it is not known which node the verdict is about.
             for op, version, dtype, _ in cells if len(cells) == 1 or verdict == Verdict.PASS else ():
                 tally.support[name, op, dtype, verdict.value] += 1
-                key = (name, op, version, dtype)
-                # Once it has run this, its refusals are about something finer than the dtype.
-                self.bench.refusals[key] = self.bench.refusals[key] + 1 if verdict == Verdict.UNSUPPORTED else -(2**30)
+                self.result.support[name][(op, version, dtype), _outcome(verdict)] += 1
+
+
+def _outcome(verdict: Verdict) -> Outcome:
+    return "refused" if verdict == Verdict.UNSUPPORTED else "failed" if verdict.is_finding else "passed"

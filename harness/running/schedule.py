@@ -18,8 +18,11 @@ _FINDING_WORTH = 20
 _MEMORY = 0.97
 """What is left of an arm's past after each further example of it."""
 _RETRIES = 30
+_SETS_OF_CONTENTS, _BEFORE_ENCORES, _SHORT_RUN = 5, 4, 400
+_WITH_ENCORES = 0.3
+"""The share of a timed run's single nodes that get them."""
 _SHARE_OF_A_SOURCE = 16
-_CHEAP_SECONDS = 0.1
+_CHEAP_SECONDS = 0.03
 """Families whose examples cost more than this, and than single nodes, share time, rather than turns."""
 
 
@@ -59,6 +62,13 @@ class Schedule:
         # Each family's turns are spread evenly over a round, and a round opens with one turn of each.
         turns = [(turn / share, name, turn) for name, share in self._shares.items() for turn in range(share)]
         self._round = [(name, turn) for _, name, turn in sorted(turns)]
+        least = max(_BEFORE_ENCORES * len(self._focuses.get("node", ())), _SHORT_RUN)
+        self._head, self._turn = least + -least % len(self._round), 0
+        self._long_round = [
+            (at, encore)
+            for at, (name, _) in enumerate(self._round)
+            for encore in (range(1, 1 + _SETS_OF_CONTENTS) if name == "node" else [0])
+        ]
         self._records = {(name, op): _Record() for name, ops in self._focuses.items() for op in ops}
         self._parts = {
             (name, op): self._shares[name] * ops.count(op) / len(ops)
@@ -89,15 +99,26 @@ class Schedule:
         """With --examples, a function of the seed alone. With --time, half of them go where the news is."""
         numbers = range(first, first + count)
         if self._plan.examples is not None:
-            return [Recipe(*self._fixed(number), self._plan.seed, number) for number in numbers]
+            return list(map(self._fixed_recipe, numbers))
         thrift = self._thrift()
         weights = [record.promise() * thrift[arm[0]] * self._parts[arm] for arm, record in self._records.items()]
-        promising = self._random.choices(list(self._records), weights, k=count)
-        arms = [
-            arm if number % 2 or self._is_barren(number, thrift) else self._fixed(number // 2)
-            for number, arm in zip(numbers, promising)
-        ]
-        return [Recipe(*arm, self._plan.seed, number) for arm, number in zip(arms, numbers)]
+        promising, recipes = iter(self._random.choices(list(self._records), weights, k=count)), list[Recipe]()
+        while len(recipes) < count:
+            number, arm, self._turn = first + len(recipes), next(promising), self._turn + 1
+            arm = arm if self._turn % 2 or self._is_barren(self._turn, thrift) else self._fixed(self._turn // 2)
+            is_met = arm[0] == "node" and self._records[arm].examples >= _BEFORE_ENCORES
+            encores = range(1, 1 + _SETS_OF_CONTENTS) if is_met and self._random.random() < _WITH_ENCORES else [0]
+            recipes += [Recipe(*arm, self._plan.seed, number, each) for each in encores]
+        return recipes[:count]
+
+    def _fixed_recipe(self, number: int) -> Recipe:
+        """Once each operator has had a few models, single nodes come in rows that share one."""
+        rounds, position = divmod(number - self._head, len(self._long_round))
+        if rounds < 0:
+            return Recipe(*self._fixed(number), self._plan.seed, number)
+        turn, encore = self._long_round[position]
+        number = self._head + rounds * len(self._round) + turn
+        return Recipe(*self._fixed(number), self._plan.seed, number, encore)
 
     def _thrift(self) -> dict[str, float]:
         """By family, from 0 to 1. A target that compiles takes ten times as long for a graph as for a node."""
@@ -122,6 +143,10 @@ class Schedule:
         """Its example has become a case."""
         if record := self._records.get((recipe.family, recipe.focus)):
             record.news += _FINDING_WORTH
+
+    def charge(self, recipe: Recipe, seconds: float) -> None:
+        """For taking its failing graph apart."""
+        self._seconds[recipe.family] += seconds
 
     def learn(self, arms: Mapping[Arm, ArmResult]) -> None:
         for arm, result in arms.items():

@@ -1,23 +1,23 @@
 """A share of a run's searching, and what came of it. Both are plain data, so a job may be on another machine."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple, Protocol, TypeAlias
 
 from ...engine.example import Example
-from ...engine.facts import facts
 from ...engine.ir.dtypes import NAMES
 from ...engine.ir.graph import Node
 from ...engine.numerics.tensor import Tensor
 from ...engine.registry import resolve
-from ...generators.scope import Scope
+from ...generators.scope import Form, Scope, data_of
 from ...generators.seeded import Recipe
 from ..baseline.known import Known
 from ..reporting.tally import Tally
 from ..triage.causes import Cause
+from .support import Outcome
 
 Arm: TypeAlias = tuple[str, str]
 """A family and the operator that it focuses on."""
@@ -35,6 +35,11 @@ class Source(Protocol):
     def draw(self, recipe: Recipe, scope: Scope) -> Example | None: ...
 
 
+class Lessons(NamedTuple):
+    lacking: frozenset[Form]
+    faulty: frozenset[Form]
+
+
 @dataclass(frozen=True)
 class Shard:
     scope: Scope
@@ -46,6 +51,10 @@ class Shard:
     spent: dict[str, float] = field(default_factory=dict)
     """Seconds so far by target, and under "" those of generation."""
     source: Source | None = None
+    support: Mapping[str, Lessons] = field(default_factory=dict)
+    """By target."""
+    crowded: frozenset[str] = frozenset()
+    """Operators that have enough failures waiting for triage."""
 
 
 @dataclass
@@ -74,18 +83,20 @@ class Explored:
     unfinished: list[Recipe] = field(default_factory=list)
     barren: list[Recipe] = field(default_factory=list)
     """Those that gave no example."""
+    support: defaultdict[str, Counter[tuple[Form, Outcome]]] = field(default_factory=partial(defaultdict, Counter))
+    """By target."""
 
 
 def cell_of(example: Example, node: Node) -> Cell:
     values = example.values[0]
     operands = [values[name] for name in (*node.inputs, *node.outputs) if name in values]
     tensors = [value for value in operands if isinstance(value, Tensor)]
-    data = tensors[facts(node.op).data_input :] or tensors
+    data = data_of(node.op, tensors)
     edge = "plain"
     if any(tensor.size == 0 for tensor in tensors):
         edge = "empty"
     elif len(example.steps) > 1:
         edge = "dynamic"
-    elif data and (data[0].rank == 0 or max(data[0].shape) >= 16):
-        edge = "wide" if data[0].rank else "scalar"
-    return node.op, resolve(node, example.model)[1].version, NAMES[data[0].dtype] if data else "sequence", edge
+    elif data and (data.rank == 0 or max(data.shape) >= 16):
+        edge = "wide" if data.rank else "scalar"
+    return node.op, resolve(node, example.model)[1].version, NAMES[data.dtype] if data else "sequence", edge

@@ -52,8 +52,9 @@ def _single_nodes(trial: Trial) -> list[Failure]:
     """Each that fails by itself, in any way."""
     example = trial.original.example
     nodes = example.model.graph.nodes if len(example.model.graph.nodes) > 1 and not example.undefined else ()
-    singles = (vetted(structure.alone(example, [node], example.values), example) for node in nodes)
-    return list(filter(None, map(trial.fails, filter(None, singles))))
+    singles = list(filter(None, (vetted(structure.alone(example, [node], example.values), example) for node in nodes)))
+    trial.foresee(singles)
+    return list(filter(None, map(trial.fails, singles)))
 
 
 def _fewest_nodes(trial: Trial, singles: Sequence[Failure], budget: Budget) -> Failure:

@@ -1,7 +1,7 @@
 """Finds out how far a reduced failure reaches, by trying its neighbours: other sizes, dtypes, opsets and outputs."""
 
 from collections.abc import Iterable
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
@@ -73,13 +73,13 @@ class Reach:
         groups = [guarded_loops(self._example)]
         if not self._is_by_chance():
             groups += [negative(self._example), *growth.larger(self._example)]
-        for drafts in groups:
-            grown = (pair for pair in self._valid(distinct(drafts)) if self._own.traits < pair[1].everything)
-            for example, found in islice(grown, 1 if self._trial.hanging else _WAYS_TO_GROW):
-                if self._trial.fails_however_mildly(example):
-                    self._failed_with.append(found.everything)
-                elif self._trial.verdict(example).verdict != Verdict.INCONCLUSIVE:
-                    self._passed_with.append(found.everything - self._own.everything)
+        for example, found in self._trial.ahead(chain.from_iterable(map(self._grown, groups))):
+            if self._budget.is_spent:
+                return
+            if self._trial.fails_however_mildly(example):
+                self._failed_with.append(found.everything)
+            elif self._trial.verdict(example).verdict != Verdict.INCONCLUSIVE:
+                self._passed_with.append(found.everything - self._own.everything)
         lengths = of_kind(self._own.traits, Kind.LENGTH)
         for example, found in self._valid(growth.folded(self._example)):
             # The elements are as many, but no axis is as long.
@@ -87,13 +87,19 @@ class Reach:
                 self._triggers.append(self._own.traits - lengths | top_rungs(of_kind(self._own.finer, Kind.COUNT)))
                 self._failed_with.append(found.everything)
 
+    def _grown(self, drafts: Iterable[Draft]) -> Iterable[tuple[Example, Profile]]:
+        grown = (pair for pair in self._valid(distinct(drafts)) if self._own.traits < pair[1].everything)
+        return islice(grown, 1 if self._trial.hanging else _WAYS_TO_GROW)
+
     def _is_by_chance(self) -> bool:
         """Whether other values with the same traits pass. Then a larger tensor that passes says nothing about size."""
         others = self._valid(nearby(self._example)) if self._trial.original.symptom.verdict == Verdict.VALUE else ()
         return any(self._trial.passes(example) for example, found in others if found.traits == self._own.traits)
 
     def _try_choices(self) -> None:
-        for example, found in other_choices(self._trial.original, self._budget):
+        for example, found in self._trial.ahead(other_choices(self._trial.original, self._budget)):
+            if self._budget.is_spent:
+                return
             changed = found.choices - self._own.choices
             if failure := self._trial.fails_however_mildly(example):
                 self._note(failure)

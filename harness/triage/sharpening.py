@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ...engine.example import Example
+from ...oracles.process import Answer
 from ..baseline.failure import Failure
 from ..judging.answers import judge_answer
 from ..judging.judge import Judge
@@ -18,9 +19,14 @@ def is_worth_exposing(judge: Judge, name: str, example: Example) -> bool:
     return is_chained and bool(target.adapter) and not (target.baseline or target.infers or example.undefined)
 
 
-def node_by_node(judge: Judge, name: str, example: Example) -> Iterator[Failure | None]:
-    """Failures that replay end to end, and None for each node that strays within the graph but in no part of it."""
+def node_by_node(judge: Judge, name: str, example: Example, hint: Answer | None = None) -> Iterator[Failure | None]:
+    """Failures that replay end to end, and None for each node that strays within the graph but in no part of it.
+
+    `hint` is the answer to the exposed graph that came in a pack. It spares a run if it is right.
+    """
     shown = exposed(example)
+    if hint and not judge_answer(shown, hint, judge.target(name)).verdict.is_finding and not any(suspects(shown, hint)):
+        return
     answer = judge.ask(name, shown)
     if (judgement := judge_answer(shown, answer, judge.target(name))).verdict.is_finding:
         yield Failure(name, shown, judgement)

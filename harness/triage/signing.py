@@ -78,7 +78,7 @@ class Signer:
             other = trial.fails_alike(example)
             return None if other and self.known.case_for(other) else other
 
-        signature = widened(signature, failure, fails_unexplained, trial.passes, self._step())
+        signature = widened(signature, trial, fails_unexplained, self._step())
         hazards = of_kind(signature.triggers[0], Kind.HAZARD)
         if hazards and len(signature.ops) > 1:
             # A pattern only leads to the kernel that has the hazard.

@@ -89,11 +89,11 @@ class Triage:
                 yield pending(self.judge, facet, origin, isolated=isolated)
 
     def _handed_down(self, failure: Failure) -> Failure:
-        """What an optimizer inherits from a runtime of the run is looked into there."""
+        """What an optimizer inherits from a runtime of the run, or a port from its original, is looked into there."""
         below = blame.inherited(self.judge, failure.target, failure.example, failure.judgement)
-        baseline = self.judge.target(failure.target).baseline_name
-        if below and baseline in self.targets:
-            return Failure(baseline, failure.example, replace(below, others=()))
+        target = self.judge.target(failure.target)
+        if below and (target.is_port or target.baseline_name in self.targets):
+            return Failure(target.baseline_name, failure.example, replace(below, others=()))
         return Failure(failure.target, failure.example, replace(failure.judgement, others=()), bool(below))
 
     def _behind(self, culprit: Failure, trigger: Traits) -> list[Finding]:

@@ -6,7 +6,7 @@ hides no other bug: where everything fails already, none could be seen. A trait 
 need it, also goes if anything that lacks it fails, or hardly anything that lacks it passes.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache, lru_cache
 from itertools import product
@@ -21,6 +21,7 @@ from ..baseline.traits import Kind, Profile, Trait, Traits, of_kind, profile, tr
 from ..budget import Budget
 from ..reducing.edits.drafts import vetted, with_node
 from ..reducing.search import SHRINKING, Test, candidates
+from ..reducing.trial import Trial
 
 _SAMPLES = 160
 _BATCH = 32
@@ -28,15 +29,15 @@ _EVIDENCE = 3
 _FAILING_SHARE = 0.75
 
 
-def widened(
-    signature: Signature, failure: Failure, test: Test, passes: Callable[[Example], bool], budget: Budget
-) -> Signature:
-    trigger = signature.triggers[0]
+def widened(signature: Signature, trial: Trial, test: Test, budget: Budget) -> Signature:
+    trigger, failure, passes = signature.triggers[0], trial.original, trial.passes
     if not trigger:
         return signature
     distinct = signature.is_distinct
-    needed = frozenset() if distinct else _needed_form(failure, passes, budget)
+    needed = frozenset() if distinct else _needed_form(trial, budget)
     samples = samples_of(failure, replace(signature, triggers=(frozenset(),)), budget)
+
+    trial.foresee(each for each, traits in samples.items() if not trigger <= traits)
 
     @cache
     def fails(example: Example) -> bool | None:
@@ -106,14 +107,14 @@ def _other_words(failure: Failure, samples: Iterable[Example]) -> Iterator[tuple
             )
 
 
-def _needed_form(failure: Failure, passes: Callable[[Example], bool], budget: Budget) -> Traits:
+def _needed_form(trial: Trial, budget: Budget) -> Traits:
     """The traits of form without which the case was seen to pass, everything else being the same."""
-    own, tried = failure.profile, set[int]()
+    failure, own, tried = trial.original, trial.original.profile, set[int]()
     edited = [each for edit in SHRINKING for each in candidates(failure, edit, tried, budget)]
     lacking = [(own.traits - found.traits, example) for example, found in edited if found.ops == own.ops]
     needed: set[Trait] = set()
     for missing, example in sorted(lacking, key=lambda pair: len(pair[0])):
-        if missing and missing == of_kind(missing, Kind.FORM) and not missing & needed and passes(example):
+        if missing and missing == of_kind(missing, Kind.FORM) and not missing & needed and trial.passes(example):
             needed |= missing
     return frozenset(needed)
 

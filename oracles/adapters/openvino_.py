@@ -51,17 +51,25 @@ def _from_openvino(tensor: Any) -> Any:
     return array.view(array_dtype(onnx.TensorProto.BFLOAT16)) if tensor.element_type == ov.Type.bf16 else array
 
 
+def _can_pass(dtype: Any) -> bool:
+    return dtype.kind != "c" if is_numpys(dtype) else dtype.name == "bfloat16"
+
+
+def read(model: bytes) -> Any:
+    require_passable(onnx.load_from_string(model), _can_pass)
+    return _core().read_model(model)
+
+
 def load(model: bytes) -> Callable[[dict[str, Any]], list[Any]]:
     proto = onnx.load_from_string(model)
-    require_passable(proto, lambda dtype: dtype.kind != "c" if is_numpys(dtype) else dtype.name == "bfloat16")
     with declared_limits(*_DECLARED_LIMITS):
-        compiled = _core().compile_model(_core().read_model(model), "CPU", _CONFIG)
+        compiled = _core().compile_model(read(model), "CPU", _CONFIG)
     names = [value.name for value in fed_inputs(proto)]
     if len(names) != len(compiled.inputs):
         # It has dropped an input that nothing reads.
-        read = {name for node in nodes_of(proto.graph) for name in node.input}
-        read.update(value.name for value in proto.graph.output)
-        names = [name for name in names if name in read]
+        used = {name for node in nodes_of(proto.graph) for name in node.input}
+        used.update(value.name for value in proto.graph.output)
+        names = [name for name in names if name in used]
     request = compiled.create_infer_request()
 
     def run(feeds: dict[str, Any]) -> list[Any]:

@@ -1,0 +1,32 @@
+import os
+import numpy as np
+import onnx
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime as ort
+
+model = onnx.parser.parse_model("""
+<
+   ir_version: 14,
+   opset_import: ["" : 28],
+   producer_name: "opdiff"
+>
+main (int8[1,1,1] x0, float x1, float x2, int8 x3) => (int8[1,1,1] y2) {
+   y0 = DequantizeLinear (x0, x1)
+   y1 = AveragePool <kernel_shape: ints = [1]> (y0)
+   y2 = QuantizeLinear (y1, x2, x3)
+}
+""")
+feeds = {
+    'x0': np.array([[[1]]], np.int8),
+    'x1': np.array(1.0, np.float32),
+    'x2': np.array(0.0001, np.float32),
+    'x3': np.array(1, np.int8),
+}
+
+options = ort.SessionOptions()
+options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
+options.intra_op_num_threads = 1
+session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+outputs = session.run(None, feeds)
+print("passed")

@@ -1,0 +1,37 @@
+import ctypes
+import os
+import numpy as np
+import onnx
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime as ort
+
+model = onnx.parser.parse_model("""
+<
+   ir_version: 8,
+   opset_import: ["" : 17, "com.microsoft" : 1],
+   producer_name: "opdiff"
+>
+main (bool[1] x0, int8[1] x1, float x2, int8 x3, int8[1] x4, float x5, int8 x6) => (int8[1] y0)
+   <float c0 =  {1}, int8 c1 =  {1}>
+{
+   y0 = com.microsoft.QLinearWhere (x0, x1, x2, x3, x4, x5, x6, c0, c1)
+}
+""")
+feeds = {
+    'x0': np.array([True], bool),
+    'x1': np.array([1], np.int8),
+    'x2': np.array(1.0, np.float32),
+    'x3': np.array(1, np.int8),
+    'x4': np.array([1], np.int8),
+    'x5': np.array(1.0, np.float32),
+    'x6': np.array(1, np.int8),
+}
+
+ctypes.CDLL(None).mallopt(-6, 165)  # M_PERTURB: memory that is never written does not pass for zeros.
+options = ort.SessionOptions()
+options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+options.intra_op_num_threads = 1
+session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+outputs = session.run(None, feeds)
+print("passed")

@@ -1,0 +1,25 @@
+import os
+import numpy as np
+import onnx
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime as ort
+
+model = onnx.parser.parse_model("""
+<
+   ir_version: 7,
+   opset_import: ["" : 14],
+   producer_name: "opdiff"
+>
+main (string[n,1] x0) => (string[?,?] y0) {
+   y0 = StringNormalizer (x0)
+}
+""")
+feeds = {'x0': np.array([['a']], object)}
+
+options = ort.SessionOptions()
+options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+options.intra_op_num_threads = 1
+session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+outputs = session.run(None, feeds)
+print("passed")

@@ -1,0 +1,25 @@
+import os
+import numpy as np
+import onnx
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime as ort
+
+model = onnx.parser.parse_model("""
+<
+   ir_version: 10,
+   opset_import: ["" : 14, "ai.onnx.ml" : 5],
+   producer_name: "opdiff"
+>
+main (float16[1,1] x0) => (float16[1,1] y0) {
+   y0 = ai.onnx.ml.TreeEnsemble <tree_roots: ints = [0], nodes_featureids: ints = [0], nodes_modes: tensor = uint8[1] {0}, nodes_splits: tensor = float16[1] {15360}, nodes_truenodeids: ints = [1], nodes_trueleafs: ints = [1], nodes_falsenodeids: ints = [1], nodes_falseleafs: ints = [1], leaf_targetids: ints = [0, 0], leaf_weights: tensor = float16[2] {15360,15360}, n_targets: int = 1> (x0)
+}
+""")
+feeds = {'x0': np.array([[1.0]], np.float16)}
+
+options = ort.SessionOptions()
+options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+options.intra_op_num_threads = 1
+session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+outputs = session.run(None, feeds)
+print("passed")

@@ -1,0 +1,62 @@
+"""Turns a shard's recipes into examples that its targets are likely to run."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+from ...engine.example import Example
+from ...generators.scope import Form, Scope
+from ...generators.seeded import Recipe, generate
+from ...generators.strategies import families
+from .screening import Screen, rivals
+from .shard import Shard
+
+_RECHECK_INTERVAL = 8
+
+
+class Drawn(NamedTuple):
+    recipe: Recipe
+    example: Example | Exception | None
+    scope: Scope
+
+
+def is_recheck(recipe: Recipe) -> bool:
+    """Some single nodes ignore what has been learned, so that a wrong lesson does not last."""
+    return recipe.family == "node" and hash((recipe.seed, recipe.number)) % _RECHECK_INTERVAL == 0
+
+
+class Drawer:
+    def __init__(self, shard: Shard, screens: list[Screen], draws: int) -> None:
+        """With several `draws` for a recipe, the screens pick one."""
+        self._shard, self._screens, self.draws = shard, screens, draws
+
+        def avoiding(*sets: frozenset[Form]) -> Scope:
+            return replace(shard.scope, avoided=frozenset((op, 0, "") for op in shard.crowded).union(*sets))
+
+        lacking = [each.lacking for each in shard.support.values()]
+        self._for_rechecks = avoiding()
+        self._for_nodes = avoiding(frozenset.intersection(*lacking)) if lacking else self._for_rechecks
+        # One node that a target lacks wastes a whole graph for it, so the targets take turns.
+        self._for_graphs = [avoiding(*each) for each in shard.support.values()] or [self._for_rechecks]
+
+    def _scope(self, recipe: Recipe) -> Scope:
+        if families()[recipe.family].least_nodes > 1:
+            return self._for_graphs[recipe.number % len(self._for_graphs)]
+        return self._for_rechecks if is_recheck(recipe) else self._for_nodes
+
+    def draw(self, recipe: Recipe) -> Drawn:
+        shard = self._shard
+        if shard.source and recipe.family not in families():
+            try:
+                return Drawn(recipe, shard.source.draw(recipe, shard.scope), shard.scope)
+            except Exception as error:
+                return Drawn(recipe, error, shard.scope)
+        scope, recipes = self._scope(recipe), rivals(recipe, self.draws)
+        drawn = [Drawn(*pair, scope) for pair in zip(recipes, generate(recipes, scope))]
+        return max(drawn, key=self._worth) if drawn[1:] else drawn[0]
+
+    def _worth(self, drawn: Drawn) -> float:
+        if not isinstance(drawn.example, Example):
+            # A fault of opdiff must not be screened away.
+            return math.inf if drawn.example else -1
+        return sum(screen.worth(drawn.example) for screen in self._screens)
