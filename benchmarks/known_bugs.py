@@ -1,20 +1,26 @@
 """How many real bugs a run rediscovers when it is given nothing but the target.
 
-    python benchmarks/known_bugs.py FOLDER OLD_PYTHON [--time 10m] [--target T]... [--keep DIR] [flags of opdiff fuzz]
+    python benchmarks/known_bugs.py FOLDER OLD_PYTHON [--time 4m] [--seed N]... [--beside PYTHON] [--target T]...
+        [--keep DIR] [flags of opdiff fuzz]
 
 FOLDER holds reproducers in the backend-test layout, each with an about.json that names its `target`. OLD_PYTHON has
 older releases of the targets. A bug is hunted on whichever of the two environments its reproducer fails on, the old one
 first. The reproducer is reduced like any failure. A case counts if its signature or the reproducer's holds for the
 other, and if it does not fail on a release that the reproducer passes on. A run ends once all its bugs are found.
+With `--beside`, the opdiff of that Python hunts at the same time, from the same seeds.
 """
 
 import argparse
 import json
+import math
+import os
+import statistics
 import subprocess
 import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -40,7 +46,7 @@ from opdiff.harness.running.shard import Failed
 from opdiff.harness.triage.finding import pending
 
 WRONG_RESULTS = [Verdict.VALUE, Verdict.SHAPE]
-POLL_SECONDS = 5
+POLL_SECONDS = 3
 SECONDS_PER_REPRODUCER = 5
 
 
@@ -103,12 +109,13 @@ def hunts(bench: Bench, folder: Path, old_python: str, only: Sequence[str]) -> d
     return table
 
 
-def findings(flags: Sequence[str], work: Path) -> Iterator[Saved]:
+def findings(python: str, flags: Sequence[str], work: Path) -> Iterator[Saved]:
     """The cases of a run as they appear. Closing the iterator ends the run."""
     folders = ["--cases", str(work / "cases"), "--out", str(work / "out")]
-    command = [sys.executable, "-P", "-m", "opdiff.harness", "fuzz", *flags, *folders]
+    command = [python, "-P", "-m", "opdiff.harness", "fuzz", *flags, *folders]
     seen, running = set(), True
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as run:
+    blank = os.environ | {"XDG_CACHE_HOME": str(work / "cache")}
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=blank) as run:
         try:
             while running:
                 with suppress(subprocess.TimeoutExpired):
@@ -123,33 +130,50 @@ def findings(flags: Sequence[str], work: Path) -> Iterator[Saved]:
             run.terminate()
 
 
+def hunt(python: str, flags: Sequence[str], bugs: Sequence[Bug], work: Path) -> dict[Bug, float]:
+    """The seconds after which each bug had a reduced case."""
+    found, start = dict.fromkeys(bugs, math.inf), time.monotonic()
+    with Judge() as judge:
+        for saved in findings(python, flags, work):
+            seconds = time.monotonic() - start
+            found |= {bug: seconds for bug in bugs if found[bug] == math.inf and bug.is_cause_of(judge, saved)}
+            if max(found.values()) < math.inf:
+                break
+    return found
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("old_python")
-    parser.add_argument("--time", default="10m")
+    parser.add_argument("--time", default="4m")
+    parser.add_argument("--seed", action="append")
+    parser.add_argument("--beside", metavar="PYTHON")
     parser.add_argument("--target", action="append", help="only the bugs of these targets")
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the cases and reports")
     arguments, flags = parser.parse_known_args()
-    found = 0
+    pythons = {"this": sys.executable} | ({"beside": arguments.beside} if arguments.beside else {})
+    times: dict[str, list[float]] = {side: [] for side in pythons}
     with Pool(Bench(Plan(reduce_seconds=SECONDS_PER_REPRODUCER))) as pool, TemporaryDirectory() as temporary:
-        judge, table = pool.bench.judge, hunts(pool.bench, arguments.folder, arguments.old_python, arguments.target)
+        table = hunts(pool.bench, arguments.folder, arguments.old_python, arguments.target)
+        for bug in table.pop("", ()):
+            print(f"{bug.reproducer.folder.name}: DOES NOT FAIL")
         for target, bugs in table.items():
-            work = (arguments.keep or Path(temporary)) / (target.split("@")[0] + "-old" * ("@" in target))
-            for bug in bugs if target else ():
+            for bug in bugs:
                 bug.reduce(pool, target)
-            missing, start = list(bugs), time.monotonic()
-            for saved in findings(["--target", target, "--time", arguments.time, *flags], work) if target else ():
-                for bug in [each for each in missing if each.is_cause_of(judge, saved)]:
-                    missing.remove(bug)
-                    seconds = time.monotonic() - start
-                    print(f"{bug.reproducer.folder.name}: {saved.folder.name} after {seconds:.0f} s", flush=True)
-                if not missing:
-                    break
-            for bug in missing:
-                print(f"{bug.reproducer.folder.name}: {'MISSED' if target else 'DOES NOT FAIL'}", flush=True)
-            found += len(bugs) - len(missing)
-    print(f"rediscovered {found} of {sum(map(len, table.values()))}")
+            for seed in arguments.seed or ["1"]:
+                work = (arguments.keep or Path(temporary)) / f"{target.split('@')[0]}{'-old' * ('@' in target)}-{seed}"
+                own = ["--target", target, "--time", arguments.time, "--seed", seed, *flags]
+                with ThreadPoolExecutor() as threads:
+                    runs = {side: threads.submit(hunt, each, own, bugs, work / side) for side, each in pythons.items()}
+                for bug in bugs:
+                    for side, run in runs.items():
+                        times[side].append(run.result()[bug])
+                    seconds = ", ".join(f"{side} {each[-1]:.0f} s" for side, each in times.items())
+                    print(f"{bug.reproducer.folder.name}, seed {seed}: {seconds}", flush=True)
+    for side, seconds in times.items():
+        count = sum(each < math.inf for each in seconds)
+        print(f"{side}: rediscovered {count} of {len(seconds)}, in a median of {statistics.median(seconds):.0f} s")
 
 
 if __name__ == "__main__":

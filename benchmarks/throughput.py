@@ -13,6 +13,7 @@ import subprocess
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 os.environ.update(ORT_DISABLE_TELEMETRY="1", OPENBLAS_NUM_THREADS="1")
 
@@ -20,16 +21,20 @@ import psutil
 
 from opdiff.engine.example import Example
 from opdiff.generators.scope import Scope
-from opdiff.generators.seeded import generate
+from opdiff.harness.baseline.known import Known
 from opdiff.harness.judging.judge import Judge
+from opdiff.harness.judging.verdicts import PASSED, Judgement
+from opdiff.harness.running.bench import Bench
+from opdiff.harness.running.explorer import explore
 from opdiff.harness.running.plan import Plan
 from opdiff.harness.running.schedule import Schedule
-from opdiff.harness.triage.sharpening import node_by_node
+from opdiff.harness.running.shard import Lessons, Shard
+from opdiff.harness.running.support import Support
 from opdiff.oracles import wire
 from opdiff.oracles.adapters import onnxruntime_
 
 TARGET = "onnxruntime"
-BATCH = 32
+BATCH = 500
 
 
 def cpu_seconds() -> float:
@@ -38,24 +43,32 @@ def cpu_seconds() -> float:
     return sum(sum(process.cpu_times()[:4]) for process in processes)
 
 
-def fuzz(judge: Judge, family: str, first: int, count: int) -> tuple[float, list[Example]]:
-    """The CPU time, and the examples that did not kill onnxruntime. Reducing a failure is no part of a verdict."""
-    scope = Scope(max_opset=judge.worker(TARGET).max_opset)
-    schedule = Schedule(Plan(families=[family], examples=first + count), scope)
-    examples = []
-    start = cpu_seconds()
-    for number in range(first, first + count, BATCH):
-        for example in generate(schedule.recipes(number, BATCH), scope):
-            if isinstance(example, Example):
-                verdict = judge.verdict(TARGET, example).verdict
-                if family == "graph" and verdict in ("pass", "inconclusive"):
-                    any(node_by_node(judge, TARGET, example))
-                examples += [example] * (verdict not in ("crash", "timeout"))
-    return cpu_seconds() - start, examples
+class Spy(Judge):
+    """It keeps the examples that got a verdict, and calls each failure a pass: triage is no part of a verdict."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.seen: dict[Example, str] = {}
+
+    def verdict(self, name: str, example: Example, *more: Any, **options: Any) -> Judgement:
+        judgement = super().verdict(name, example, *more, **options)
+        self.seen[example] = judgement.verdict
+        return PASSED if judgement.verdict.is_finding else judgement
 
 
-def distinct(examples: list[Example]) -> list[Example]:
-    return list({(each.serialized, wire.pack(each.steps)): each for each in examples}.values())
+def fuzz(bench: Bench, plan: Plan, count: int, support: Support | None = None) -> tuple[float, dict[Example, str]]:
+    """The CPU time, and each distinct example with its verdict. With `support`, it draws as a timed run does."""
+    bench.plan, bench.judge.seen = plan, {}
+    scope = Scope(max_opset=bench.judge.worker(TARGET).max_opset)
+    schedule, start = Schedule(plan, scope), cpu_seconds()
+    for first in range(0, count, BATCH):
+        lessons = {TARGET: Lessons(support.lacking, support.faulty)} if support else {}
+        explored = explore(bench, Shard(scope, [TARGET], Known(), schedule.recipes(first, BATCH), support=lessons))
+        if support:
+            support.learn(explored.support[TARGET])
+    seconds = cpu_seconds() - start
+    distinct = {(each.serialized, wire.pack(each.steps)): each for each in bench.judge.seen}
+    return seconds, {each: bench.judge.seen[each] for each in distinct.values()}
 
 
 def bare(examples: list[Example]) -> float:
@@ -68,23 +81,34 @@ def bare(examples: list[Example]) -> float:
     return time.process_time() - start
 
 
+def compare_nodes(bench: Bench, ops: list[str], count: int) -> None:
+    seconds, verdicts = fuzz(bench, Plan(families=["node"], ops=ops, examples=count), count)
+    examples = [each for each, verdict in verdicts.items() if verdict not in ("crash", "timeout")]
+    bare(examples[:200])
+    baseline, models = bare(examples), len({each.serialized for each in examples})
+    print(
+        f"{', '.join(ops) or 'all operators'}: {len(examples)} examples of {models} models, "
+        f"{len(examples) / seconds:.0f} per CPU-second; bare onnxruntime {len(examples) / baseline:.0f}; "
+        f"opdiff costs {seconds / baseline:.1f}×"
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--examples", type=int, default=4000)
+    parser.add_argument("--examples", type=int, default=20000)
     parser.add_argument("--nnsmith", metavar="PYTHON")
     arguments = parser.parse_args()
     onnxruntime_.ort.set_default_logger_severity(4)
-    with Judge() as judge:
-        fuzz(judge, "node", 10**6, 640)
-        seconds, nodes = fuzz(judge, "node", 0, arguments.examples)
-        graph_seconds, graphs = fuzz(judge, "graph", 0, arguments.examples // 4)
-    nodes, graphs = distinct(nodes), distinct(graphs)
-    bare(nodes[:200])
-    baseline = bare(nodes)
-    print(f"single nodes: {len(nodes)} distinct, {len(nodes) / seconds:.0f} per CPU-second")
-    print(f"bare onnxruntime: {len(nodes) / baseline:.0f} per CPU-second; opdiff costs {seconds / baseline:.1f}×")
-    pace = sum(len(each.model.graph.nodes) for each in graphs) / graph_seconds
-    print(f"graphs: {len(graphs)} distinct, {pace:.0f} nodes per CPU-second")
+    bench, support = Bench(Plan()), Support()
+    with Spy() as bench.judge:
+        # This also warms the caches, as the first half minute of a run does.
+        fuzz(bench, Plan(families=["node"], seed=1), arguments.examples // 2, support)
+        compare_nodes(bench, [], arguments.examples)
+        compare_nodes(bench, ["Add", "MatMul", "Softmax"], arguments.examples // 4)
+        seconds, graphs = fuzz(bench, Plan(families=["graph"]), arguments.examples // 10, support)
+    pace = sum(len(each.model.graph.nodes) for each in graphs) / seconds
+    refused = sum(verdict == "unsupported" for verdict in graphs.values()) / len(graphs)
+    print(f"graphs: {len(graphs)} distinct, {refused:.1%} unsupported, {pace:.0f} nodes per CPU-second")
     if arguments.nnsmith:
         command = [arguments.nnsmith, str(Path(__file__).with_name("nnsmith_pace.py"))]
         theirs = json.loads(subprocess.run(command, capture_output=True, check=True).stdout.splitlines()[-1])

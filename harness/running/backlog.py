@@ -7,6 +7,7 @@ from ..judging.verdicts import Verdict
 from ..triage.causes import Finding
 
 _CROWDED = 3
+_QUICK_SECONDS = 0.3
 _MOST_OF_A_KIND = 8
 _MOST_SECONDS_OWED = 120.0
 """For each job."""
@@ -21,7 +22,10 @@ def _handicap(record: Finding) -> float:
     """A silently wrong result matters most, and a plain example is both likelier in practice and quicker to reduce."""
     seen = record.case.signature
     is_mild, is_dear = seen.verdict == Verdict.ERROR or seen.slight, seen.verdict == Verdict.TIMEOUT
-    return 0.5 * is_mild + 1.5 * (record.failure.inherited + is_dear) + min(len(seen.triggers[0]) / 40, 0.5)
+    is_empty = any(each.feature == "an empty input" for each in seen.triggers[0])
+    return (
+        0.5 * (is_mild + is_empty) + 1.5 * (record.failure.inherited + is_dear) + min(len(seen.triggers[0]) / 40, 0.5)
+    )
 
 
 class Backlog:
@@ -30,7 +34,7 @@ class Backlog:
         self._taken: dict[str, Finding] = {}
         self._followed: Counter[Hashable] = Counter()
         self._settled = 0
-        self.reducing_seconds = 0.0
+        self.reducing_seconds = self._isolating_seconds = 0.0
 
     def __iter__(self) -> Iterator[Finding]:
         return iter(list(self._waiting.values()))
@@ -47,18 +51,21 @@ class Backlog:
         self._waiting.pop(record.case.name, None)
         self._taken.pop(record.case.name, None)
         self._settled += record.isolated
+        if seconds and not record.isolated:
+            self._isolating_seconds += (seconds - self._isolating_seconds) / 4
         self.reducing_seconds += seconds * record.isolated
 
     def put_back(self) -> None:
         self._waiting, self._taken = self._taken | self._waiting, {}
 
     def take(self, *, may_reduce: bool = True) -> Finding | None:
-        """Isolating is quick, and mostly shows that a failure is known, so it never waits. Nor does a crowded kind."""
+        """Isolating mostly shows that a failure is known, so it never waits if it is quick. Nor does a crowded kind."""
         counts, busy = Counter(map(_kind, self)), {_kind(each) for each in self._taken.values() if each.isolated}
 
         def rank(record: Finding) -> tuple[bool, bool, float]:
             kind = _kind(record)
-            return record.isolated, counts[kind] < _CROWDED, self._followed[kind] + _handicap(record)
+            is_dear = record.isolated or self._isolating_seconds > _QUICK_SECONDS
+            return is_dear, counts[kind] < _CROWDED, self._followed[kind] + _handicap(record) + (not record.isolated)
 
         # The case that another job is making may explain the rest of its kind.
         record = min((each for each in self if not each.isolated or _kind(each) not in busy), key=rank, default=None)

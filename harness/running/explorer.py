@@ -25,11 +25,11 @@ from .screening import draws_worth
 from .shard import Cell, Explored, Failed, Shard, cell_of
 from .support import Outcome
 
-PACKED_AT_ONCE = 96
+PACKED_AT_ONCE = 160
 _ANNOUNCED = 8
 """How many examples a target that batches hears of at once."""
 _KEEPING_PACE = 3
-_UNPACKED_INTERVAL = 8
+_UNPACKED_INTERVAL = 16
 """A pack changes what an optimizer sees, so some examples stay alone."""
 
 

@@ -23,8 +23,8 @@ from ..reducing.edits.drafts import vetted, with_node
 from ..reducing.search import SHRINKING, Test, candidates
 from ..reducing.trial import Trial
 
-_SAMPLES = 160
-_BATCH = 32
+_SAMPLES, _ENOUGH = 160, 40
+_BATCH = 16
 _EVIDENCE = 3
 _FAILING_SHARE = 0.75
 
@@ -119,7 +119,7 @@ def _needed_form(trial: Trial, budget: Budget) -> Traits:
     return frozenset(needed)
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=64)
 def _drawn(family: str, op: str, first: int) -> list[tuple[Example, Profile]]:
     recipes = [Recipe(family, op, 0, number) for number in range(first, first + _BATCH)]
     return [(each, profile(each)) for each in generate(recipes, Scope(max_nodes=1)) if isinstance(each, Example)]
@@ -134,7 +134,7 @@ def samples_of(failure: Failure, reach: Signature, budget: Budget) -> dict[Examp
     drawing = budget.within(budget.left / 2)
     families = ("empty", "node") if any(each.feature == "an empty input" for each in own) else ("node",)
     for first, family in product(range(0, _SAMPLES, _BATCH), families):
-        for example, found in _drawn(family, op, first) if not drawing.is_spent else ():
+        for example, found in _drawn(family, op, first) if len(samples) < _ENOUGH and not drawing.is_spent else ():
             # Without elements there is nothing to get wrong, so these would count against any wider trigger.
             is_idle = (
                 any(each.feature == "an empty output" for each in found.traits - own) and not failure.symptom.message
