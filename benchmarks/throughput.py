@@ -63,9 +63,11 @@ def fuzz(bench: Bench, plan: Plan, count: int, support: Support | None = None) -
     schedule, start = Schedule(plan, scope), cpu_seconds()
     for first in range(0, count, BATCH):
         lessons = {TARGET: Lessons(support.lacking, support.faulty)} if support else {}
-        explored = explore(bench, Shard(scope, [TARGET], Known(), schedule.recipes(first, BATCH), support=lessons))
-        if support:
-            support.learn(explored.support[TARGET])
+        recipes = schedule.recipes(first, BATCH)
+        while recipes:
+            explored = explore(bench, Shard(scope, [TARGET], Known(), recipes, support=lessons))
+            recipes = explored.unfinished
+            (support or Support()).learn(explored.support[TARGET])
     seconds = cpu_seconds() - start
     distinct = {(each.serialized, wire.pack(each.steps)): each for each in bench.judge.seen}
     return seconds, {each: bench.judge.seen[each] for each in distinct.values()}

@@ -1,5 +1,6 @@
 """The random choices that generators make. Each is one Hypothesis draw that shrinks toward the plainest answer."""
 
+import threading
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import TypeAlias, TypeVar
@@ -14,11 +15,18 @@ _WIDTHS = (7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 127, 128, 129)
 _LONG_EDGES = (256, 384, 512, 768, 1024, 1024, 2048, 3072, 4096, 4096, 16384, 65536, 65536, 98304)
 _MOST_IN_LONG_DIMS = 2**19
 _SMALL_DIMS = (1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6)
+_SPREAD = 0x9E3779B97F4A7C15F39CC0605CEDC835
+_PCG64 = {"bit_generator": "PCG64", "has_uint32": 0, "uinteger": 0}
 _RANKS = (0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5)
 
 
 Pick: TypeAlias = Callable[[int], int]
 """Gives a whole number from 0 up to, and not including, its argument. Every choice is made through one."""
+
+
+@cache
+def _shared_rng(thread: int) -> np.random.Generator:
+    return np.random.Generator(np.random.PCG64())
 
 
 @cache
@@ -32,7 +40,7 @@ def drawing(draw: st.DrawFn) -> Pick:
 
 class Draws:
     def __init__(self, pick: Pick) -> None:
-        self._pick = pick
+        self._pick, self._rng = pick, _shared_rng(threading.get_ident())
         # Decided once per example: were any dim free to be 0, nine examples in ten would be empty.
         self.empty = False
         self.longs = 0
@@ -69,8 +77,11 @@ class Draws:
         return [left.pop(self.integer(0, len(left) - 1)) for _ in items]
 
     def rng(self) -> np.random.Generator:
-        """For bulk contents, which would be slow to draw one by one."""
-        return np.random.Generator(np.random.PCG64(self.integer(0, 2**24 - 1)))
+        """For bulk contents, which would be slow to draw one by one. Each call starts the one generator afresh."""
+        state = (self.integer(0, 2**24 - 1) + 1) * _SPREAD % 2**128
+        # Seeding a new generator costs more than filling a small tensor.
+        self._rng.bit_generator.state = _PCG64 | {"state": {"state": state, "inc": _SPREAD}}
+        return self._rng
 
     def dim(self, *, zero: bool = True) -> int:
         """A small length. It is 0 only in an empty example, and never unless `zero`."""

@@ -16,6 +16,10 @@ from ..sliding import image, steps, window
 def pool_attributes(g: Builder, x: Ref) -> dict[str, Any]:
     kernel, attributes = window(g, x.shape[2:], wide_pads=0.04)
     attributes |= {"kernel_shape": kernel, "ceil_mode": g.flag() if g.has("ceil_mode") else None}
+    if attributes["ceil_mode"] and attributes["strides"] and g.chance(0.3):
+        # Rounding up lets the only window be longer than the image.
+        axis = g.integer(0, len(kernel) - 1)
+        kernel[axis] = x.shape[2 + axis] + g.integer(0, attributes["strides"][axis] - 1)
     if 0 in x.shape[2:]:
         # Any other padding of an empty image gives windows of padding alone.
         attributes |= {"auto_pad": g.choice(SAME), "pads": None}

@@ -143,7 +143,8 @@ def clamp_before_quantizing(p: Idiom) -> Ref:
 
 def _quantized_weights(p: Idiom, shape: tuple[int, ...], axis: int) -> tuple[Ref, Array]:
     g = p.g
-    dtype, each = g.choice((INT8, UINT8)), (shape[axis],) if g.opset >= 13 and g.chance(0.35) else ()
+    axis = g.axis(len(shape)) if g.chance(0.3) else axis
+    dtype, each = g.choice((INT8, UINT8)), (shape[axis],) if g.opset >= 13 and g.chance() else ()
     scale, zero_point = scales(g, p.dtype, each, 0.01), np.full(each, zero_points(g, dtype, ()))
     # Seven bits leave room in the 16-bit sums of pairs that x86 kernels take.
     weights = codes(g, dtype, shape) // dtype.type(g.choice((2, 2, 1)))
@@ -163,7 +164,7 @@ def quantized_layer(p: Idiom) -> Ref:
         shape, axis, named = shape[::-1], 0, {"transB": 1}
     weights, scale = (p.weights(shape, "unit"), None) if g.chance(0.15) else _quantized_weights(p, shape, axis)
     bias: list[Any] = [p.weights((maps,))] if op != "MatMul" and g.chance(0.7) else []
-    if bias and scale is not None and g.chance(0.7):
+    if bias and scale is not None and scale.size in (1, maps) and g.chance(0.7):
         levels = g.rng().integers(-3000, 3000, maps).astype(INT32)
         bias = [p.add(_DQ, levels, np.asarray(scale * grid.scale), axis=0 if scale.ndim else None)]
     y = p.add(op, x, weights, *bias, **named)

@@ -67,6 +67,9 @@ def _compare_tensors(expected: Tensor, actual: Array) -> Judgement:
         return _compare_in_blocks(expected, actual)
     radius = np.zeros(()) if expected.final_radius is None else expected.final_radius
     with np.errstate(all="ignore"):
+        is_near = expected.is_float and (np.abs(actual.astype(FLOAT64) - expected.value) <= radius).all()
+        if is_near and actual.size and radius.min() < np.inf:
+            return PASSED
         distance = distances(expected.value, actual, dtype, radius)
         # A NaN radius is open too.
         wrong = distance > radius

@@ -65,7 +65,8 @@ class Backlog:
         def rank(record: Finding) -> tuple[bool, bool, float]:
             kind = _kind(record)
             is_dear = record.isolated or self._isolating_seconds > _QUICK_SECONDS
-            return is_dear, counts[kind] < _CROWDED, self._followed[kind] + _handicap(record) + (not record.isolated)
+            is_urgent = counts[kind] >= _CROWDED and not record.failure.inherited
+            return is_dear, not is_urgent, self._followed[kind] + _handicap(record) + (not record.isolated)
 
         # The case that another job is making may explain the rest of its kind.
         record = min((each for each in self if not each.isolated or _kind(each) not in busy), key=rank, default=None)

@@ -31,17 +31,20 @@ class Drawer:
         self._shard, self._screens, self.draws = shard, screens, draws
 
         def avoiding(*sets: frozenset[Form]) -> Scope:
-            return replace(shard.scope, avoided=frozenset((op, 0, "") for op in shard.crowded).union(*sets))
+            return replace(shard.scope, avoided=frozenset().union(*sets))
 
-        lacking = [each.lacking for each in shard.support.values()]
-        self._for_rechecks = avoiding()
-        self._for_nodes = avoiding(frozenset.intersection(*lacking)) if lacking else self._for_rechecks
+        crowded = frozenset((op, 0, "") for op in shard.crowded)
+        lacking = [each.lacking for each in shard.support.values()] or [frozenset()]
+        self._for_rechecks, self._for_nodes = avoiding(crowded), avoiding(crowded, frozenset.intersection(*lacking))
         # One node that a target lacks wastes a whole graph for it, so the targets take turns.
-        self._for_graphs = [avoiding(*each) for each in shard.support.values()] or [self._for_rechecks]
+        self._for_graphs = [avoiding(crowded, *each) for each in shard.support.values()] or [self._for_rechecks]
+        self._for_patterns = list(map(avoiding, lacking))
 
     def _scope(self, recipe: Recipe) -> Scope:
         if families()[recipe.family].least_nodes > 1:
-            return self._for_graphs[recipe.number % len(self._for_graphs)]
+            # An idiom cannot do without its operators, and gives them only usual operands.
+            scopes = self._for_patterns if recipe.family == "pattern" else self._for_graphs
+            return scopes[recipe.number % len(scopes)]
         return self._for_rechecks if is_recheck(recipe) else self._for_nodes
 
     def draw(self, recipe: Recipe) -> Drawn:

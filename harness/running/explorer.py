@@ -1,5 +1,6 @@
 """Works through a shard: generates, runs and judges examples."""
 
+import re
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -68,10 +69,14 @@ class _Explorer:
         first = self.left[0]
         return next((at for at, each in enumerate(self.left[1:], 1) if each[:4] != first[:4]), len(self.left))
 
+    def _draw(self, recipe: Recipe) -> Drawn:
+        start, drawn = time.monotonic(), self.drawer.draw(recipe)
+        self.tally.spent[""] += (seconds := time.monotonic() - start)
+        self.result.arms[recipe.family, recipe.focus].seconds += seconds
+        return drawn
+
     def take_batch(self) -> None:
-        start, recipes = time.monotonic(), self.left[: self._batch_size()]
-        batch = list(map(self.drawer.draw, recipes))
-        self.tally.spent[""] += time.monotonic() - start
+        batch = list(map(self._draw, self.left[: self._batch_size()]))
         cells = {
             each.example: [cell_of(each.example, node) for node in each.example.model.graph.nodes]
             for each in batch
@@ -181,6 +186,10 @@ class _Explorer:
                 return judgement
             self._foreseen[name].doubt(example)
         judgement = self.judge.verdict(name, example, again=bool(answer))
+        if judgement.verdict == Verdict.UNSUPPORTED and len(nodes := example.model.graph.nodes) > 1:
+            words = set(re.findall(r"\w+", judgement.detail))
+            named = {cell_of(example, node)[:3] for node in nodes if bare(node.op) in words}
+            self.result.support[name].update((form, "refused") for form in named if len(named) == 1)
         if name in self._foreseen:
             self.judge.foresight(name).note(example, self.judge.answer(name, example))
         return judgement

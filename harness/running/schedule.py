@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ...engine.ir.graph import bare
+from ...engine.ir.graph import bare, domain_of
 from ...generators.scope import Scope
 from ...generators.seeded import Recipe
 from ...generators.strategies import families
@@ -17,13 +17,15 @@ from .shard import Arm, ArmResult, Cell, Source
 _FINDING_WORTH = 20
 _MEMORY = 0.97
 """What is left of an arm's past after each further example of it."""
+_RARELY_USED = 0.5
+"""The weight of an operator outside the default domain."""
 _RETRIES = 30
 _SETS_OF_CONTENTS, _BEFORE_ENCORES, _SHORT_RUN = 5, 4, 400
 _WITH_ENCORES = 0.3
 """The share of a timed run's single nodes that get them."""
 _SHARE_OF_A_SOURCE = 16
-_CHEAP_SECONDS = 0.03
-"""Families whose examples cost more than this, and than single nodes, share time, rather than turns."""
+_CHEAP_NODES = 3
+"""Families whose examples cost more than so many single nodes share time, rather than turns."""
 
 
 @dataclass
@@ -71,7 +73,7 @@ class Schedule:
         ]
         self._records = {(name, op): _Record() for name, ops in self._focuses.items() for op in ops}
         self._parts = {
-            (name, op): self._shares[name] * ops.count(op) / len(ops)
+            (name, op): self._shares[name] * ops.count(op) / len(ops) * (_RARELY_USED if domain_of(op) else 1.0)
             for name, ops in self._focuses.items()
             for op in ops
         }
@@ -123,7 +125,7 @@ class Schedule:
     def _thrift(self) -> dict[str, float]:
         """By family, from 0 to 1. A target that compiles takes ten times as long for a graph as for a node."""
         costs = {name: self._seconds[name] / max(self._examples[name], 1) for name in self._focuses}
-        cheap = max(costs.get("node", 0.0), _CHEAP_SECONDS)
+        cheap = _CHEAP_NODES * max(costs.get("node", 0.0), 0.002)
         return {name: self._bearing[name] * cheap / max(cost, cheap) for name, cost in costs.items()}
 
     def _is_barren(self, number: int, thrift: Mapping[str, float]) -> bool:

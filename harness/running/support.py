@@ -30,7 +30,7 @@ class Support:
         self._sums: defaultdict[Form, Counter[Outcome]] = defaultdict(Counter)
         self.lacking: frozenset[Form] = frozenset()
         self.faulty: frozenset[Form] = frozenset()
-        """Those that mostly fail. In a graph they would only stand in front of other bugs."""
+        """Those that mostly fail, or are mostly refused. In a graph they would only stand in front of other bugs."""
 
     def learn(self, seen: Mapping[tuple[Form, Outcome], int]) -> None:
         self._seen.update(seen)
@@ -42,7 +42,7 @@ class Support:
                 self._sums[each][outcome] += count if each[0] else min(count, 1)
         sums = {form: self._sums[form] for form in touched}
         lacking = {f for f, n in sums.items() if n["refused"] >= touched[f] and not n["passed"] + n["failed"]}
-        faulty = {f for f, n in sums.items() if f[0] and n["failed"] >= max(touched[f], n["passed"])}
+        faulty = {f for f, n in sums.items() if all(f) and n["failed"] + n["refused"] >= max(touched[f], n["passed"])}
         self.lacking = self.lacking.difference(touched) | lacking
         self.faulty = self.faulty.difference(touched) | faulty
 

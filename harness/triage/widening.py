@@ -130,7 +130,7 @@ def samples_of(failure: Failure, reach: Signature, budget: Budget) -> dict[Examp
     [op, *others] = reach.ops
     if others or op not in GENERATORS.ops() or failure.example.undefined:
         return {}
-    samples, own = {}, failure.profile.traits
+    samples, own = dict[Example, Traits](), failure.profile.traits
     drawing = budget.within(budget.left / 2)
     families = ("empty", "node") if any(each.feature == "an empty input" for each in own) else ("node",)
     for first, family in product(range(0, _SAMPLES, _BATCH), families):

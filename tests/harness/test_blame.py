@@ -89,3 +89,15 @@ def test_oracles_outside_a_set_of_answers_agree_only_on_the_same_value(monkeypat
         monkeypatch.setitem(ANSWERS, name, Answer([[np.float32([y])]]))
     greatest = example("(float[1] a, float[1] b) => (float[1] y) { y = Max(a, b) }", a=[1], b=[np.nan])
     assert dissenters(Scripted({PLAIN: "first", "torch": "second", "onnx-reference": "lacking"}), greatest) == agreeing
+
+
+@pytest.mark.parametrize(
+    ("own", "is_shared"),
+    [("ERROR_CODE: 1, T *f() axis is out of range", True), ("ERROR_CODE: 1, no memory left", False)],
+)
+def test_a_port_shares_an_error_that_ends_in_the_same_words(own, is_shared, monkeypatch):
+    monkeypatch.setitem(ANSWERS, "native", Answer(failure="error", message="Fail: T* f() axis is out of range"))
+    monkeypatch.setitem(ANSWERS, "ported", Answer(failure="error", message=own))
+    judge, web = Scripted({PLAIN: "native", "onnxruntime-web": "ported"}), "onnxruntime-web"
+    [cause] = Triage(judge, [web], Known()).at_first_sight(Failure(web, NEG, judge.verdict(web, NEG)), None, print)
+    assert cause.case.target == (PLAIN if is_shared else web)

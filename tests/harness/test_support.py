@@ -1,0 +1,61 @@
+"""A timed run learns what a target lacks, and draws inside the rest."""
+
+import numpy as np
+import pytest
+
+from opdiff.engine.ir.graph import element_type
+from opdiff.engine.numerics.tensor import type_of
+from opdiff.generators.scope import Scope, is_among
+from opdiff.generators.seeded import Recipe
+from opdiff.harness.baseline.known import Known
+from opdiff.harness.running.drawing import Drawer
+from opdiff.harness.running.shard import Lessons, Shard
+from opdiff.harness.running.support import Support
+
+ERF = ("Erf", 13, "float64")
+
+
+def learned(*rows):
+    support = Support()
+    for form, outcome, count in rows:
+        support.learn({(form, outcome): count})
+    return support
+
+
+def test_refusals_rule_a_form_out_until_it_runs_once():
+    assert not learned((ERF, "refused", 1)).lacking
+    support = learned((ERF, "refused", 2))
+    assert is_among(ERF, support.lacking) and not is_among(("Erf", 13, "float32"), support.lacking)
+    support.learn({(ERF, "failed"): 1})
+    assert not support.lacking
+
+
+def test_a_dtype_is_ruled_out_by_many_operators_and_not_by_one():
+    other = ("Sin", 7, "bfloat16")
+    assert not is_among(other, learned((("Erf", 13, "bfloat16"), "refused", 50)).lacking)
+    assert is_among(other, learned(*(((f"Op{n}", 1, "bfloat16"), "refused", 1) for n in range(8))).lacking)
+
+
+@pytest.mark.parametrize("spoilt", [None, b"", b"[[1]]", b'{"a": 1}', b"\xff"])
+def test_it_is_remembered_and_a_spoilt_file_is_only_forgotten(tmp_path, spoilt):
+    learned((ERF, "refused", 2)).remember(path := tmp_path / "new" / "file.json")
+    if spoilt is not None:
+        path.write_bytes(spoilt)
+    (support := Support()).recall(path)
+    assert is_among(ERF, support.lacking) == (spoilt is None)
+
+
+def test_graphs_keep_clear_of_it_and_a_few_single_nodes_try_again():
+    lacking = frozenset([("", 0, "float32"), ("Add", 0, "")])
+    drawer = Drawer(Shard(Scope(), ["t"], Known(), [], support={"t": Lessons(lacking, frozenset())}), [], 1)
+
+    def drawn(family):
+        return list(filter(None, (drawer.draw(Recipe(family, "Neg", 0, n)).example for n in range(120))))
+
+    def has_float32(example):
+        operands = (node.inputs[0] for node in example.model.graph.nodes if node.op == "Neg")
+        return any(element_type(type_of(example.values[0][name])).dtype == np.float32 for name in operands)
+
+    graphs = drawn("graph")
+    assert len(graphs) > 100 and not any("Add" in each.model.ops or has_float32(each) for each in graphs)
+    assert 0 < sum(map(has_float32, drawn("node"))) < 15
