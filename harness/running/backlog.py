@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterator
 
+from ...engine.ir.graph import domain_of
 from ..judging.verdicts import Verdict
 from ..triage.causes import Finding
 
@@ -22,10 +23,9 @@ def _handicap(record: Finding) -> float:
     """A silently wrong result matters most, and a plain example is both likelier in practice and quicker to reduce."""
     seen = record.case.signature
     is_mild, is_dear = seen.verdict == Verdict.ERROR or seen.slight, seen.verdict == Verdict.TIMEOUT
-    is_empty = any(each.feature == "an empty input" for each in seen.triggers[0])
-    return (
-        0.5 * (is_mild + is_empty) + 1.5 * (record.failure.inherited + is_dear) + min(len(seen.triggers[0]) / 40, 0.5)
-    )
+    is_rare = any(each.feature == "an empty input" for each in seen.triggers[0]) + any(map(domain_of, seen.ops))
+    intricacy = min(len(seen.triggers[0]) / 40, 0.5)
+    return 0.5 * (is_mild + is_rare) + 1.5 * (record.failure.inherited + is_dear) + intricacy
 
 
 class Backlog:

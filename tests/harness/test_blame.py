@@ -34,6 +34,9 @@ class Scripted(Judge):
     def is_too_large(self, name, example):
         return False
 
+    def call(self, name, function, *arguments):
+        return None
+
     def ask(self, name, example, timeout=None, reuse=False):
         return ANSWERS[self.script[name]]
 

@@ -70,7 +70,10 @@ class Erratic(Judge):
     def restart(self, name, history=()):
         pass
 
-    def ask(self, name, example, timeout=None, reuse=False):
+    def call(self, name, function, *arguments):
+        return None
+
+    def ask(self, name, example, timeout=None, reuse=False, **more):
         self.check_time()
         self.calls += 1
         try:

@@ -70,7 +70,7 @@ def explored(project, monkeypatch):
 
 
 NODES = [Recipe("node", OPS[number % 3], 0, number) for number in range(60)]
-ENCORES = [Recipe("node", "Floor", 0, number, encore) for number in range(4) for encore in range(1, 6)]
+ENCORES = [Recipe("node", "Floor", 0, number, encore) for number in range(12) for encore in range(1, 6)]
 
 
 def test_a_slow_target_loads_far_fewer_models_than_it_judges(explored):
@@ -94,9 +94,9 @@ def test_a_failure_of_a_pack_alone_is_not_lost(explored, function):
 
 
 def test_encores_share_a_load_and_a_failure_of_their_row_alone_is_not_lost(explored):
-    count, failures, loads = explored("right", ENCORES, examples=20)
-    assert (count, failures) == (20, []) and len(loads) < 13
-    assert {len(each.steps) for each in explored("spoils_later_runs", ENCORES, examples=20)[1]} == {5}
+    count, failures, loads = explored("right", ENCORES, examples=60)
+    assert (count, failures) == (60, []) and len(loads) < 45
+    assert {len(each.steps) for each in explored("spoils_later_runs", ENCORES, examples=60)[1]} == {5}
 
 
 def test_a_pack_is_a_valid_model_that_gives_each_member_its_own_answer():

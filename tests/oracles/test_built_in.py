@@ -77,6 +77,7 @@ def test_runs_a_model_and_tells_what_it_lacks_from_an_error(name, judge, subtrac
     worker, feeds = judge.worker(name), [{"x": np.ones(1, np.float32)}]
     assert worker.run(with_unknown_operator(), feeds, 600).failure == "unsupported"
     clash = model("(float[1, 2] x) => (float[1, 1] y) <float[3, 1] c = {1, 2, 3}> { y = MatMul(x, c) }")
+    del clash.opset_import[1]
     assert worker.run(clash.SerializeToString(), [{"x": np.ones((1, 2), np.float32)}], 600).failure == "error"
 
 

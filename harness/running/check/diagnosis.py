@@ -144,9 +144,14 @@ class Diagnosis:
         if not failed.verdict.is_finding:
             return False
         taken = len(self._removed) - len(trace.not_judged)
-        if self.cases:
+        is_alike = any(case.verdict == failed.verdict for case in self.cases.values())
+        if self.cases and not is_alike and failed.verdict.is_fatal:
+            # Taking out a node that is merely wrong may stop a crash by chance.
+            self._explain(trace.model.graph.nodes, whole)
+        elif self.cases:
             cures = [f"without {', '.join(self.prober.without)}"] * bool(self.prober.without)
             cures += [f"with {count(taken, 'node')} taken out"] * bool(taken)
+            cures = cures or ["without the nodes that are not judged"]
             self._note(f"gets the model right {' and '.join(cures)}, so that is the whole cause")
         elif failed.verdict == Verdict.ERROR and (trace.not_judged or trace.bent):
             self._note(f"refuses the whole model: {failed.detail[:300]}")

@@ -47,7 +47,8 @@ class Inspection:
         self._judge, self._tally, self._until_due = self._pool.bench.judge, Tally(), UNLIMITED.within(0)
         self._suspects: defaultdict[tuple[str, Trace], list[Suspect]] = defaultdict(list)
         self._verdicts: dict[Hashable, dict[str, Judgement]] = {}
-        self._named: set[str] = set()
+        self._cases: defaultdict[str, dict[str, Case]] = defaultdict(dict)
+        """By target: those that are found before the whole model is run."""
 
     def run(self, opened: Example, inventor: Inventor, expected: Mapping[str, Plain]) -> None:
         session, feeds = self._session, inventor.first()
@@ -125,8 +126,9 @@ class Inspection:
         return borrowed(self._judge, example, runners)
 
     def _explain(self, failure: Failure, nodes: Sequence[Node]) -> None:
-        cases = explain(self._session, self._pool, failure, nodes, lambda case: case.name not in self._named)
-        self._named.update(case.name for case in cases)
+        named = {name for cases in self._cases.values() for name in cases}
+        cases = explain(self._session, self._pool, failure, nodes, lambda case: case.name not in named)
+        self._cases[failure.target] |= {case.name: case for case in cases}
 
     def _inspect(self, piece: Example, trace: Trace, nodes: Sequence[Node], targets: Sequence[str]) -> None:
         tally, is_single = self._tally, len(nodes) == 1
@@ -190,7 +192,7 @@ class Inspection:
         self._diagnose(name, traces, seen, results)
 
     def _diagnose(self, name: str, traces: Sequence[Trace], whole: Failure, results: Sequence[OutputResult]) -> None:
-        cases: dict[str, Case] = {}
+        cases = dict(self._cases[name])
         for step, trace in enumerate(traces):
             has_failed = whole.judgement.verdict.is_finding and step == whole.judgement.step
             other = Judgement(
