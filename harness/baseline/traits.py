@@ -40,14 +40,14 @@ _EQUATION_FEATURES = {
     "with spaces": " ",
     "with a diagonal": r"([A-Za-z])[A-Za-z. ]*\1",
 }
-# Integer attributes whose values name alternatives, rather than measure something.
 _PLAIN_MODES = ("LEAF", "BRANCH_LEQ", 0)
 _TEXT_FEATURES = {
-    "empty": r"^$",
+    "empty": r"\A\Z",
     "beyond ASCII": r"[^\x00-\x7f]",
     "with a space": " ",
     "with a tab or a break": r"[\t-\r]",
 }
+# Integer attributes whose values name alternatives, rather than measure something.
 _ENUMERATIONS = ("mode", "type", "precision", "bits", "level", "output")
 
 

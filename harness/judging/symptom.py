@@ -36,6 +36,12 @@ class Symptom:
     outputs: frozenset[int] = frozenset()
     """The places of the wrong results among their node's outputs."""
 
+    def __post_init__(self) -> None:
+        # A saved message may hold the name of an operator that the engine has learned since.
+        if self.verdict == Verdict.ERROR:
+            words = (word for word in self.message.split() if word not in _operator_names())
+            object.__setattr__(self, "message", " ".join(words))
+
     @property
     def is_distinct(self) -> bool:
         """Whether its text is long enough to tell its cause from others better than sizes and dtypes can."""

@@ -19,6 +19,7 @@ from opdiff.engine.ir.dtypes import ALL, FLOAT32, INT64
 from opdiff.engine.ir.graph import Graph, Model, Node, TensorType, domain_of
 from opdiff.engine.ir.proto import to_proto
 from opdiff.engine.numerics.tensor import Tensor
+from opdiff.engine.registry import is_anticipated
 from opdiff.generators.dynamic import resized
 from opdiff.generators.nodes import GENERATORS
 from opdiff.generators.scope import Scope
@@ -220,7 +221,8 @@ def check_variants(example, rng, count=8):
         except REFUSALS:
             refused += 1
         else:
-            assert not (error := comparable and checker_error(accepted.proto)), (
+            is_bent = any(is_anticipated(node, model) for node in model.graph.nodes if not domain_of(node.op))
+            assert not (error := comparable and not is_bent and checker_error(accepted.proto)), (
                 onnx.printer.to_text(accepted.proto) + error
             )
     return refused

@@ -10,6 +10,8 @@ from opdiff.harness.baseline.known import Known
 from opdiff.harness.baseline.signature import Signature
 from opdiff.harness.judging.blame import dissenters
 from opdiff.harness.judging.judge import Judge
+from opdiff.harness.judging.symptom import Symptom, symptom
+from opdiff.harness.judging.verdicts import Judgement, Verdict
 from opdiff.harness.triage.causes import Hit
 from opdiff.harness.triage.triage import Triage
 from opdiff.oracles.process import Answer
@@ -104,3 +106,8 @@ def test_a_port_shares_an_error_that_ends_in_the_same_words(own, is_shared, monk
     judge, web = Scripted({PLAIN: "native", "onnxruntime-web": "ported"}), "onnxruntime-web"
     [cause] = Triage(judge, [web], Known()).at_first_sight(Failure(web, NEG, judge.verdict(web, NEG)), None, print)
     assert cause.case.target == (PLAIN if is_shared else web)
+
+
+def test_a_saved_message_still_matches_once_the_engine_knows_an_operator_that_it_names():
+    saved = Symptom(verdict=Verdict.ERROR, message="while running FastGelu node")
+    assert saved.covers(symptom(Judgement(Verdict.ERROR, "while running FastGelu node"), NEG))

@@ -31,7 +31,8 @@ def run_tests(project, arguments, *flags):
     for test in ElementTree.parse(project.folder / "results.xml").iter("testcase"):
         ends = [end for end in test if end.tag != "properties"]
         outcome = "xfail" if ends and ends[0].get("type") == "pytest.xfail" else ends[0].tag if ends else "passed"
-        results[test.get("name").partition("[")[2][:-1]] = outcome, ends[0].get("message") if ends else ""
+        message = "" if not ends else ends[0].text if outcome == "failure" else ends[0].get("message")
+        results[test.get("name").partition("[")[2][:-1]] = outcome, message
     return done.stdout, results
 
 
