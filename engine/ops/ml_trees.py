@@ -103,6 +103,9 @@ def _indexed_forest(attributes: Mapping[str, Any]) -> Forest:
     sets, askers = np.split(listed, np.flatnonzero(np.isnan(listed)) + 1), np.flatnonzero(modes == _MEMBER)
     require(len(sets) == len(askers) + 1 and not sets[-1].size, "each BRANCH_MEMBER needs a set that ends in NaN")
     children, members = np.where(are_leaves, ~ids, ids), dict(zip(askers.tolist(), sets))
+    entered = np.concatenate([roots, children[children >= 0]])
+    if len(np.unique(entered)) < len(entered):
+        raise Undefined("a branch that is entered from two places is not part of a tree")
     on_missing = _on_missing(attributes, len(modes))
     return Forest(
         roots, features, modes, splits, children, on_missing, members, np.arange(len(targets)), targets, weights
@@ -111,7 +114,8 @@ def _indexed_forest(attributes: Mapping[str, Any]) -> Forest:
 
 def _checked(forest: Forest, x: TensorType, targets: int | None) -> Dim:
     """Returns the number of rows."""
-    rows, features = scores.rows_and_features(x)
+    require(x.rank == 2, f"X has rank {x.rank}, but needs rank 2")
+    rows, features = x.shape
     require(
         targets and forest.targets.min() >= 0 and forest.targets.max() < targets, "a weight's target is out of range"
     )
@@ -149,7 +153,7 @@ def _reached(forest: Forest, x: Tensor) -> tuple[Array, Array]:
 
 def _votes(forest: Forest, x: Tensor, targets: int, how: str, dtype: DType) -> tuple[Tensor, Array]:
     """The score of each row and target, and whether it had no vote."""
-    reached, is_unsure = _reached(forest, scores.as_rows(x))
+    reached, is_unsure = _reached(forest, x)
     order, shape = np.argsort(forest.leaves, kind="stable"), (len(reached), targets)
     starts, ends = (np.searchsorted(forest.leaves[order], reached.ravel(), side) for side in ("left", "right"))
     counts = ends - starts
@@ -225,7 +229,6 @@ def tree_classifier(x: Tensor, **attributes: Any) -> list[Tensor]:
 def ensemble_shape(x: TensorType, **attributes: Any) -> Shape:
     require(0 <= attributes["post_transform"] < len(scores.TRANSFORMS), "post_transform is unknown")
     require(0 <= attributes["aggregate_function"] < len(AGGREGATES), "aggregate_function is unknown")
-    require(x.rank == 2, f"X has rank {x.rank}, but needs rank 2")
     for name in ("nodes_splits", "leaf_weights", "membership_values"):
         require(x.dtype is None or getattr(attributes[name], "dtype", x.dtype) == x.dtype, f"{name} needs X's type")
     return _checked(_indexed_forest(attributes), x, attributes["n_targets"]), attributes["n_targets"]

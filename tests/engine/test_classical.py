@@ -97,3 +97,17 @@ def test_maps_are_compared_by_key():
 def test_a_malformed_tree_is_refused(changes, error):
     with pytest.raises(error):
         ml("TreeEnsembleRegressor", f32([[0]]), n_targets=1, **stump(**changes))
+
+
+def test_a_tree_takes_rows_of_features():
+    with pytest.raises(InvalidModel, match="rank"):
+        ml("TreeEnsembleRegressor", f32([0]), n_targets=1, **stump())
+
+
+def test_trees_do_not_share_a_branch():
+    sides = {"nodes_truenodeids": [0], "nodes_trueleafs": [1], "nodes_falsenodeids": [0], "nodes_falseleafs": [1]}
+    branch = {"nodes_featureids": [0], "nodes_modes": np.zeros(1, np.uint8), "nodes_splits": f32([1]), **sides}
+    tree = {"version": 5, "n_targets": 1, "leaf_targetids": [0], "leaf_weights": f32([7]), **branch}
+    assert admits(ml("TreeEnsemble", f32([[0]]), tree_roots=[0], **tree), f32([[7]]))
+    with pytest.raises(Undefined):
+        ml("TreeEnsemble", f32([[0]]), tree_roots=[0, 0], **tree)

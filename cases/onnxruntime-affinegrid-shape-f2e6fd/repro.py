@@ -1,0 +1,30 @@
+import os
+import numpy as np
+import onnx
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime as ort
+
+model = onnx.parser.parse_model("""
+<
+   ir_version: 9,
+   opset_import: ["" : 20],
+   producer_name: "opdiff"
+>
+main (float16[1,3,4] x0, int64[5] x1) => (float16[1,0,0,1,3] y0) {
+   y0 = AffineGrid (x0, x1)
+}
+""")
+feeds = {
+    'x0': np.full((1, 3, 4), 1.0, np.float16),
+    'x1': np.array([1, 1, 0, 0, 1], np.int64),
+}
+
+options = ort.SessionOptions()
+options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+options.intra_op_num_threads = 1
+session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+outputs = session.run(None, feeds)
+actual = np.asarray(outputs[0])
+assert actual.shape == (1, 0, 0, 1, 3), f"the shape is {actual.shape}"
+print("passed")

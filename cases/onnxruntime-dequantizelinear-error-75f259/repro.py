@@ -1,0 +1,28 @@
+import os
+import numpy as np
+import onnx
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime as ort
+
+model = onnx.parser.parse_model("""
+<
+   ir_version: 14,
+   opset_import: ["" : 28],
+   producer_name: "opdiff"
+>
+main (int32[1] "tower/op_0:0", float16 "tower/op_1:0") => (float16[1] "tower/op_3:0") {
+   "tower/op_3:0" = DequantizeLinear <output_dtype: int = 10> ("tower/op_0:0", "tower/op_1:0")
+}
+""")
+feeds = {
+    'tower/op_0:0': np.array([1], np.int32),
+    'tower/op_1:0': np.array(1.0, np.float16),
+}
+
+options = ort.SessionOptions()
+options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+options.intra_op_num_threads = 1
+session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+outputs = session.run(None, feeds)
+print("passed")

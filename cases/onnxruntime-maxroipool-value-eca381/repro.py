@@ -1,0 +1,34 @@
+import ctypes
+import os
+import numpy as np
+import onnx
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime as ort
+
+model = onnx.parser.parse_model("""
+<
+   ir_version: 4,
+   opset_import: ["" : 9],
+   producer_name: "opdiff"
+>
+main (float[2,1,2,2] x0, float[1,5] x1) => (float[1,1,1,1] y0) {
+   y0 = MaxRoiPool <pooled_shape: ints = [1, 1]> (x0, x1)
+}
+""")
+feeds = {
+    'x0': np.array([[[[1.0, 1.0], [1.0, 1.0]]], [[[1.0, 1.0], [1.0, -np.inf]]]], np.float32),
+    'x1': np.full((1, 5), 1.0, np.float32),
+}
+
+ctypes.CDLL(None).mallopt(-6, 165)  # M_PERTURB: memory that is never written does not pass for zeros.
+options = ort.SessionOptions()
+options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+options.intra_op_num_threads = 1
+session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+outputs = session.run(None, feeds)
+actual = np.asarray(outputs[0])
+expected = np.array([[[[-np.inf]]]], np.float32)
+right = np.isclose(actual.astype(float), expected.astype(float), 0, 0, equal_nan=True)
+assert np.all(right), f"\nactual:   {actual!r}\nexpected: {expected!r}"
+print("passed")

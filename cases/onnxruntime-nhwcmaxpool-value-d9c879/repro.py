@@ -1,0 +1,31 @@
+import ctypes
+import os
+import numpy as np
+import onnx
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime as ort
+
+model = onnx.parser.parse_model("""
+<
+   ir_version: 8,
+   opset_import: ["" : 16, "com.microsoft" : 1],
+   producer_name: "opdiff"
+>
+main (int8[1,1,2,1] x0) => (int8[1,1,1,1] y0) {
+   y0 = com.microsoft.NhwcMaxPool <auto_pad: string = "SAME_LOWER", strides: ints = [1, 2], dilations: ints = [1, 2], kernel_shape: ints = [1, 2]> (x0)
+}
+""")
+feeds = {'x0': np.array([[[[1], [2]]]], np.int8)}
+
+ctypes.CDLL(None).mallopt(-6, 165)  # M_PERTURB: memory that is never written does not pass for zeros.
+options = ort.SessionOptions()
+options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+options.intra_op_num_threads = 1
+session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+outputs = session.run(None, feeds)
+actual = np.asarray(outputs[0])
+expected = np.array([[[[2]]]], np.int8)
+right = actual == expected
+assert np.all(right), f"\nactual:   {actual!r}\nexpected: {expected!r}"
+print("passed")

@@ -1,0 +1,35 @@
+import os
+import numpy as np
+import onnx
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime as ort
+
+model = onnx.parser.parse_model("""
+<
+   ir_version: 14,
+   opset_import: ["" : 28],
+   producer_name: "opdiff"
+>
+main (float x0, float[1] x1, int8[1] x2, int8[1] x3) => (float[1] y3) {
+   y0 = Mul (x0, x1)
+   y1 = MatMulInteger (x2, x3)
+   y2 = Cast <to: int = 1> (y1)
+   y3 = Mul (y2, y0)
+}
+""")
+feeds = {
+    'x0': np.array(1.0, np.float32),
+    'x1': np.array([1.0], np.float32),
+    'x2': np.array([1], np.int8),
+    'x3': np.array([1], np.int8),
+}
+
+options = ort.SessionOptions()
+options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
+options.intra_op_num_threads = 1
+session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+outputs = session.run(None, feeds)
+actual = np.asarray(outputs[0])
+assert actual.shape == (1,), f"the shape is {actual.shape}"
+print("passed")
