@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import compress, groupby
 
 from ...engine.example import Example
 from ...oracles.process import Answer
@@ -92,12 +92,15 @@ class Foresight:
         pays = self._seconds <= self._answered * self._workers.usual_seconds(self._name)
         return self.is_slow and (pays or self._requests % _TRIAL_INTERVAL == 0)
 
+    def imports(self, examples: Sequence[Example]) -> list[bool]:
+        """Most refusals come from a runtime's importer, which is quick. All pass where it cannot be asked alone."""
+        verdicts = self._workers.call(self._name, "imports", [each.serialized for each in examples])
+        return list(verdicts or [True] * len(examples))
+
     def _importable(self, examples: list[Example]) -> list[Example]:
-        """Most refusals come from a runtime's importer, which is quick."""
         if len(examples) < _LEAST_PACK:
             return []
-        verdicts = self._workers.call(self._name, "imports", [each.serialized for each in examples])
-        taken = [each for each, is_taken in zip(examples, verdicts or [True] * len(examples)) if is_taken]
+        taken = list(compress(examples, self.imports(examples)))
         self._imported = {id(each.model) for each in taken}
         return [e for e in taken if all(4 * self._refusals[op] <= self._runs[op] for op in e.model.ops)]
 

@@ -55,10 +55,14 @@ class Trial:
         return self._remembered[key]
 
     def foresee(self, examples: Iterable[Example]) -> None:
-        """Has a slow target answer in packs for examples that are about to be asked. A wrong result spoils no pack."""
+        """Has a slow target answer in packs for examples that are about to be asked."""
         judge, name, own = self.judge, self.original.target, self.original.example
-        is_steady = self._tries == 1 and self.original.judgement.verdict.is_wrong_result and self._may_pack
+        is_steady = self._tries == 1 and self._may_pack
         if not (is_steady and judge.may_pack and judge.target(name).adapter and judge.foresight(name).is_slow):
+            return
+        # A wrong result spoils no pack, and nor does an error that the importer raises, since packs leave those out.
+        verdict = self.original.judgement.verdict
+        if not (verdict.is_wrong_result or (verdict == Verdict.ERROR and not judge.foresight(name).imports([own])[0])):
             return
         unknown = [each for each in examples if _key(each) not in self._remembered and judge.scope.admits(each)]
         # The original goes along as a control: a failure that a pack changes has to be looked into alone.

@@ -47,14 +47,20 @@ class Drawer:
             return scopes[recipe.number % len(scopes)]
         return self._for_rechecks if is_recheck(recipe) else self._for_nodes
 
-    def draw(self, recipe: Recipe) -> Drawn:
+    def draw(self, recipe: Recipe, opset: int | None = None) -> Drawn:
+        """In that opset, if the recipe has an example there."""
         shard = self._shard
         if shard.source and recipe.family not in families():
             try:
                 return Drawn(recipe, shard.source.draw(recipe, shard.scope), shard.scope)
             except Exception as error:
                 return Drawn(recipe, error, shard.scope)
-        scope, recipes = self._scope(recipe), rivals(recipe, self.draws)
+        scope = self._scope(recipe)
+        pinned = self._best(recipe, replace(scope, min_opset=opset, max_opset=opset)) if opset else None
+        return pinned if pinned and pinned.example else self._best(recipe, scope)
+
+    def _best(self, recipe: Recipe, scope: Scope) -> Drawn:
+        recipes = rivals(recipe, self.draws)
         drawn = [Drawn(*pair, scope) for pair in zip(recipes, generate(recipes, scope))]
         return max(drawn, key=self._worth) if drawn[1:] else drawn[0]
 

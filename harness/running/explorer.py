@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import takewhile
 
 from ...engine.example import Example
 from ...engine.ir.graph import bare
@@ -27,6 +28,8 @@ from .shard import Cell, Explored, Failed, Shard, cell_of
 from .support import Outcome
 
 PACKED_AT_ONCE = 160
+_IN_ONE_OPSET = 54
+"""Only examples of one opset share a pack, so in a batch for packing each so many take that of their first."""
 _ANNOUNCED = 8
 """How many examples a target that batches hears of at once."""
 _KEEPING_PACE = 3
@@ -61,22 +64,27 @@ class _Explorer:
         self._foreseen: dict[str, Foreseen] = {}
         self._verdicts: dict[Example, dict[str, Verdict]] = {}
 
-    def _batch_size(self) -> int:
+    def _draw_batch(self) -> list[Drawn]:
         if any(self.judge.target(name).batches for name in self.targets):
-            return _ANNOUNCED
+            return list(map(self._draw, self.left[:_ANNOUNCED]))
         if self.judge.may_pack and self.outside and all(self.judge.foresight(name).is_slow for name in self.outside):
-            return PACKED_AT_ONCE
-        first = self.left[0]
-        return next((at for at, each in enumerate(self.left[1:], 1) if each[:4] != first[:4]), len(self.left))
+            batch, opset = list[Drawn](), None
+            for at, recipe in enumerate(self.left[:PACKED_AT_ONCE]):
+                opset = opset if at % _IN_ONE_OPSET else None
+                batch.append(drawn := self._draw(recipe, opset))
+                if isinstance(drawn.example, Example):
+                    opset = opset or drawn.example.model.opsets.get("")
+            return batch
+        return [self._draw(each) for each in takewhile(lambda each: each[:4] == self.left[0][:4], self.left)]
 
-    def _draw(self, recipe: Recipe) -> Drawn:
-        start, drawn = time.monotonic(), self.drawer.draw(recipe)
+    def _draw(self, recipe: Recipe, opset: int | None = None) -> Drawn:
+        start, drawn = time.monotonic(), self.drawer.draw(recipe, opset)
         self.tally.spent[""] += (seconds := time.monotonic() - start)
         self.result.arms[recipe.family, recipe.focus].seconds += seconds
         return drawn
 
     def take_batch(self) -> None:
-        batch = list(map(self._draw, self.left[: self._batch_size()]))
+        batch = self._draw_batch()
         cells = {
             each.example: [cell_of(each.example, node) for node in each.example.model.graph.nodes]
             for each in batch

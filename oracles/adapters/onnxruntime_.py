@@ -11,13 +11,11 @@ import onnx.parser
 import onnxruntime as ort
 from onnxruntime.capi import onnxruntime_pybind11_state as native
 
-from .limits import array_dtype, is_numpys, nodes_of
-from .onnxruntime_limits import DECLARED_LIMITS
+from .limits import array_dtype, is_numpys
+from .onnxruntime_limits import DECLARED_LIMITS, refuse_if_outside_schema
 from .onnxruntime_passes import RULES, transformers
 from .scratch import scratch_folder
 
-# A contrib operator has one version, whose schema gains inputs, attributes and types from release to release.
-_OUTSIDE_SCHEMA = r"has (in|out)put size \d+ not in range|(Unrecognized|Required) attribute|Type Error: Type '"
 _OTHER_MAPS = re.compile(r"map\(\w+, ?(?!(tensor\()?float\))")
 _CPU = "CPUExecutionProvider"
 _THREADS = [1]
@@ -138,10 +136,7 @@ def load(model: bytes, **options: Any) -> Callable[[dict[str, Any]], list[Any]]:
     try:
         session = _guarded(lambda: _session(model, **options))
     except native.InvalidGraph as error:
-        nodes = nodes_of(onnx.load_from_string(model).graph)
-        contrib = {node.op_type for node in nodes if not onnx.defs.has(node.op_type, node.domain)}
-        if re.search(_OUTSIDE_SCHEMA, str(error)) and contrib & set(re.findall(r"\w+", str(error))):
-            raise NotImplementedError(str(error)) from None
+        refuse_if_outside_schema(onnx.load_from_string(model), error)
         raise
     fed = " ".join(value.type for value in session.get_inputs())
     types = " ".join([fed, *(value.type for value in session.get_outputs())])

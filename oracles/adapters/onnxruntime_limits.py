@@ -2,6 +2,12 @@
 
 import re
 
+import onnx
+
+from .limits import nodes_of
+
+# A contrib operator has one version, whose schema gains inputs, attributes and types from release to release.
+_OUTSIDE_SCHEMA = r"has (in|out)put size \d+ not in range|(Unrecognized|Required) attribute|Type Error: Type '"
 DECLARED_LIMITS = re.compile(
     "|".join(
         [
@@ -43,3 +49,9 @@ DECLARED_LIMITS = re.compile(
         ]
     )
 )
+
+
+def refuse_if_outside_schema(model: onnx.ModelProto, error: Exception) -> None:
+    contrib = {node.op_type for node in nodes_of(model.graph) if not onnx.defs.has(node.op_type, node.domain)}
+    if re.search(_OUTSIDE_SCHEMA, str(error)) and contrib & set(re.findall(r"\w+", str(error))):
+        raise NotImplementedError(str(error)) from None

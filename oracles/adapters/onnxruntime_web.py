@@ -15,7 +15,7 @@ import numpy as np
 import onnx
 
 from .limits import declared_limits, is_numpys, require_passable
-from .onnxruntime_limits import DECLARED_LIMITS
+from .onnxruntime_limits import DECLARED_LIMITS, refuse_if_outside_schema
 
 _DECLARED_LIMITS = (DECLARED_LIMITS.pattern, r"ERROR_CODE: 9,")
 
@@ -64,7 +64,11 @@ def _decoded(kind: str, data: Any, shape: list[int]) -> Any:
 def load(model: bytes) -> Callable[[dict[str, Any]], list[Any]]:
     proto = onnx.load_from_string(model)
     require_passable(proto, lambda dtype: is_numpys(dtype) and dtype.kind != "c")
-    _ask(model=base64.b64encode(model).decode())
+    try:
+        _ask(model=base64.b64encode(model).decode())
+    except RuntimeError as error:
+        refuse_if_outside_schema(proto, error)
+        raise
 
     def run(feeds: dict[str, Any]) -> list[Any]:
         results = _ask(feeds={name: _encoded(feed) for name, feed in feeds.items()})

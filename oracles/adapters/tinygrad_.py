@@ -39,6 +39,8 @@ def load(model: bytes) -> Callable[[dict[str, Any]], list[Any]]:
         with declared_limits(*_DECLARED_LIMITS):
             # A runner is meant for one binding: it keeps the dims, axes and shapes that its first inputs gave it.
             results = OnnxRunner(Tensor(model))(feeds)
-            return [results[value.name].numpy() for value in proto.graph.output]
+            outputs = [results[value.name] for value in proto.graph.output]
+            # Size gives a Python integer.
+            return [each.numpy() if isinstance(each, Tensor) else each for each in outputs]
 
     return run

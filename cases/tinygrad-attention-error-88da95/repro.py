@@ -1,0 +1,27 @@
+import os
+import numpy as np
+import onnx
+
+os.environ.setdefault("DEV", "CPU")
+os.environ["PARALLEL"] = "0"
+from tinygrad import Tensor
+from tinygrad.nn.onnx import OnnxRunner
+
+model = onnx.parser.parse_model("""
+<
+   ir_version: 8,
+   opset_import: ["" : 16, "com.microsoft" : 1],
+   producer_name: "opdiff"
+>
+main (float[0,1,1] x0, float[1,3] x1) => (float[0,1,1] y0) {
+   y0 = com.microsoft.Attention <num_heads: int = 1> (x0, x1)
+}
+""")
+feeds = {
+    'x0': np.zeros((0, 1, 1), np.float32),
+    'x1': np.array([[1.0, 1.0, 1.0]], np.float32),
+}
+
+results = OnnxRunner(Tensor(model.SerializeToString()))(feeds)
+outputs = [results[y.name].numpy() for y in model.graph.output]
+print("passed")
