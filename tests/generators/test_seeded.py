@@ -35,7 +35,8 @@ def test_a_graph_shrinks_to_what_the_failure_needs():
 def test_the_public_strategies_give_runnable_examples(family, data):
     example = data.draw(getattr(generators, family)())
     assert len(example.expected(len(example.steps) - 1)) == len(example.proto.graph.output)
-    assert set(example.steps[0]) == {value.name for value in example.proto.graph.input}
+    graph = example.proto.graph
+    assert set(example.steps[0]) == {each.name for each in graph.input} - {each.name for each in graph.initializer}
 
 
 @pytest.mark.parametrize("limit", [2, 3])

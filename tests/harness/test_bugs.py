@@ -87,7 +87,7 @@ def test_replay_takes_a_folder_of_cases(cases):
 def test_a_crash_and_a_hang_name_their_lines(young):
     assert (
         young.run(
-            *fuzz("young_runtime:crashing", "Neg Abs Ceil", "--examples", 12, "--timeout", "1s", "--reduce-time", "2s")
+            *fuzz("young_runtime:crashing", "Neg Abs Ceil", "--examples", 12, "--timeout", 0.4, "--reduce-time", "1s")
         ).returncode
         == 1
     )

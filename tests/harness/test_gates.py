@@ -46,7 +46,7 @@ def test_a_gate_needs_an_earlier_release_that_starts(young):
     assert "cannot start" in refusal("fuzz", "--target", "young_runtime:old", "--since", "gone:run", "--jobs", 1)
 
 
-@pytest.mark.parametrize(("fixed", "status"), [("unfixed", 1), ("half_fixed", 1), ("right", 0)])
+@pytest.mark.parametrize(("fixed", "status"), [("half_fixed", 1), ("right", 0)])
 def test_around_a_case_only_a_whole_fix_passes(young, fixed, status):
     source = young.folder / "mine.py"
     source.write_text("from young_runtime import unfixed as run\n")

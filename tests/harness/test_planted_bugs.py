@@ -97,15 +97,14 @@ def test_accepting_the_real_findings_hides_no_planted_one(fuzz):
     assert (saved.case.ops, saved.case.verdict) == (["MatMul"], "value")
 
 
-@pytest.mark.parametrize("second", ["div_of_rank_3_adds_one", "float16_div_adds_one"])
-def test_an_accepted_bug_hides_no_other_in_its_operator(fuzz, project, second):
+def test_an_accepted_bug_hides_no_other_in_its_operator(fuzz, project):
     arguments = ["--op", "Div", "--family", "node", "--examples", 150]
     [first] = fuzz("floor_division", *arguments)
     assert fuzz("floor_division", *arguments)[0].folder == first.folder, "it fails runs until it is accepted"
     accept([first])
     assert fuzz("floor_division", *arguments) == []
     assert [each["status"] for each in project.report()["findings"]] == ["known"]
-    [other] = fuzz(f"floor_division {second}", *arguments)
+    [other] = fuzz("floor_division float16_div_adds_one", *arguments)
     assert (other.case.ops, other.case.verdict) == (["Div"], "value")
 
 

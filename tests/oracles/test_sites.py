@@ -62,3 +62,9 @@ def test_a_function_is_found_in_a_library():
     ctypes.CDLL(None).dladdr(libm.nan, found)
     assert "nan" in symbols.function_at(ctypes.string_at(found[0]).decode(), found[3] - found[1])
     assert symbols.function_at(sys.executable + ".gone", 16).endswith("+0x10")
+
+
+def test_a_trap_of_webassembly_has_its_words_and_its_frames():
+    log = "RuntimeError: divide by zero\n    at wasm://wasm/03:wasm-function[7]:0x8d\n    at Dc (file:///a.mjs:5:6)\n"
+    assert crashes.last_words(log) == "RuntimeError: divide by zero"
+    assert crashes.frames(log, []) == ("wasm-function[7]",)
