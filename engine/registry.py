@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import importlib
 import inspect
-import pkgutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -12,6 +10,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 
 from .errors import InvalidModel, UnsupportedModel
 from .ir.graph import DEFAULT_DIALECT, Model, Node, domain_of
+from .ir.modules import OPERATOR_MODULES, import_all
 from .ir.signatures import Signature, signature, versions
 
 Function: TypeAlias = Callable[..., Any]
@@ -53,12 +52,6 @@ class Table(Generic[T]):
         return sorted({dialect for _, dialect, _ in self._entries.get(op, ()) if dialect})
 
 
-@cache
-def import_all(package: str) -> None:
-    for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
-        importlib.import_module(f"{package}.{module.name}")
-
-
 @dataclass(frozen=True)
 class Operator:
     shape: Function
@@ -73,7 +66,7 @@ class Operator:
     """For an operator that ONNX lacks: the nodes of the local function that stands for it."""
 
 
-OPERATORS: Table[Operator] = Table(f"{__package__}.ops")
+OPERATORS: Table[Operator] = Table(OPERATOR_MODULES)
 _ANTICIPATED = {"LayerNormalization": 17}
 """With the first opset that has it. onnxruntime's optimizer writes it into older models too."""
 EVERY_INPUT = range(2**31)

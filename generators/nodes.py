@@ -157,7 +157,6 @@ def generator(*ops: str, since: int = 1, dialect: str | None = None) -> Callable
 @cache
 def live_versions(op: str) -> list[int]:
     """Of an operator of another domain: those that are not deprecated."""
-    OPERATORS.load()
     dialect = OPERATORS.dialects(op)[:1]
     return [each for each in versions(op) if (found := signature(op, each, *dialect)) and not found.deprecated]
 
@@ -165,7 +164,6 @@ def live_versions(op: str) -> list[int]:
 @cache
 def opset_spans(op: str) -> list[tuple[int, int]]:
     """For each version of an operator that can be generated, the first and last default-domain opset that has it."""
-    OPERATORS.ops()
     known = versions(op)
     if domain_of(op):
         return [(_FIRST_OPSET_FOR_OTHER_DOMAINS, LATEST_OPSET)]

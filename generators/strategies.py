@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from ..engine.example import Example
 from ..engine.ir.graph import domain_of
+from ..engine.ir.modules import import_all
 from ..engine.ir.signatures import signature
-from ..engine.registry import OPERATORS, import_all
+from ..engine.registry import OPERATORS
 from .contents import Need
 from .draws import Pick, drawing
 from .nodes import GENERATORS, REFUSALS, Builder, live_versions, opset_spans

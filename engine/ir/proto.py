@@ -13,7 +13,6 @@ from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto,
 
 from ..errors import InvalidModel, UnsupportedModel
 from ..limits import DEEPEST_LOOPS, DEEPEST_NESTING, BeyondLimit
-from ..registry import OPERATORS
 from .dims import FRESH_PREFIX, Dim, fresh, symbol
 from .dtypes import from_code, to_code
 from .functions import LOCAL_DOMAIN, body_of
@@ -194,7 +193,6 @@ def _write_node(proto: NodeProto, node: Node, model: Model, root: ModelProto) ->
 
 
 def _empty_list_kind(node: Node, name: str, model: Model) -> Any:
-    OPERATORS.ops()
     declared = signature(node.op, model.opsets.get(domain_of(node.op), 1), model.dialect)
     return declared.attributes[name].kind if declared and name in declared.attributes else AttributeProto.INTS
 

@@ -23,6 +23,7 @@ from .graph import (
     domain_of,
     qualified,
 )
+from .modules import OPERATOR_MODULES, import_all
 
 LATEST_OPSET = defs.onnx_opset_version()
 _TENSOR_STRINGS = {dtype: f"tensor({SCHEMA_NAMES[dtype]})" for dtype in ALL}
@@ -209,14 +210,20 @@ def standard_ops() -> list[str]:
     return sorted(op for op in _schemas() if domain_of(op) in ("", ML_DOMAIN))
 
 
+def _declared() -> Mapping[tuple[str, str | None], Signature]:
+    import_all(OPERATOR_MODULES)
+    return _DECLARED
+
+
+@cache
 def versions(op: str) -> list[int]:
     """The opsets in which the operator changed, in order. Empty for one that neither onnx nor `declare` knows."""
-    return [1] if any(op == declared for declared, _ in _DECLARED) else list(_schemas().get(op, ()))
+    return [1] if any(op == declared for declared, _ in _declared()) else list(_schemas().get(op, ()))
 
 
 @cache
 def signature(op: str, opset: int, dialect: str | None = None) -> Signature | None:
-    declared = _DECLARED.get((op, dialect)) or _DECLARED.get((op, None))
+    declared = _declared().get((op, dialect)) or _declared().get((op, None))
     if declared:
         return declared
     version = max((version for version in versions(op) if version <= opset), default=None)

@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ...engine.ir.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, UINT8, Array, DType
+from ...engine.ir.modules import import_all
 from ...engine.ir.signatures import LATEST_OPSET, signature, versions
-from ...engine.registry import import_all
 from ..builder import DoesNotFit, Ref
 from ..contents import Need, contents, fitted
 from ..dynamic import resized

@@ -1,6 +1,8 @@
 """A run's examples are those of the Hypothesis strategies, and Hypothesis shrinks them."""
 
 import math
+import subprocess
+import sys
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -9,6 +11,7 @@ from hypothesis import strategies as st
 from opdiff import generators
 from opdiff.generators.scope import Scope
 from opdiff.generators.seeded import Recipe, generate, shrink
+from opdiff.generators.strategies import families
 
 
 @pytest.mark.parametrize("recipe", [Recipe("graph", "Conv", 3, 1), Recipe("node", "Slice", 3, 2)])
@@ -43,3 +46,21 @@ def test_the_public_strategies_give_runnable_examples(family, data):
 def test_max_nodes_holds(limit):
     recipes = [Recipe(family, "Div", 0, n) for family in ("graph", "empty", "intdiv", "pattern") for n in range(25)]
     assert max(len(each.model.graph.nodes) for each in generate(recipes, Scope(limit)) if each) == limit
+
+
+_EACH_AS_THE_FIRST = """
+import os
+from opdiff.generators.seeded import Recipe, Scope, generate
+for recipe in {recipes}:
+    if not os.fork():
+        print(generate([recipe], Scope())[0].serialized.hex(), flush=True)
+        os._exit(0)
+    os.wait()
+"""
+
+
+def test_an_example_is_the_same_as_the_first_of_a_process():
+    recipes = [Recipe(name, family.focuses(Scope())[0], 1, 1) for name, family in families().items()]
+    script = _EACH_AS_THE_FIRST.format(recipes=recipes)
+    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert printed.split() == [each.serialized.hex() for each in generate(recipes, Scope())]
