@@ -34,7 +34,8 @@ def keys(g: Builder, dtype: DType, count: int) -> Array:
         pool = (*_NUMBERS[:7], 0.5, np.nan, 0.1)
     elif dtype.itemsize == 8 and dtype != STRING:
         pool = (*_NUMBERS[:9], 2**53 + 1)
-    return np.array(g.permutation(pool)[:count] if g.chance(0.7) else pool[:count], dtype)
+    # The odd ones are at the end of each pool.
+    return np.array((g.permutation(pool) if g.chance() else pool[:: g.choice((1, -1, -1))])[:count], dtype)
 
 
 def listed(prefix: str, values: Array, integers: str = "int64s") -> dict[str, Any]:

@@ -90,12 +90,14 @@ _CLASSES: dict[Need, tuple[Filler, ...]] = {
     "unit": (_unit,),
     "large": (_any_magnitude, _edges),
 }
-
+_TELLING = (_edges, _any_magnitude, _quarters, _offset, _spread, _whole)
+"""The classes that go wrong where usual values do not."""
 
 TEXTS = ("a", "b", "", "two words", "é", "A", "日本語", "🙂", " ", "longer than a short string's buffer")
 
 
-def contents(draws: Draws, dtype: DType, shape: tuple[int, ...], need: Need = "any") -> Array:
+def contents(draws: Draws, dtype: DType, shape: tuple[int, ...], need: Need = "any", turn: int | None = None) -> Array:
+    """Over successive turns, it goes through the telling classes that meet the need."""
     size = math.prod(shape)
     if size == 0:
         return np.zeros(shape, dtype)
@@ -103,7 +105,9 @@ def contents(draws: Draws, dtype: DType, shape: tuple[int, ...], need: Need = "a
         return (draws.rng().random(size) < draws.choice((0.5, 0.5, 0.15, 0.85))).reshape(shape)
     if dtype == STRING:
         return draws.rng().choice(TEXTS, size).astype(object).reshape(shape)
-    values = draws.choice(_CLASSES[need])(draws.rng(), size, dtype)
+    telling = [] if turn is None else [each for each in _TELLING if each in _CLASSES[need]]
+    fill = telling[turn % len(telling)] if telling and turn is not None else draws.choice(_CLASSES[need])
+    values = fill(draws.rng(), size, dtype)
     return fitted(values, dtype).reshape(shape)
 
 

@@ -14,13 +14,13 @@ from .draws import Draws
 
 
 def with_dynamic_dims(draws: Draws, example: Example) -> Example:
-    """Names one or two of the input lengths, and adds a step for each other binding that the engine finds valid."""
+    """Names some of the input lengths, or all, and adds a step for each other binding that the engine finds valid."""
     graph, [feeds] = example.model.graph, example.steps
     tensors = {name: each for name, each in graph.inputs.items() if isinstance(each, TensorType)}
     lengths = sorted({dim for each in tensors.values() for dim in each.shape if isinstance(dim, int)}, reverse=True)
     if not lengths:
         return example
-    named = dict(zip(draws.permutation(lengths)[: draws.integer(1, 2)], "nm"))
+    named = dict(zip(draws.permutation(lengths)[: draws.choice((1, 2, len(lengths)))], "nmkjih"))
 
     def renamed(declared: TensorType, name: str) -> TensorType:
         # The length of a short integer vector, such as a shape or a list of axes, tends to fix a rank.

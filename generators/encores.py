@@ -12,21 +12,32 @@ from .contents import Need, contents
 from .draws import Draws
 
 _FEW_ATTRIBUTES = 3
+_LARGEST = 2**11
+"""A larger tensor has values of every kind already, and costs as much as a model."""
 
 
-def is_worth_an_encore(example: Example, needs: Mapping[str, Need]) -> bool:
-    """Where elements are only moved, or where there are many attributes to vary, a new model shows more."""
-    if not needs or len(example.steps) > 1 or len(example.model.graph.nodes) > 1 or example.undefined:
+def depends_on_contents(example: Example, needs: Mapping[str, Need]) -> bool:
+    """Whether other contents can show more. They cannot where elements are only moved."""
+    if len(example.steps) > 1 or example.undefined or not any(example.steps[0][name].size for name in needs):
         return False
-    operator, declared = resolve(example.model.graph.nodes[0], example.model)
-    has_elements = any(example.steps[0][name].size for name in needs)
-    return has_elements and not operator.moves and len(declared.attributes) <= _FEW_ATTRIBUTES
+    computing = (node for node in example.model.graph.nodes if not resolve(node, example.model)[0].moves)
+    return example.largest < _LARGEST and any(node.op not in ("Shape", "Size", "Constant") for node in computing)
 
 
-def encore(draws: Draws, example: Example, needs: Mapping[str, Need]) -> Example | None:
+def has_few_settings(example: Example) -> bool:
+    """Where there is much else to vary, a new model shows more than other contents do."""
+    [node, *others] = example.model.graph.nodes
+    return not others and len(resolve(node, example.model)[1].attributes) <= _FEW_ATTRIBUTES
+
+
+def encore(draws: Draws, example: Example, needs: Mapping[str, Need], turn: int) -> Example | None:
     """`needs` names the inputs that may change. None if the new contents do not fit the model."""
-    [feeds] = example.steps
-    feeds = feeds | {name: contents(draws, feeds[name].dtype, feeds[name].shape, need) for name, need in needs.items()}
+    feeds = dict(example.steps[0])
+    for at, (name, need) in enumerate(needs.items()):
+        # Two operands of one class, such as two with edges, meet each other. One alone meets usual values.
+        feeds[name] = contents(
+            draws, feeds[name].dtype, feeds[name].shape, need, None if at and draws.chance() else turn
+        )
     try:
         values = evaluate(example.model, feeds, LARGEST_TENSOR)
     except (InvalidModel, UnsupportedModel):

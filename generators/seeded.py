@@ -6,11 +6,11 @@ backend replays the same choices into Hypothesis, which takes it from there.
 """
 
 import random
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import lru_cache
+from itertools import count
 from typing import Any, NamedTuple
 
 from hypothesis import HealthCheck, Phase, Verbosity, given, settings
@@ -21,7 +21,7 @@ from hypothesis.internal.conjecture.providers import AVAILABLE_PROVIDERS, Primit
 from ..engine.example import Example
 from .contents import Need
 from .draws import Draws, drawing
-from .encores import encore, is_worth_an_encore
+from .encores import depends_on_contents, encore, has_few_settings
 from .scope import Scope
 from .strategies import build, drafted
 
@@ -56,8 +56,9 @@ def _attempt(recipe: Recipe, scope: Scope) -> Example | Exception | None:
             first, needs = _first_of(recipe._replace(encore=FIRST), scope)
             if recipe.encore == FIRST:
                 return first
-            is_worth = first and is_worth_an_encore(first, needs)
-            if other := first and is_worth and encore(Draws(_seeded(recipe).randrange), first, needs):
+            is_worth = first and depends_on_contents(first, needs) and has_few_settings(first)
+            turn = recipe.encore - FIRST - 1
+            if other := first and is_worth and encore(Draws(_seeded(recipe).randrange), first, needs, turn):
                 return other
         return build(_seeded(recipe).randrange, recipe.family, recipe.focus, scope)
     except Exception as error:
@@ -67,6 +68,18 @@ def _attempt(recipe: Recipe, scope: Scope) -> Example | Exception | None:
 def generate(recipes: Sequence[Recipe], scope: Scope) -> list[Example | Exception | None]:
     """For each recipe its example, None if it gave none, or the exception that shows a fault of opdiff."""
     return [_attempt(recipe, scope) for recipe in recipes]
+
+
+def with_encores(recipe: Recipe, scope: Scope) -> Iterator[Example | Exception | None]:
+    """What `generate` gives. Then, if contents matter, the same model with others, for as long as it is asked."""
+    pick = _seeded(recipe).randrange
+    try:
+        first, needs = drafted(pick, recipe.family, recipe.focus, scope)
+        yield first
+        for turn in count() if first and depends_on_contents(first, needs) else ():
+            yield first and encore(Draws(pick), first, needs, turn)
+    except Exception as error:
+        yield error
 
 
 class _SeededProvider(PrimitiveProvider):
@@ -105,8 +118,10 @@ class _OutOfTime(BaseException):
     """Not an `Exception`, so that Hypothesis lets it through."""
 
 
-def shrink(recipe: Recipe, scope: Scope, fails: Callable[[Example], bool], deadline: float) -> Example | None:
-    """The simplest draw for which `fails` holds that Hypothesis reaches from the recipe by a monotonic `deadline`."""
+def shrink(
+    recipe: Recipe, scope: Scope, fails: Callable[[Example], bool], is_over: Callable[[], bool] = bool
+) -> Example | None:
+    """The simplest draw for which `fails` holds that Hypothesis reaches from the recipe. It asks `is_over` at each."""
     best: Example | None = None
 
     @settings(
@@ -123,7 +138,7 @@ def shrink(recipe: Recipe, scope: Scope, fails: Callable[[Example], bool], deadl
     @given(_replayed(recipe, scope))
     def search(example: Example | None) -> None:
         nonlocal best
-        if time.monotonic() > deadline:
+        if is_over():
             raise _OutOfTime
         if example is not None and fails(example):
             best = example

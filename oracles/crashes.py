@@ -8,6 +8,7 @@ from .signals import MARK
 from .sites import BACKTRACE, MOST_FRAMES, is_runtimes, own_frames, rust_frames, source_lines
 from .symbols import function_at
 
+RUST_ABORT = "panic in a function that cannot unwind"
 _PYTHON_DUMP = "Fatal Python error: "
 _PYTHON_FRAME = re.compile(r'(?m)^  File "(.+)", line (\d+) in (.+)$')
 _NATIVE_FRAME = re.compile(rf"(?m)^{MARK} (\d+) (.+)$")

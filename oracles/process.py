@@ -38,7 +38,7 @@ DEFAULT_ENVIRONMENT = {
 }
 OUT_OF_MEMORY = "used more than the memory cap"
 _START_SECONDS = 300
-_POLL_SECONDS = 0.1
+_GLANCE_SECONDS, _POLL_SECONDS = 0.01, 0.1
 _SLOWEST_BYTES_PER_SECOND = 2 * 2**20
 _COPIES = 6
 """Of a model and its inputs, which a worker may hold beyond the cap."""
@@ -197,7 +197,7 @@ class Worker:
         self.connect()
         log_start, history = os.fstat(self._log.fileno()).st_size, tuple(filter(None, self._history))
         try:
-            reply = self._exchange(request, timeout, len(request) + external)
+            reply = self._exchange(request, timeout, len(request) + external, None if explains else log_start)
         except _Lost as lost:
             if explains and lost.message:
                 self._abort()
@@ -216,12 +216,15 @@ class Worker:
             self._keep_house()
         return Answer(**wire.unpack(reply), history=history)
 
-    def _exchange(self, request: bytes, timeout: float, size: int) -> bytearray:
+    def _exchange(self, request: bytes, timeout: float, size: int, log_start: int | None) -> bytearray:
+        """Without `log_start`, a crash has all its say."""
         assert self._connection
         timeout, memory = timeout + size / _SLOWEST_BYTES_PER_SECOND, self._memory + _COPIES * size
         start, spent = time.monotonic(), None
         try:
             wire.send(self._connection, request)
+            if not self._readable.poll(_GLANCE_SECONDS * 1000) and log_start is not None:
+                self._hasten_abort(log_start)
             while not (ready := dict(self._readable.poll(_POLL_SECONDS * 1000))):
                 self._keep_waiting(self.recycle)
                 if self._resident_size() > memory:
@@ -236,6 +239,12 @@ class Worker:
             return wire.receive(self._connection)
         except (OSError, EOFError, psutil.Error):
             raise _Lost from None
+
+    def _hasten_abort(self, log_start: int) -> None:
+        """Before Rust aborts, it spends a tenth of a second on a backtrace that no setting turns off."""
+        # What a user's target prints may come from a process that it survives.
+        if self.target.codebase and crashes.RUST_ABORT in self._printed(log_start):
+            self._child.send_signal(signal.SIGABRT)
 
     def _processor_seconds(self) -> float:
         return sum(self._child.cpu_times()[:2])

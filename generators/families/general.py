@@ -53,7 +53,7 @@ def finish(g: Builder, dynamic: float = 0.25, outputs: Sequence[Ref] = ()) -> Ex
     return respelled(g, with_dynamic_dims(g, example) if g.chance(dynamic) else example)
 
 
-@family("node", share=10, on_optimizers=0.2)
+@family("node", share=10, on_optimizers=0.02)
 def node(g: Builder) -> Example:
     g.aim_at(g.focus)
     g.max_nodes = 1
@@ -64,7 +64,7 @@ def node(g: Builder) -> Example:
         # An operator such as SequenceAt may need another to make its operand.
         g.max_nodes = g.scope.max_nodes
         g.grow(g.focus)
-    return finish(g, dynamic=0.12)
+    return finish(g, dynamic=0.2)
 
 
 @family("graph", share=4, least_nodes=2, on_optimizers=0.5)
@@ -87,7 +87,7 @@ def _holds_nothing(value: Value | None) -> bool:
     return _holds_nothing(value.item) if isinstance(value, Maybe) else value is None or value.size == 0
 
 
-@family("empty", share=2, on_optimizers=0.2)
+@family("empty", share=2, on_optimizers=0.02)
 def empty(g: Builder) -> Example:
     g.aim_at(g.focus)
     g.empty = True

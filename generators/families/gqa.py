@@ -38,7 +38,7 @@ def _as_past(g: Builder, present: Value, stale: bool) -> Array:
     return np.where(present.radii < np.inf, present.plain(), contents(g, present.dtype, present.shape, "nonzero"))
 
 
-@family("gqa", [OP], on_optimizers=0.2)
+@family("gqa", [OP], on_optimizers=0.02)
 def gqa(g: Builder) -> Example:
     g.aim_at(OP)
     plan = new_layer(g, g.dtype_among(g.signature_of(OP).dtypes["T"]))

@@ -11,7 +11,7 @@ from ..ops.arithmetic import without_traps
 from ..strategies import family
 
 
-@family("intdiv", ["Div", "Mod", "Slice"])
+@family("intdiv", ["Div", "Mod", "Slice"], on_optimizers=0.05)
 def intdiv(g: Builder) -> Example:
     op = g.choice(("Div", "Div", "Mod")) if g.focus == "Slice" else g.focus
     g.aim_at(op)

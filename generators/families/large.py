@@ -26,7 +26,7 @@ def _other_floats(g: Builder, feeds: Feeds) -> Feeds:
     return feeds | {name: np.roll(feeds[name], rng.integers(1, _LONG)) for name in bulky}
 
 
-@family("large", _ops, share=2, on_optimizers=0.5)
+@family("large", _ops, share=2, on_optimizers=0.05)
 def large(g: Builder) -> Example:
     g.aim_at(g.focus)
     g.max_nodes, g.largest, g.longs = 1, _LARGEST_TENSOR, g.choice((1, 1, 2))

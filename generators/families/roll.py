@@ -9,7 +9,7 @@ from ..strategies import family
 ROLL = "opdiff::Roll"
 
 
-@family("roll", [ROLL])
+@family("roll", [ROLL], on_optimizers=0.05)
 def roll(g: Builder) -> Example:
     g.aim_at(ROLL)
     g.empty = g.chance(0.15)

@@ -9,7 +9,7 @@ from ..ops.rotary import CONTRIB, STANDARD, input_shape, rotation, tables
 from ..strategies import family
 
 
-@family("rotary", [STANDARD, CONTRIB], on_optimizers=0.2)
+@family("rotary", [STANDARD, CONTRIB], on_optimizers=0.02)
 def rotary(g: Builder) -> Example:
     g.aim_at(g.focus)
     g.empty = g.chance(0.03)

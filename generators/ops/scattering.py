@@ -51,13 +51,19 @@ def gather_nd(g: Builder) -> None:
     batch_dims = g.integer(0, x.rank - 1) if g.has("batch_dims") and g.chance(0.6) else None
     batch, rest = x.shape[: batch_dims or 0], x.shape[batch_dims or 0 :]
     lengths = rest[: g.integer(1, len(rest))]
-    outer = (0,) if 0 in lengths else tuple(g.dim() for _ in range(g.integer(0, 2)))
+    outer = (0,) if 0 in lengths else tuple(g.long(chance=0.7) or g.dim() for _ in range(g.integer(0, 2)))
     g.emit(x, _tuples(g, (*batch, *outer), lengths), batch_dims=batch_dims)
 
 
 def _data_and_reduction(g: Builder) -> tuple[Ref, str | None]:
     reduction = g.maybe(*reductions(g.version)) if g.has("reduction") else None
-    return g.operand(1, 4, among=None if reduction in (None, "none") else FLOATS | INTEGERS), reduction
+    if reduction in (None, "none"):
+        return g.operand(1, 4), reduction
+    # Many updates to a small tensor meet at each element.
+    longs, g.longs = g.longs, g.longs and g.choice((0, g.longs))
+    x = g.operand(1, 4, among=FLOATS | INTEGERS)
+    g.longs = max(g.longs, min(longs, 1))
+    return x, reduction
 
 
 @generator("Scatter", "ScatterElements")
@@ -83,6 +89,6 @@ def scatter_nd(g: Builder) -> None:
     places, distinct = math.prod(x.shape[:width]), reduction in (None, "none")
     outer: tuple[int, ...] = () if places else (0,)
     for _ in range(g.choice((1, 0, 1, 2))):
-        outer = (*outer, min(g.dim(), places // max(math.prod(outer), 1)) if distinct else g.dim())
+        outer = (*outer, min(g.dim(), places // max(math.prod(outer), 1)) if distinct else g.long() or g.dim())
     chosen = _tuples(g, outer, x.shape[:width], distinct=distinct)
     g.emit(x, chosen, g.tensor(x.dtype, (*outer, *x.shape[width:])), reduction=reduction)

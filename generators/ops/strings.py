@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...engine.ir.dtypes import STRING
-from ..builder import Ref
+from ..builder import DoesNotFit, Ref
 from ..nodes import Builder, generator
 
+_MOST_TEXTS = 2**14
 _WORDS = ("a", "The", "the", "ÉCOLE", "école", "Да", "日本", "x1", "", "two words", "ß")
 _DELIMITERS = (",", " ", "--", "é", ".", "aa")
 _ATOMS = {
@@ -32,14 +33,13 @@ _ATOMS = {
 
 
 def _texts(g: Builder, pieces: Sequence[str], shape: Sequence[int], longest: int) -> Ref:
-    rng = g.rng()
-    texts = [
-        "".join(rng.choice(pieces, rng.integers(longest > 1, longest) + (longest == 1)))
-        for _ in range(math.prod(shape))
-    ]
-    return g.given(
-        np.array([text if longest == 1 or rng.random() < 0.9 else "" for text in texts], STRING).reshape(shape)
-    )
+    rng, size = g.rng(), math.prod(shape)
+    if size > _MOST_TEXTS:
+        raise DoesNotFit("the kernels take texts one by one")
+    lengths = rng.integers(1, longest, size) * (rng.random(size) < 0.9) if longest > 1 else np.ones(size, int)
+    rows = rng.integers(len(pieces), size=(size, longest)).tolist()
+    texts = ["".join(pieces[at] for at in row[:length]) for row, length in zip(rows, lengths)]
+    return g.given(np.array(texts, STRING).reshape(shape))
 
 
 @generator("StringConcat")

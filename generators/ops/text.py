@@ -16,7 +16,9 @@ def tf_idf(g: Builder) -> None:
     else:
         dtype = g.dtype()
         words = ["a", "two words", "é"] if dtype == STRING else [0, 1, -7]
-        x = g.given(g.rng().choice(words, (*g.shape(0, 1), g.width(most=17))).astype(dtype))
+        # The kernel counts in Python, so one long dim has to do.
+        g.longs = min(g.longs, 1)
+        x = g.given(g.rng().choice(words, (*g.shape(0, 1, longest=1024), g.width(most=17, longest=1024))).astype(dtype))
     longest = g.integer(1, 3)
     pool: list[object] = []
     starts, count = [], 0

@@ -8,7 +8,7 @@ from itertools import compress, groupby
 
 from ...engine.example import Example
 from ...oracles.process import Answer
-from .packs import grouped, in_turn, is_packable, packed, unpacked
+from .packs import grouped, in_turn, is_packable, named_in, packed, unpacked
 from .workers import Workers
 
 _SLOW_SECONDS = 0.006
@@ -84,12 +84,17 @@ class Foresight:
             self._answered = self._answered * _MEMORY + sum(own[0] in foreseen.answers for own in parts.values())
         for whole, own in () if packs_only else parts.items():
             if len(own) > 1 and own[0] not in foreseen.answers:
-                foreseen.hand_out(whole, self._workers.ask(self._name, whole, is_usual=False), own)
+                foreseen.hand_out(whole, self._ask(whole), own)
         return foreseen
+
+    def _ask(self, whole: Example) -> Answer:
+        workers = self._workers
+        timeout = min(max(_PATIENCE * workers.usual_seconds(self._name), 2.0), workers.full_timeout(self._name))
+        return workers.ask(self._name, whole, timeout, is_usual=False)
 
     def _is_packing_due(self) -> bool:
         self._requests += 1
-        pays = self._seconds <= self._answered * self._workers.usual_seconds(self._name)
+        pays = self._seconds <= (self._answered + _LEAST_PACK) * self._workers.usual_seconds(self._name)
         return self.is_slow and (pays or self._requests % _TRIAL_INTERVAL == 0)
 
     def imports(self, examples: Sequence[Example]) -> list[bool]:
@@ -107,9 +112,7 @@ class Foresight:
     def _run_pack(self, members: list[Example], parts: dict[Example, list[Example]], foreseen: Foreseen) -> None:
         if len(members) < _LEAST_PACK:
             return
-        workers, pack = self._workers, packed(members)
-        timeout = min(max(_PATIENCE * workers.usual_seconds(self._name), 2.0), workers.full_timeout(self._name))
-        answer = workers.ask(self._name, pack, timeout, is_usual=False)
+        answer = self._ask(pack := packed(members))
         if not answer.failure and all(len(each) == len(pack.model.graph.outputs) for each in answer.outputs):
             self._size = min(self._size + 2, _LARGEST_PACK)
             for member, own in zip(members, unpacked(members, answer)):
@@ -120,5 +123,7 @@ class Foresight:
             foreseen.failed[pack] = [each for member in members for each in parts[member]]
         if answer.failure != "timeout":
             self._size = max(self._size - 1, 2 * _LEAST_PACK)
-            for half in (members[: len(members) // 2], members[len(members) // 2 :]):
-                self._run_pack(half, parts, foreseen)
+            named, middle = named_in(answer.message, members), len(members) // 2
+            rest = [each for each in members if each not in named]
+            for part in [rest] if 0 < len(named) <= middle else [members[:middle], members[middle:]]:
+                self._run_pack(part, parts, foreseen)

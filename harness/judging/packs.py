@@ -1,5 +1,6 @@
 """Puts independent examples side by side in one model, which a runtime loads in little more time than one of them."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -80,6 +81,12 @@ def packed(members: Sequence[Example]) -> Example:
     pack = Example(Model(graph, opsets, members[0].model.dialect), steps)
     pack.__dict__["values"] = [{p + n: v for e, p, at in row for n, v in e.values[at].items()} for row in places]
     return pack
+
+
+def named_in(message: str, members: Sequence[Example]) -> list[Example]:
+    """The members whose values an error about their pack mentions."""
+    places = set(re.findall(r"(?<![A-Za-z0-9])p(\d+)_", message))
+    return [each for at, each in enumerate(members) if str(at) in places]
 
 
 def unpacked(members: Sequence[Example], answer: Answer) -> Iterator[Answer]:

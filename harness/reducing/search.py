@@ -55,16 +55,16 @@ def _arrays(example: Example) -> list[Any]:
     return [np.asarray(array) for each in stored for array in (each if isinstance(each, list) else [each])]
 
 
-def _oddness(numbers: Any) -> float:
+def _oddness(parts: Iterable[Any]) -> float:
     """0 for all ones, and growing with each number's size, sign and digits."""
-    numbers = np.asarray(numbers)
-    if numbers.dtype.kind in "OUc":
-        return float(sum(1 + len(str(each)) for each in numbers.flat if each != "a"))
+    arrays = [np.asarray(each).ravel() for each in parts]
+    texts = (each for array in arrays if array.dtype.kind in "OUc" for each in array if each != "a")
     with np.errstate(all="ignore"):
-        numbers = numbers.astype(FLOAT64)
+        numbers = np.concatenate([[], *(each.astype(FLOAT64) for each in arrays if each.dtype.kind not in "OUc")])
         digits = sum(numbers != np.round(numbers, places) for places in (0, 1, 3)) + (2 * numbers % 1 != 0)
         each = np.log2(1 + np.abs(numbers)) + 0.5 * (numbers < 0) + 3 * digits + 0.25
-    return float(np.where(numbers == 1, 0, np.nan_to_num(each, nan=2001, posinf=2000) + (numbers == -np.inf)).sum())
+    each = np.where(numbers == 1, 0, np.nan_to_num(each, nan=2001, posinf=2000) + (numbers == -np.inf))
+    return float(each.sum()) + sum(1 + len(str(text)) for text in texts)
 
 
 def _outline(example: Example) -> tuple[int, ...]:
@@ -84,7 +84,7 @@ def complexity(example: Example, found: Profile) -> tuple[float, ...]:
         sum(array.size for array in arrays),
         len(graph.outputs) + len(arrays) + sum(sum(array.shape) + array.ndim for array in arrays),
         sum(np.size(each) + np.ndim(each) for each in numbers),
-        round(sum(map(_oddness, [*arrays, *numbers])), 6),
+        round(_oddness([*arrays, *numbers]), 6),
     )
 
 

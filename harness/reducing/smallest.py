@@ -1,5 +1,6 @@
 """The whole reduction of one failure: edits, a smaller draw, the plainest choices, and plain names."""
 
+import math
 from collections.abc import Callable
 
 from ...engine.example import Example
@@ -16,6 +17,7 @@ from .plainest import plainest_choices, plainest_neighbours
 from .search import Test, complexity, reduce
 
 _SMALL_ENOUGH = 12
+_DRAWS_PER_ELEMENT, _MOST_DRAWS_IN_VAIN = 3, 200
 
 
 def is_reducible(example: Example) -> bool:
@@ -55,13 +57,25 @@ class Reduction:
 
     def _redraw(self, origin: tuple[Recipe, Scope]) -> None:
         """Hypothesis knows which sizes go together, such as heads and hidden width, where blind edits do not."""
-        ops = self.best.profile.ops
+        ops, budget = self.best.profile.ops, self._budget.within(self._budget.left / 3)
+        patience = min(_DRAWS_PER_ELEMENT * _elements(self.best.example), _MOST_DRAWS_IN_VAIN)
+        fewest, in_vain = math.inf, 0
 
         def fails(example: Example) -> bool:
+            nonlocal fewest, in_vain
             failure = self._test(example) if ops <= set(example.model.ops) else None
-            return failure is not None and not self._enough(failure)
+            if failure is None or self._enough(failure):
+                return False
+            if _elements(example) < fewest:
+                fewest, in_vain = _elements(example), 0
+            return True
 
-        drawn = shrink(*origin, fails, self._budget.within(self._budget.left / 3).end)
+        def is_over() -> bool:
+            nonlocal in_vain
+            in_vain += 1
+            return in_vain > patience or budget.is_spent
+
+        drawn = shrink(*origin, fails, is_over)
         if failure := drawn and self._test(drawn):
             other = reduce(failure, self._test, self._budget.within(self._budget.left / 2))
             is_simpler = complexity(other.example, other.profile) < complexity(self.best.example, self.best.profile)

@@ -109,6 +109,8 @@ class Report:
     seconds: float = 0.0
     environment: dict[str, Any] = field(default_factory=_environment)
     examples: int = 0
+    encores: int = 0
+    """Those of them that a timed run made of an earlier example's model, with other contents."""
     families: dict[str, int] = field(default_factory=dict)
     ops: dict[str, int] = field(default_factory=dict)
     judged: dict[str, tuple[int, int]] = field(default_factory=dict)
@@ -209,6 +211,7 @@ class Report:
     def _count(self, tally: Tally) -> None:
         self.nodes = self.nodes[0] + tally.nodes, self.nodes[1]
         self.examples += tally.families.total()
+        self.encores += tally.encores
         self.families = dict(sorted((Counter(self.families) + tally.families).items()))
         self.ops = dict(sorted((Counter(self.ops) + tally.ops).items()))
         self.unreached = [op for op in self.unreached if op not in self.ops]

@@ -2,17 +2,21 @@
 
 import traceback
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
 from ...engine.example import Example
 from ...engine.ir.graph import bare
 from ...engine.numerics.tensor import Tensor
+from ..judging.verdicts import Verdict
 
 
 @dataclass
 class Tally:
     families: Counter[str] = field(default_factory=Counter)
+    encores: int = 0
+    """Of the examples, those that are an earlier model with other contents."""
     ops: Counter[str] = field(default_factory=Counter)
     verdicts: Counter[tuple[str, str]] = field(default_factory=Counter)
     """By target. Failing ones are not among them: those are counted only together with their causes."""
@@ -29,6 +33,13 @@ class Tally:
     """Seconds by target, and under "" those of generation."""
     faults: list[str] = field(default_factory=list)
     """Tracebacks of opdiff's own."""
+
+    def count(self, family: str, example: Example, verdicts: Mapping[str, Verdict]) -> None:
+        self.families[family] += 1
+        self.ops.update(set(map(bare, example.model.ops)))
+        self.count_judged(example)
+        for name, verdict in verdicts.items():
+            self.verdicts[name, verdict] += not verdict.is_finding
 
     def count_judged(self, example: Example) -> None:
         nodes, values = example.model.graph.nodes, example.values[0]

@@ -17,6 +17,7 @@ from ..reporting.tally import Tally
 from ..triage.causes import Cause, Finding
 from ..triage.finding import unreduced
 from ..triage.triage import Triage
+from .novelty import Novelty
 from .plan import Plan
 from .screening import Screen
 from .selection import scope_of
@@ -30,6 +31,7 @@ class Bench:
         self.plan, self.judge = plan, Judge(plan.timeout, plan.memory, is_stopped)
         self.judge.scope, self.judge.may_pack = scope_of(plan), plan.examples is None and bool(plan.seconds)
         self.screens: defaultdict[str, Screen] = defaultdict(Screen)
+        self.novelty = Novelty()
         self._hits: Counter[str] = Counter()
 
     def triage(self, targets: Sequence[str], known: Known) -> Triage:

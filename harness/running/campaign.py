@@ -35,7 +35,7 @@ _LEAST_SECONDS = 2.0
 """However long the start took, a run gets to judge something."""
 _GRACE_SHARE, _LEAST_GRACE, _MOST_GRACE = 0.05, 3.0, 30.0
 """Triage goes on for so long after searching has ended, so that a known failure at the last moment fails no run."""
-_LEAST_SEARCH, _LAST_PART, _MOST_PENDING = 0.35, 0.25, 300
+_LEAST_SEARCH, _LAST_PART, _MOST_PENDING = 0.5, 0.25, 300
 """Searching gets this share of the time, until the last part of a run, or until so many failures wait."""
 _SECONDS_TO_STOP = 3.0
 _TIMEOUTS_TO_ANSWER = 30

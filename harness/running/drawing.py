@@ -1,12 +1,13 @@
 """Turns a shard's recipes into examples that its targets are likely to run."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
 from ...engine.example import Example
 from ...generators.scope import Form, Scope
-from ...generators.seeded import Recipe, generate
+from ...generators.seeded import Recipe, generate, with_encores
 from ...generators.strategies import families
 from .screening import Screen, rivals
 from .shard import Shard
@@ -18,6 +19,8 @@ class Drawn(NamedTuple):
     recipe: Recipe
     example: Example | Exception | None
     scope: Scope
+    encores: Iterable[Example | Exception | None] = ()
+    """Its model with other contents, each drawn when it is asked for."""
 
 
 def is_recheck(recipe: Recipe) -> bool:
@@ -60,8 +63,10 @@ class Drawer:
         return pinned if pinned and pinned.example else self._best(recipe, scope)
 
     def _best(self, recipe: Recipe, scope: Scope) -> Drawn:
-        recipes = rivals(recipe, self.draws)
-        drawn = [Drawn(*pair, scope) for pair in zip(recipes, generate(recipes, scope))]
+        if recipe.encore:
+            return Drawn(recipe, generate([recipe], scope)[0], scope)
+        rows = {each: with_encores(each, scope) for each in rivals(recipe, self.draws)}
+        drawn = [Drawn(each, next(row), scope, row) for each, row in rows.items()]
         return max(drawn, key=self._worth) if drawn[1:] else drawn[0]
 
     def _worth(self, drawn: Drawn) -> float:

@@ -2,9 +2,10 @@
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from itertools import takewhile
+from itertools import chain, takewhile
+from typing import NamedTuple
 
 from ...engine.example import Example
 from ...engine.ir.graph import bare
@@ -20,16 +21,17 @@ from ..judging.foresight import Foreseen
 from ..judging.stepwise import exposed
 from ..judging.verdicts import Judgement, Verdict
 from ..triage.causes import Finding, Origin
+from ..triage.isolation import is_isolated
 from ..triage.sharpening import is_worth_exposing, node_by_node
 from .bench import Bench
 from .drawing import Drawer, Drawn, is_recheck
+from .encores import Encores
 from .screening import draws_worth
 from .shard import Cell, Explored, Failed, Shard, cell_of
 from .support import Outcome
 
-PACKED_AT_ONCE = 160
-_IN_ONE_OPSET = 54
-"""Only examples of one opset share a pack, so in a batch for packing each so many take that of their first."""
+PACKED_AT_ONCE = 64
+"""Only examples of one opset share a pack, so these take that of their first."""
 _ANNOUNCED = 8
 """How many examples a target that batches hears of at once."""
 _KEEPING_PACE = 3
@@ -49,6 +51,11 @@ def explore(bench: Bench, shard: Shard) -> Explored:
     return explorer.result
 
 
+class _Row(NamedTuple):
+    drawn: Drawn
+    cells: list[Cell]
+
+
 class _Explorer:
     def __init__(self, bench: Bench, shard: Shard) -> None:
         self.bench, self.judge, self.shard, self.result = bench, bench.judge, shard, Explored()
@@ -58,19 +65,23 @@ class _Explorer:
         self.adapts = bench.plan.examples is None
         self.targets = in_judging_order(shard.targets)
         self.outside = [name for name in self.targets if self.judge.target(name).adapter]
-        quickest = min((self.judge.foresight(name).seconds_per_example for name in self.outside), default=0.0)
         screens = [bench.screens[name] for name in self.outside]
-        self.drawer = Drawer(shard, screens, draws_worth(quickest) if self.adapts else 1)
+        self.drawer = Drawer(shard, screens, draws_worth(self._quickest()) if self.adapts else 1)
+        self._encores = Encores()
+        # Neither a shape nor a rewrite turns on the contents of inputs.
+        self._computing = [n for n in self.targets if not ((own := self.judge.target(n)).infers or own.is_optimizer)]
         self._foreseen: dict[str, Foreseen] = {}
         self._verdicts: dict[Example, dict[str, Verdict]] = {}
+
+    def _quickest(self) -> float:
+        return min((self.judge.foresight(name).seconds_per_example for name in self.outside), default=0.0)
 
     def _draw_batch(self) -> list[Drawn]:
         if any(self.judge.target(name).batches for name in self.targets):
             return list(map(self._draw, self.left[:_ANNOUNCED]))
         if self.judge.may_pack and self.outside and all(self.judge.foresight(name).is_slow for name in self.outside):
             batch, opset = list[Drawn](), None
-            for at, recipe in enumerate(self.left[:PACKED_AT_ONCE]):
-                opset = opset if at % _IN_ONE_OPSET else None
+            for recipe in self.left[:PACKED_AT_ONCE]:
                 batch.append(drawn := self._draw(recipe, opset))
                 if isinstance(drawn.example, Example):
                     opset = opset or drawn.example.model.opsets.get("")
@@ -79,26 +90,30 @@ class _Explorer:
 
     def _draw(self, recipe: Recipe, opset: int | None = None) -> Drawn:
         start, drawn = time.monotonic(), self.drawer.draw(recipe, opset)
-        self.tally.spent[""] += (seconds := time.monotonic() - start)
-        self.result.arms[recipe.family, recipe.focus].seconds += seconds
-        return drawn
+        self.result.arms[recipe.family, recipe.focus].seconds += (seconds := time.monotonic() - start)
+        row = self._encores.of(drawn, seconds, self._quickest()) if self.adapts and self._computing else []
+        for fault in (each for each in row if isinstance(each, Exception)):
+            self.tally.fault(recipe, fault)
+        self.tally.spent[""] += time.monotonic() - start
+        return drawn._replace(encores=[each for each in row if isinstance(each, Example)])
 
     def take_batch(self) -> None:
         batch = self._draw_batch()
-        cells = {
-            each.example: [cell_of(each.example, node) for node in each.example.model.graph.nodes]
+        rows = {
+            each.example: _Row(each, [cell_of(each.example, node) for node in each.example.model.graph.nodes])
             for each in batch
             if isinstance(each.example, Example)
         }
         self._foreseen, self._verdicts = {}, {}
-        for name in self.outside if len(cells) > 1 else ():
-            self._foresee(name, [each for each in batch if each.example in cells], cells)
+        for name in self.outside if len(rows) > 1 or batch[0].encores else ():
+            self._foresee(name, rows)
         for drawn in batch:
             if isinstance(drawn.example, Example):
-                self._visit(drawn, drawn.example, cells[drawn.example], self.targets)
+                self._visit(drawn, drawn.example, rows[drawn.example].cells, self.targets)
             else:
                 self._count_barren(drawn)
             del self.left[0]
+            self._visit_encores(drawn)
         for name, foreseen in self._foreseen.items():
             self._try_wholes(name, foreseen, batch[0])
 
@@ -108,65 +123,86 @@ class _Explorer:
         lessons = None if is_recheck(recipe) else self.shard.support.get(name)
         return self._is_over_share(name) or bool(lessons and any(is_among(c[:3], lessons.lacking) for c in cells))
 
-    def _foresee(self, name: str, batch: list[Drawn], cells: dict[Example, list[Cell]]) -> None:
+    def _foresee(self, name: str, rows: Mapping[Example, _Row]) -> None:
         start, judge = time.monotonic(), self.judge
         wanted = {
-            example: drawn.recipe
-            for drawn, (example, own) in zip(batch, cells.items())
-            if not (self._sits_out(name, drawn.recipe, own) or judge.is_too_large(name, example))
+            example: drawn
+            for example, (drawn, cells) in rows.items()
+            if not (self._sits_out(name, drawn.recipe, cells) or judge.is_too_large(name, example))
         }
+        examples = [e for first, drawn in wanted.items() for e in (first, *self._encores_for(name, drawn))]
         if judge.target(name).batches:
-            judge.prepare(name, wanted)
+            judge.prepare(name, examples)
         else:
             most_nodes = self.shard.scope.max_nodes if judge.may_pack else 0
-            alone = [each for each, recipe in wanted.items() if recipe.number % _UNPACKED_INTERVAL == 0]
+            alone = [each for each, drawn in wanted.items() if drawn.recipe.number % _UNPACKED_INTERVAL == 0]
             shown = [exposed(e) for e in wanted if most_nodes and e not in alone and is_worth_exposing(judge, name, e)]
-            self._foreseen[name] = judge.foresight(name).of([*wanted, *shown], most_nodes, alone)
-        self.tally.spent[name] += time.monotonic() - start
+            self._foreseen[name] = judge.foresight(name).of([*examples, *shown], most_nodes, alone)
+        self.tally.spent[name] += (seconds := time.monotonic() - start)
+        nodes = sum(len(rows[each].cells) for each in wanted)
+        for example, drawn in wanted.items():
+            self.result.arms[drawn.recipe[:2]].seconds += seconds * len(rows[example].cells) / nodes
+
+    def _encores_for(self, name: str, drawn: Drawn) -> list[Example]:
+        return [each for each in drawn.encores if isinstance(each, Example)] if name in self._computing else []
 
     def _try_wholes(self, name: str, foreseen: Foreseen, drawn: Drawn) -> None:
         """What failed as a whole, though each of its parts runs right alone, is an example in its own right."""
         for whole, parts in reversed(foreseen.failed.items()):
-            verdicts = [self._verdict_on_part(name, each) for each in parts]
-            if any(each.is_finding or each == Verdict.UNSUPPORTED for each in verdicts):
+            # A graph with its intermediates exposed may not have been asked about alone.
+            given = [self._verdicts.get(each, {}).get(name) for each in parts]
+            asked = (self.judge.verdict(name, each).verdict for each, verdict in zip(parts, given) if not verdict)
+            if not all(map(_has_run, chain(filter(None, given), asked))):
                 continue
             cells = [cell_of(whole, node) for node in whole.model.graph.nodes]
             self._visit(drawn._replace(recipe=drawn.recipe._replace(family="pack")), whole, cells, [name])
             self._verdicts |= dict.fromkeys(parts, self._verdicts[whole])
 
-    def _verdict_on_part(self, name: str, part: Example) -> Verdict:
-        """A graph with its intermediates exposed may not have been asked about alone."""
-        return self._verdicts.get(part, {}).get(name) or self.judge.verdict(name, part).verdict
-
     def _count_barren(self, drawn: Drawn) -> None:
-        self.result.arms[drawn.recipe.family, drawn.recipe.focus].examples += 1
+        self.result.arms[drawn.recipe[:2]].examples += drawn.recipe.focus not in self.shard.crowded
         self.result.barren.append(drawn.recipe)
         if isinstance(drawn.example, Exception):
             self.tally.fault(drawn.recipe, drawn.example)
 
     def _visit(self, drawn: Drawn, example: Example, cells: list[Cell], targets: Sequence[str]) -> None:
+        asked = (n for n in targets if self._answer_in_hand(n, example) or not self._sits_out(n, drawn.recipe, cells))
+        verdicts = self._verdicts_on(drawn, example, asked)
+        self.tally.skipped.update(name for name in self.targets if name not in verdicts)
+        self._learn(drawn.recipe, example, verdicts, cells)
+
+    def _visit_encores(self, drawn: Drawn) -> None:
+        """A target hears no more of a model once it has failed on it."""
+        verdicts = self._verdicts[drawn.example] if isinstance(drawn.example, Example) else {}
+        for encore in drawn.encores:
+            targets = [name for name in self._computing if name in verdicts and _has_run(verdicts[name])]
+            if not (targets and isinstance(encore, Example)):
+                return
+            verdicts = self._verdicts_on(drawn, encore, targets)
+            self.tally.encores += 1
+
+    def _verdicts_on(self, drawn: Drawn, example: Example, targets: Iterable[str]) -> dict[str, Verdict]:
         verdicts = self._verdicts[example] = {}
         try:
             for name in targets:
-                if self._answer_in_hand(name, example) or not self._sits_out(name, drawn.recipe, cells):
-                    self._try(name, drawn, example, verdicts)
+                self._try(name, drawn, example, verdicts)
         except OutOfTime:
             # Unless it has shown a failure already, the example is left for a resumed run.
             if not any(verdict.is_finding for verdict in verdicts.values()):
                 raise
             self.has_news = True
-        self._count(drawn.recipe, example, verdicts, cells)
+        self.tally.count(drawn.recipe.family, example, verdicts)
+        return verdicts
 
     def _answer_in_hand(self, name: str, example: Example) -> Answer | None:
         return self._foreseen[name].answers.get(example) if name in self._foreseen else None
 
     def _try(self, name: str, drawn: Drawn, example: Example, verdicts: dict[str, Verdict]) -> None:
-        start, is_news, recipe = time.monotonic(), False, drawn.recipe
+        start, is_news, recipe, is_encore = time.monotonic(), False, drawn.recipe, example in drawn.encores
         try:
             if self.judge.is_too_large(name, example):
                 return
             start = time.monotonic()
-            failure = self._judge(name, example)
+            failure = self._judge(name, example, may_expose=not is_encore)
             if failure.judgement.verdict.is_finding:
                 origin = Origin(recipe, drawn.scope) if recipe.family in families() else None
                 causes = self.triage.at_first_sight(failure, origin, self.tally.fault)
@@ -183,14 +219,15 @@ class _Explorer:
         seconds = time.monotonic() - start
         self.tally.spent[name] += seconds
         self.result.arms[recipe.family, recipe.focus].seconds += seconds
-        if self.drawer.draws > 1 and name in self.outside:
+        if self.drawer.draws > 1 and name in self.outside and not is_encore:
             self.bench.screens[name].learn(example, is_news or verdicts.get(name) == Verdict.PASS)
 
     def _verdict(self, name: str, example: Example) -> Judgement:
-        """An answer that came with others is trusted only if it is right."""
+        """An answer that came with others is trusted only if it is right, or wrong in a way that is known."""
         if answer := self._answer_in_hand(name, example):
             self.judge.take_as_answer(name, example, answer)
-            if not (judgement := self.judge.verdict(name, example)).verdict.is_finding:
+            judgement = self.judge.verdict(name, example)
+            if not judgement.verdict.is_finding or self._is_known(Failure(name, example, judgement)):
                 return judgement
             self._foreseen[name].doubt(example)
         judgement = self.judge.verdict(name, example, again=bool(answer))
@@ -202,12 +239,14 @@ class _Explorer:
             self.judge.foresight(name).note(example, self.judge.answer(name, example))
         return judgement
 
-    def _judge(self, name: str, example: Example) -> Failure:
+    def _is_known(self, failure: Failure) -> bool:
+        return is_isolated(self.judge, failure) and all(map(self.shard.known.case_for, failure.facets))
+
+    def _judge(self, name: str, example: Example, may_expose: bool) -> Failure:
         """Or, if its verdict is no finding, the example and that verdict."""
         whole = Failure(name, example, self._verdict(name, example))
-        has_run = whole.judgement.verdict in (Verdict.PASS, Verdict.INCONCLUSIVE)
         strayed = False
-        if has_run and is_worth_exposing(self.judge, name, example):
+        if may_expose and _has_run(whole.judgement.verdict) and is_worth_exposing(self.judge, name, example):
             for failure in node_by_node(self.judge, name, example, self._answer_in_hand(name, exposed(example))):
                 if failure:
                     return failure
@@ -222,24 +261,23 @@ class _Explorer:
         share = max(sum(spent.values()) / len(self.targets), _KEEPING_PACE * spent[""])
         return spent[name] > 1.0 + share
 
-    def _count(self, recipe: Recipe, example: Example, verdicts: dict[str, Verdict], cells: list[Cell]) -> None:
-        tally, arm = self.tally, self.result.arms[recipe.family, recipe.focus]
-        tally.families[recipe.family] += 1
-        tally.ops.update(set(map(bare, example.model.ops)))
-        tally.count_judged(example)
-        tally.skipped.update(name for name in self.targets if name not in verdicts)
+    def _learn(self, recipe: Recipe, example: Example, verdicts: dict[str, Verdict], cells: list[Cell]) -> None:
+        arm = self.result.arms[recipe.family, recipe.focus]
         arm.examples += 1
-        arm.cells.update(cells)
+        arm.news += self.bench.novelty.of((recipe.family, recipe.focus), example, cells) if self.adapts else 0
         arm.failures += sum(verdict.is_finding for verdict in verdicts.values())
         arm.judged += not self.outside or any(
             verdicts.get(n, Verdict.UNSUPPORTED) != Verdict.UNSUPPORTED for n in self.outside
         )
         for name, verdict in verdicts.items():
-            tally.verdicts[name, verdict] += not verdict.is_finding
             # Of a graph that does not pass, it is not known which node the verdict is about.
             for op, version, dtype, _ in cells if len(cells) == 1 or verdict == Verdict.PASS else ():
-                tally.support[name, op, dtype, verdict.value] += 1
+                self.tally.support[name, op, dtype, verdict.value] += 1
                 self.result.support[name][(op, version, dtype), _outcome(verdict)] += 1
+
+
+def _has_run(verdict: Verdict) -> bool:
+    return verdict in (Verdict.PASS, Verdict.INCONCLUSIVE)
 
 
 def _outcome(verdict: Verdict) -> Outcome:

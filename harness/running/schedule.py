@@ -1,7 +1,7 @@
 """Decides which family and operator each example is drawn for."""
 
+import heapq
 import random
-from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -10,22 +10,25 @@ from ...generators.scope import Scope
 from ...generators.seeded import Recipe
 from ...generators.strategies import families
 from ...oracles.targets import parse
+from .novelty import tells_news
 from .plan import Plan
 from .selection import focuses
-from .shard import Arm, ArmResult, Cell, Source
+from .shard import Arm, ArmResult, Source
 
-_FINDING_WORTH = 20
-_MEMORY = 0.97
-"""What is left of an arm's past after each further example of it."""
+_FINDING_WORTH = 60
+_NEWS_AT_FIRST, _LEAST_NEWS, _NEWS_OF_A_GRAPH = 4.0, 0.05, 0.3
+"""For each example. Graphs never run out of news, so they get more of the time as single nodes do."""
+_MEMORY, _FAMILY_MEMORY = 0.97, 0.999
+"""What is left of the past after each further example."""
 _RARELY_USED = 0.5
 """The weight of an operator outside the default domain."""
+_MOST_FOR_A_SPECIALIST = 6
+"""A family for a few operators gives each of them at most so many times its share as a single node."""
 _RETRIES = 30
 _SETS_OF_CONTENTS, _BEFORE_ENCORES, _SHORT_RUN = 5, 4, 400
-_WITH_ENCORES = 0.3
-"""The share of a timed run's single nodes that get them."""
 _SHARE_OF_A_SOURCE = 16
-_CHEAP_NODES = 3
-"""Families whose examples cost more than so many single nodes share time, rather than turns."""
+_CHEAP = 2
+"""What costs more than so many times the usual shares time, rather than turns."""
 
 
 @dataclass
@@ -33,25 +36,26 @@ class _Record:
     """Sums in which older examples fade."""
 
     examples: float = 0.0
-    judged: float = 0.0
+    useful: float = 0.0
+    """Those that were neither refused nor failed."""
     seconds: float = 0.0
-    failures: float = 0.0
     news: float = 0.0
 
-    def add(self, result: ArmResult, news: int) -> None:
-        fading = _MEMORY**result.examples
+    def add(self, result: ArmResult, memory: float) -> None:
+        fading = memory**result.examples
         self.examples = self.examples * fading + result.examples
-        self.judged = self.judged * fading + result.judged
+        self.useful = self.useful * fading + max(result.judged - result.failures, 0)
         self.seconds = self.seconds * fading + result.seconds
-        self.failures = self.failures * fading + result.failures
-        self.news = self.news * fading + news
+        self.news = self.news * fading + result.news
 
-    def promise(self) -> float:
-        """Relative to an ordinary arm: up for news, and down for refusals, known causes and cost."""
-        examples = self.examples + 1
-        useful = max((self.judged + 1 - self.failures) / examples, 0.03)
-        cost = (self.seconds + 0.005) / examples
-        return useful * (1 + 4 * (self.news + 1) / examples) * min(1.0, 0.01 / cost) ** 0.5
+    @property
+    def usefulness(self) -> float:
+        return max((self.useful + 1) / (self.examples + 1), 0.03)
+
+    def thrift(self, usual: "_Record") -> float:
+        """From 0 to 1."""
+        is_measured = self.seconds and self.examples and usual.seconds and usual.examples
+        return min(_CHEAP * usual.seconds / usual.examples * self.examples / self.seconds, 1.0) if is_measured else 1.0
 
 
 class Schedule:
@@ -65,27 +69,30 @@ class Schedule:
         turns = [(turn / share, name, turn) for name, share in self._shares.items() for turn in range(share)]
         self._round = [(name, turn) for _, name, turn in sorted(turns)]
         least = max(_BEFORE_ENCORES * len(self._focuses.get("node", ())), _SHORT_RUN)
-        self._head, self._turn = least + -least % len(self._round), 0
+        self._head = least + -least % len(self._round)
         self._long_round = [
             (at, encore)
             for at, (name, _) in enumerate(self._round)
             for encore in (range(1, 1 + _SETS_OF_CONTENTS) if name == "node" else [0])
         ]
         self._records = {(name, op): _Record() for name, ops in self._focuses.items() for op in ops}
+        self._family_records = {name: _Record() for name in self._focuses}
         self._parts = {
             (name, op): self._shares[name] * ops.count(op) / len(ops) * (_RARELY_USED if domain_of(op) else 1.0)
             for name, ops in self._focuses.items()
             for op in ops
         }
-        self._examples: Counter[str] = Counter()
-        self._seconds: defaultdict[str, float] = defaultdict(float)
+        for (name, op), part in self._parts.items():
+            if name in every and every[name].least_nodes == 1 and ("node", op) in self._parts:
+                self._parts[name, op] = min(part, _MOST_FOR_A_SPECIALIST * self._parts["node", op])
         # An exporter has a baseline too, but its bugs are in single operators.
         optimizers_only = all(each.is_optimizer for each in map(parse, plan.target_names))
         self._bearing = {
             name: every[name].on_optimizers if optimizers_only and name in every else 1.0 for name in self._focuses
         }
-        self._reached: set[Cell] = set()
-        self._random = random.Random(plan.seed)
+        lots = random.Random(plan.seed)
+        self._waits = {arm: lots.random() for arm in self._records}
+        """The part of its interval that each arm has still to wait."""
 
     @property
     def ops(self) -> list[str]:
@@ -98,20 +105,30 @@ class Schedule:
         return name, ops[(rounds * self._shares[name] + turn) % len(ops)]
 
     def recipes(self, first: int, count: int) -> list[Recipe]:
-        """With --examples, a function of the seed alone. With --time, half of them go where the news is."""
+        """With --examples, a function of the seed alone. With --time, they go where the news is."""
         numbers = range(first, first + count)
         if self._plan.examples is not None:
             return list(map(self._fixed_recipe, numbers))
-        thrift = self._thrift()
-        weights = [record.promise() * thrift[arm[0]] * self._parts[arm] for arm, record in self._records.items()]
-        promising, recipes = iter(self._random.choices(list(self._records), weights, k=count)), list[Recipe]()
-        while len(recipes) < count:
-            number, arm, self._turn = first + len(recipes), next(promising), self._turn + 1
-            arm = arm if self._turn % 2 or self._is_barren(self._turn, thrift) else self._fixed(self._turn // 2)
-            is_met = arm[0] == "node" and self._records[arm].examples >= _BEFORE_ENCORES
-            encores = range(1, 1 + _SETS_OF_CONTENTS) if is_met and self._random.random() < _WITH_ENCORES else [0]
-            recipes += [Recipe(*arm, self._plan.seed, number, each) for each in encores]
-        return recipes[:count]
+        return [Recipe(*arm, self._plan.seed, number) for arm, number in zip(self._next_arms(count), numbers)]
+
+    def _next_arms(self, count: int) -> list[Arm]:
+        """Each comes at even intervals, so that even a slow target meets every operator soon."""
+        weights = {arm: self._weight(arm) for arm in self._records}
+        due, now, arms = sorted((self._waits[arm] / weight, arm) for arm, weight in weights.items()), 0.0, []
+        for _ in range(count):
+            now, arm = due[0]
+            heapq.heapreplace(due, (now + 1 / weights[arm], arm))
+            arms.append(arm)
+        self._waits = {arm: (time - now) * weights[arm] for time, arm in due}
+        return arms
+
+    def _weight(self, arm: Arm) -> float:
+        """Up for news, and down for refusals, failures and cost: its own, and those of its family."""
+        own, family = self._records[arm], self._family_records[name := arm[0]]
+        news = own.news / (own.examples + 1)
+        news += _NEWS_AT_FIRST / (own.examples + 1) + _LEAST_NEWS if tells_news(name) else _NEWS_OF_A_GRAPH
+        thrift = family.thrift(self._family_records.get("node", family)) * own.thrift(family) ** 0.5
+        return float(self._parts[arm] * self._bearing[name] * own.usefulness * family.usefulness * thrift * news**0.5)
 
     def _fixed_recipe(self, number: int) -> Recipe:
         """Once each operator has had a few models, single nodes come in rows that share one."""
@@ -121,17 +138,6 @@ class Schedule:
         turn, encore = self._long_round[position]
         number = self._head + rounds * len(self._round) + turn
         return Recipe(*self._fixed(number), self._plan.seed, number, encore)
-
-    def _thrift(self) -> dict[str, float]:
-        """By family, from 0 to 1. A target that compiles takes ten times as long for a graph as for a node."""
-        costs = {name: self._seconds[name] / max(self._examples[name], 1) for name in self._focuses}
-        cheap = _CHEAP_NODES * max(costs.get("node", 0.0), 0.002)
-        return {name: self._bearing[name] * cheap / max(cost, cheap) for name, cost in costs.items()}
-
-    def _is_barren(self, number: int, thrift: Mapping[str, float]) -> bool:
-        """Whether to pass over a fixed turn, because its arm is dear or gives little but refusals and known causes."""
-        arm = self._fixed(number // 2)
-        return self._random.random() > min(2 * self._records[arm].promise(), 1) * thrift[arm[0]]
 
     def replacement(self, barren: Recipe) -> Recipe | None:
         """Another recipe in place of one that gave no example, so that --examples is met."""
@@ -148,13 +154,11 @@ class Schedule:
 
     def charge(self, recipe: Recipe, seconds: float) -> None:
         """For taking its failing graph apart."""
-        self._seconds[recipe.family] += seconds
+        if record := self._family_records.get(recipe.family):
+            record.seconds += seconds
 
     def learn(self, arms: Mapping[Arm, ArmResult]) -> None:
         for arm, result in arms.items():
             if record := self._records.get(arm):
-                news = len(result.cells - self._reached)
-                self._reached |= result.cells
-                record.add(result, news)
-                self._examples[arm[0]] += result.examples
-                self._seconds[arm[0]] += result.seconds
+                record.add(result, _MEMORY)
+                self._family_records[arm[0]].add(result, _FAMILY_MEMORY)

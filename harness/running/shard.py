@@ -64,7 +64,7 @@ class ArmResult:
     """Those that some target outside the engine did not refuse."""
     seconds: float = 0.0
     failures: int = 0
-    cells: set[Cell] = field(default_factory=set)
+    news: int = 0
 
 
 class Failed(NamedTuple):

@@ -27,7 +27,7 @@ from .sharing import gives_the_same, is_earlier_release, shares
 from .signing import Signer
 
 DEFAULT_REDUCE_SECONDS = 30.0
-_HITS_ALWAYS_PROBED = 50
+_HITS_ALWAYS_PROBED, _HITS_PROBED_IF_SLOW = 50, 3
 _PROBE_INTERVAL = 8
 _EDITS_PER_PROBE = 40
 _RUNS_PER_PROBE = 3
@@ -82,11 +82,15 @@ class Triage:
                 yield Hit(case, facet.target)
                 self.hits[case.name] += 1
                 count, form = self.hits[case.name], form_for(case, facet)
-                if form and (count <= _HITS_ALWAYS_PROBED or count % _PROBE_INTERVAL == 0):
+                always = _HITS_PROBED_IF_SLOW if self._is_hurried(facet.target) else _HITS_ALWAYS_PROBED
+                if form and (count <= always or count % _PROBE_INTERVAL == 0):
                     trigger = next(each for each in form.triggers if each <= facet.profile.everything)
                     yield from self._behind(facet, trigger)
             else:
                 yield pending(self.judge, facet, origin, isolated=isolated)
+
+    def _is_hurried(self, name: str) -> bool:
+        return self.judge.may_pack and self.judge.foresight(name).is_slow
 
     def _handed_down(self, failure: Failure) -> Failure:
         """What an optimizer inherits from a runtime of the run, or a port from its original, is looked into there."""

@@ -23,7 +23,7 @@ from ..reducing.edits.drafts import vetted, with_node
 from ..reducing.search import SHRINKING, Test, candidates
 from ..reducing.trial import Trial
 
-_SAMPLES, _ENOUGH = 160, 40
+_SAMPLES, _ENOUGH = 128, 32
 _BATCH = 16
 _EVIDENCE = 3
 _FAILING_SHARE = 0.75

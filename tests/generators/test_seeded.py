@@ -1,6 +1,5 @@
 """A run's examples are those of the Hypothesis strategies, and Hypothesis shrinks them."""
 
-import math
 import subprocess
 import sys
 
@@ -18,7 +17,7 @@ from opdiff.generators.strategies import families
 def test_shrinking_starts_from_the_very_example(recipe):
     [example] = generate([recipe], Scope())
     seen = []
-    shrink(recipe, Scope(), lambda each: seen.append(each.serialized), math.inf)
+    shrink(recipe, Scope(), lambda each: seen.append(each.serialized))
     assert seen == [example.serialized]
 
 
@@ -29,7 +28,7 @@ def test_a_graph_shrinks_to_what_the_failure_needs():
         for recipe in (Recipe("graph", "Neg", 0, number) for number in range(100))
         if len(generate([recipe], Scope())[0].model.graph.nodes) > 5
     )
-    assert len(shrink(recipe, Scope(), lambda each: True, math.inf).model.graph.nodes) == 2
+    assert len(shrink(recipe, Scope(), lambda each: True).model.graph.nodes) == 2
 
 
 @pytest.mark.parametrize("family", ["node", "graph", "empty", "roll", "rotary", "gqa", "intdiv"])

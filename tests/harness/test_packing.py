@@ -10,7 +10,7 @@ from opdiff.generators.seeded import Recipe, generate
 from opdiff.harness.baseline.known import Known
 from opdiff.harness.judging.answers import judge_answer
 from opdiff.harness.judging.judge import Judge
-from opdiff.harness.judging.packs import grouped, is_packable, packed, unpacked
+from opdiff.harness.judging.packs import grouped, is_packable, named_in, packed, unpacked
 from opdiff.harness.running.bench import Bench
 from opdiff.harness.running.explorer import explore
 from opdiff.harness.running.plan import Plan
@@ -19,7 +19,7 @@ from opdiff.harness.running.schedule import Schedule
 from opdiff.harness.running.shard import Shard
 
 RUNTIME = """
-import time, types
+import numpy, time, types
 from onnx.reference import ReferenceEvaluator
 
 def backend(spoil):
@@ -37,13 +37,14 @@ def backend(spoil):
         return types.SimpleNamespace(run=run)
     return types.SimpleNamespace(prepare=prepare)
 
-def refuse():
-    raise ValueError("no")
+def refuse(why="no"):
+    raise ValueError(why)
 
 right = backend(lambda ops, runs, ys: ys)
 refuses_ceil = backend(lambda ops, runs, ys: refuse() if "Ceil" in ops else ys)
 refuses_many = backend(lambda ops, runs, ys: refuse() if len(ops) > 4 else ys)
 spoils_many = backend(lambda ops, runs, ys: [y + (len(ops) > 4) for y in ys])
+spoils_infinities = backend(lambda ops, runs, ys: [numpy.nan_to_num(y, nan=numpy.nan) for y in ys])
 spoils_later_runs = backend(lambda ops, runs, ys: [y + (runs > 3) for y in ys])
 """
 OPS = ("Floor", "Ceil", "Neg")
@@ -64,7 +65,7 @@ def explored(project, monkeypatch):
         assert not [fault for each in results for fault in each.tally.faults]
         failures = [cause.failure.example for each in results for f in each.failures for cause in f.causes]
         loads = list(map(int, (project.folder / "loads").read_text().split()))
-        return sum(each.tally.families.total() for each in results), failures, loads
+        return sum(each.tally.families.total() - each.tally.encores for each in results), failures, loads
 
     return run
 
@@ -97,6 +98,18 @@ def test_encores_share_a_load_and_a_failure_of_their_row_alone_is_not_lost(explo
     count, failures, loads = explored("right", ENCORES, examples=60)
     assert (count, failures) == (60, []) and len(loads) < 45
     assert {len(each.steps) for each in explored("spoils_later_runs", ENCORES, examples=60)[1]} == {5}
+
+
+def test_a_timed_run_gives_a_slow_targets_models_their_edge_values_and_stops_at_the_first_failure(explored):
+    _, failures, loads = explored("spoils_infinities", NODES[:30], seconds=600)
+    models = [each.serialized for each in failures]
+    assert len(models) >= 10 and len({id(each.model) for each in failures}) == len(models) and len(loads) < 70
+    assert len(explored("spoils_infinities", NODES[:30], examples=30)[1]) < 5
+
+
+def test_an_error_that_names_a_value_tells_the_member():
+    members = list(range(12))
+    assert named_in("Node 'p11_v2' of group_p3_x0, not step1_ or p40_v1", members) == [3, 11]
 
 
 def test_a_pack_is_a_valid_model_that_gives_each_member_its_own_answer():

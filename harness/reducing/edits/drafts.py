@@ -23,9 +23,14 @@ Edits: TypeAlias = Iterator[Draft]
 _SLACK = 2**16
 
 
+def room_for(origin: Example) -> int:
+    """The elements that a tensor may have after an edit."""
+    return origin.largest * 2 + _SLACK
+
+
 def vetted(draft: Draft, origin: Example) -> Example | None:
     """The draft as an example, if it is valid and not much larger than its origin."""
-    largest = origin.largest * 2 + _SLACK
+    largest = room_for(origin)
     draft = pruned(draft)
     if not draft.model.graph.nodes or (_may_be_refused(draft.model) and not _may_be_refused(origin.model)):
         return None

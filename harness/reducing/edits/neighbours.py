@@ -1,5 +1,6 @@
 """A random walk away from an example, by the edits that reduce a failure and that find out how far it reaches."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
@@ -17,7 +18,7 @@ from ....generators.seeded import Recipe, generate
 from ...baseline.traits import LENGTH_RUNGS
 from ...judging.verdicts import PASSED
 from . import growth, sizes, structure
-from .drafts import Draft, leaves, vetted, with_leaf, with_node
+from .drafts import Draft, leaves, room_for, vetted, with_leaf, with_node
 from .kin import relatives, swapped
 from .retyping import dtypes_in, retyped
 from .versions import other_opsets
@@ -36,7 +37,10 @@ def resized(example: Example, random: Random) -> Iterator[Draft]:
     for old in {dim for array in arrays.values() for dim in array.shape if dim}:
         new = random.choice([old - 1, old + 1, 2 * old, random.randint(0, 7), random.choice(LENGTH_RUNGS[:9]) + 1])
         for group in sizes.axis_groups(arrays, old)[:_DRAFTS_TRIED]:
-            yield sizes.along(example, group, lambda array, axis, new=new: array.take(range(new), axis, mode="wrap"))  # type: ignore[misc]
+            # Several axes of one leaf grow by a power. What is empty in this step may not be in another.
+            shapes = ([new if (n, at) in group else d or 1 for at, d in enumerate(a.shape)] for n, a in arrays.items())
+            if max(map(math.prod, shapes)) <= room_for(example):
+                yield sizes.along(example, group, sizes.stretched(new))
 
 
 def lower_rank(example: Example, _: Random) -> Iterable[Draft]:

@@ -59,7 +59,7 @@ def _window(start: int, length: int) -> Callable[..., Array]:
 def stretched(length: int) -> Callable[[Array, int], Array]:
     def stretch(array: Array, axis: int) -> Array:
         if array.shape[axis]:
-            return array.take(range(length), axis, mode="wrap")
+            return array.take(np.arange(length) % array.shape[axis], axis)
         return resized(array, (*array.shape[:axis], length, *array.shape[axis + 1 :]))
 
     return stretch

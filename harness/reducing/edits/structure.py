@@ -17,6 +17,8 @@ from ...baseline.traits import has_odd_names
 from ...judging.verdicts import Judgement
 from .drafts import Draft, Edits, fed, with_graph, with_leaves, with_node, with_outputs
 
+_LONGEST_BY_ITEM = 16
+
 
 def fewer_steps(example: Example, failure: Judgement) -> Edits:
     if len(example.steps) > 1:
@@ -209,9 +211,21 @@ def _simpler_attribute(value: Any) -> list[Any]:
         flat = np.asarray(value).ravel()
         halves = [flat[: flat.size // 2], flat[flat.size // 2 :]] if flat.size > 1 else []
         return [*halves, flat, *([np.ones(np.shape(value), flat.dtype)] if flat.dtype != object else [])]
+    if isinstance(value, tuple) and len(value) > _LONGEST_BY_ITEM:
+        return [] if isinstance(value[0], str) else _simpler_list(value)
     if isinstance(value, tuple):
         return [(*value[:at], new, *value[at + 1 :]) for at, old in enumerate(value) for new in _simpler_attribute(old)]
     return []
+
+
+def _simpler_list(numbers: tuple[Any, ...]) -> list[tuple[Any, ...]]:
+    """By halves and quarters, since each try costs as much as the list is long."""
+    kind, size = type(numbers[0]), len(numbers)
+    spans = [range(size * at // parts, size * (at + 1) // parts) for parts in (1, 2, 4) for at in range(parts)]
+    filled = [
+        tuple(kind(new) if at in span else old for at, old in enumerate(numbers)) for new in (1, 0) for span in spans
+    ]
+    return [*filled, tuple(kind(np.round(each)) for each in numbers)]
 
 
 def with_constants(example: Example, names: Sequence[str]) -> Draft:

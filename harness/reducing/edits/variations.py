@@ -22,7 +22,7 @@ def _with_length(draft: Draft | Example, old: int, new: int) -> Iterator[Draft]:
     """A shape that names the old length follows, and indices stay within the new one."""
     arrays = leaves(draft)
     for group in sizes.axis_groups({k: v for k, v in arrays.items() if not sizes.is_setting(v)}, old)[:_GROUPS_TRIED]:
-        cut = sizes.along(draft, group, lambda array, axis: array.take(range(new), axis, mode="wrap"))
+        cut = sizes.along(draft, group, sizes.stretched(new))
 
         def followed(_: str, array: Array) -> Array:
             if array.dtype.kind != "i" or array.dtype.itemsize < 4:
