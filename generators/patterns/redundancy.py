@@ -151,7 +151,7 @@ _FOLDED = "Add|Div|Mod|Pow|Cast|Gather|Slice|Concat|Range|Unsqueeze|Where|If|Loo
 def constant_folding(p: Idiom) -> Ref:
     """Any operator on constants alone, which an optimizer computes with kernels of its own."""
     g, before = p.g, set(p.g.feeds)
-    anything = [op for op in GENERATORS.ops() if op in set(standard_ops())] if g.chance(0.7) else _FOLDED.split("|")
+    anything = sorted({*GENERATORS.ops()} & {*standard_ops()}) if g.chance(0.7) else _FOLDED.split("|")
     result = g.grow(p.pick(_FOLDED) if p.includes(_FOLDED, 0.0) else g.choice(anything))[0]
     if g.chance():
         result = g.grow(g.choice(anything))[0]

@@ -31,6 +31,9 @@ class Foreseen:
         """Its answer is wrong."""
         self.failed.setdefault(self.sources[example], []).append(example)
 
+    def doubts(self, example: Example) -> bool:
+        return example in self.failed.get(self.sources[example], ())
+
     def hand_out(self, whole: Example, answer: Answer, examples: Sequence[Example]) -> None:
         """The answer is to the examples in turn. If it is a failure, they need their own, unless it is a refusal."""
         if answer.failure and (answer.failure != "unsupported" or answer.step):

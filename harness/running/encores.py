@@ -5,13 +5,19 @@ from itertools import islice
 
 from ...engine.example import Example
 from ...generators.encores import has_few_settings
+from ...oracles.targets import Target
 from .drawing import Drawn
 
 _SHARE = 0.5
 """Of the time that new models take."""
-_FEWEST, _MOST = 5, 24
+_FEWEST, _MOST = 5, 40
 _SECONDS_TO_JUDGE = 0.00015
 _SLOW_SECONDS = 0.002
+
+
+def hears_encores(target: Target) -> bool:
+    """Neither a shape nor a rewrite turns on the contents of inputs, and an interpreter pays for each run."""
+    return not (target.infers or target.is_optimizer or target.batches)
 
 
 class Encores:
@@ -19,7 +25,7 @@ class Encores:
         self._credit = 0.0
 
     def of(self, drawn: Drawn, seconds: float, target_seconds: float) -> list[Example | Exception]:
-        """`seconds` is what drawing it took, and `target_seconds` what a model takes a target, or 0 if that is unknown."""
+        """`seconds` is what drawing it took. `target_seconds` is a target's time for a model, or 0 if unknown."""
         if not (isinstance(drawn.example, Example) and target_seconds):
             return []
         self._credit += _SHARE * (seconds + target_seconds)

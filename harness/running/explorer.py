@@ -25,7 +25,7 @@ from ..triage.isolation import is_isolated
 from ..triage.sharpening import is_worth_exposing, node_by_node
 from .bench import Bench
 from .drawing import Drawer, Drawn, is_recheck
-from .encores import Encores
+from .encores import Encores, hears_encores
 from .screening import draws_worth
 from .shard import Cell, Explored, Failed, Shard, cell_of
 from .support import Outcome
@@ -68,8 +68,7 @@ class _Explorer:
         screens = [bench.screens[name] for name in self.outside]
         self.drawer = Drawer(shard, screens, draws_worth(self._quickest()) if self.adapts else 1)
         self._encores = Encores()
-        # Neither a shape nor a rewrite turns on the contents of inputs.
-        self._computing = [n for n in self.targets if not ((own := self.judge.target(n)).infers or own.is_optimizer)]
+        self._computing = [name for name in self.outside if hears_encores(self.judge.target(name))]
         self._foreseen: dict[str, Foreseen] = {}
         self._verdicts: dict[Example, dict[str, Verdict]] = {}
 
@@ -115,7 +114,7 @@ class _Explorer:
             del self.left[0]
             self._visit_encores(drawn)
         for name, foreseen in self._foreseen.items():
-            self._try_wholes(name, foreseen, batch[0])
+            self._try_wholes(name, foreseen, batch)
 
     def _sits_out(self, name: str, recipe: Recipe, cells: Sequence[Cell]) -> bool:
         if not self.adapts:
@@ -146,12 +145,14 @@ class _Explorer:
     def _encores_for(self, name: str, drawn: Drawn) -> list[Example]:
         return [each for each in drawn.encores if isinstance(each, Example)] if name in self._computing else []
 
-    def _try_wholes(self, name: str, foreseen: Foreseen, drawn: Drawn) -> None:
-        """What failed as a whole, though each of its parts runs right alone, is an example in its own right."""
+    def _try_wholes(self, name: str, foreseen: Foreseen, batch: list[Drawn]) -> None:
+        """What failed as a whole, though each of its models runs right alone, is an example in its own right."""
+        drawn, encores = batch[0], {each for drawn in batch for each in drawn.encores}
         for whole, parts in reversed(foreseen.failed.items()):
             # A graph with its intermediates exposed may not have been asked about alone.
             given = [self._verdicts.get(each, {}).get(name) for each in parts]
-            asked = (self.judge.verdict(name, each).verdict for each, verdict in zip(parts, given) if not verdict)
+            unseen = (each for each, verdict in zip(parts, given) if not verdict and each not in encores)
+            asked = (self.judge.verdict(name, each).verdict for each in unseen)
             if not all(map(_has_run, chain(filter(None, given), asked))):
                 continue
             cells = [cell_of(whole, node) for node in whole.model.graph.nodes]
@@ -171,14 +172,15 @@ class _Explorer:
         self._learn(drawn.recipe, example, verdicts, cells)
 
     def _visit_encores(self, drawn: Drawn) -> None:
-        """A target hears no more of a model once it has failed on it."""
+        """Those that were answered along with their model, up to the first wrong answer. None is worth a load."""
         verdicts = self._verdicts[drawn.example] if isinstance(drawn.example, Example) else {}
-        for encore in drawn.encores:
-            targets = [name for name in self._computing if name in verdicts and _has_run(verdicts[name])]
-            if not (targets and isinstance(encore, Example)):
+        targets = [name for name, verdict in verdicts.items() if _has_run(verdict)]
+        for encore in (each for each in drawn.encores if isinstance(each, Example)):
+            if not (targets := [name for name in targets if self._answer_in_hand(name, encore)]):
                 return
             verdicts = self._verdicts_on(drawn, encore, targets)
             self.tally.encores += 1
+            targets = [n for n, each in verdicts.items() if _has_run(each) and not self._foreseen[n].doubts(encore)]
 
     def _verdicts_on(self, drawn: Drawn, example: Example, targets: Iterable[str]) -> dict[str, Verdict]:
         verdicts = self._verdicts[example] = {}

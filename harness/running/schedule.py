@@ -52,6 +52,15 @@ class _Record:
     def usefulness(self) -> float:
         return max((self.useful + 1) / (self.examples + 1), 0.03)
 
+    @property
+    def pace_of_news(self) -> float:
+        return self.news / (self.examples + 1)
+
+    @property
+    def promise(self) -> float:
+        """The news that its next example may bring."""
+        return self.pace_of_news + _NEWS_AT_FIRST / (self.examples + 1) + _LEAST_NEWS
+
     def thrift(self, usual: "_Record") -> float:
         """From 0 to 1."""
         is_measured = self.seconds and self.examples and usual.seconds and usual.examples
@@ -125,9 +134,10 @@ class Schedule:
     def _weight(self, arm: Arm) -> float:
         """Up for news, and down for refusals, failures and cost: its own, and those of its family."""
         own, family = self._records[arm], self._family_records[name := arm[0]]
-        news = own.news / (own.examples + 1)
-        news += _NEWS_AT_FIRST / (own.examples + 1) + _LEAST_NEWS if tells_news(name) else _NEWS_OF_A_GRAPH
-        thrift = family.thrift(self._family_records.get("node", family)) * own.thrift(family) ** 0.5
+        # An operator with little to vary shows that first as a single node.
+        plain = self._records.get(("node", arm[1]), own)
+        news = min(own.promise, plain.promise) if tells_news(name) else _NEWS_OF_A_GRAPH + own.pace_of_news
+        thrift = family.thrift(self._family_records.get("node", family)) * own.thrift(family)
         return float(self._parts[arm] * self._bearing[name] * own.usefulness * family.usefulness * thrift * news**0.5)
 
     def _fixed_recipe(self, number: int) -> Recipe:

@@ -45,6 +45,7 @@ refuses_ceil = backend(lambda ops, runs, ys: refuse() if "Ceil" in ops else ys)
 refuses_many = backend(lambda ops, runs, ys: refuse() if len(ops) > 4 else ys)
 spoils_many = backend(lambda ops, runs, ys: [y + (len(ops) > 4) for y in ys])
 spoils_infinities = backend(lambda ops, runs, ys: [numpy.nan_to_num(y, nan=numpy.nan) for y in ys])
+refuses_later_runs = backend(lambda ops, runs, ys: refuse() if runs > 3 else ys)
 spoils_later_runs = backend(lambda ops, runs, ys: [y + (runs > 3) for y in ys])
 """
 OPS = ("Floor", "Ceil", "Neg")
@@ -105,6 +106,12 @@ def test_a_timed_run_gives_a_slow_targets_models_their_edge_values_and_stops_at_
     models = [each.serialized for each in failures]
     assert len(models) >= 10 and len({id(each.model) for each in failures}) == len(models) and len(loads) < 70
     assert len(explored("spoils_infinities", NODES[:30], examples=30)[1]) < 5
+
+
+@pytest.mark.parametrize("function", ["refuses_later_runs", "spoils_later_runs"])
+def test_a_timed_run_loses_no_failure_of_a_later_run_and_loads_no_model_for_each(explored, function):
+    _, failures, loads = explored(function, NODES[:8], seconds=600)
+    assert failures and all(len(each.steps) > 3 for each in failures) and len(loads) < 45
 
 
 def test_an_error_that_names_a_value_tells_the_member():

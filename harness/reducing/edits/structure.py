@@ -23,6 +23,8 @@ _LONGEST_BY_ITEM = 16
 def fewer_steps(example: Example, failure: Judgement) -> Edits:
     if len(example.steps) > 1:
         yield Draft(example.model, [example.steps[failure.step]])
+        middle = len(example.steps) // 2
+        yield from (Draft(example.model, half) for half in (example.steps[:middle], example.steps[middle:]))
         for at in range(len(example.steps)):
             yield Draft(example.model, example.steps[:at] + example.steps[at + 1 :])
 
