@@ -41,8 +41,17 @@ class Recipe(NamedTuple):
     """From 1 on, recipes that differ only in this share a model, wherever other contents are worth a run."""
 
 
-def _seeded(recipe: Recipe) -> random.Random:
-    return random.Random(repr(recipe[: 4 + bool(recipe.encore)]))
+class Origin(NamedTuple):
+    """Where a generated example came from."""
+
+    recipe: Recipe
+    scope: Scope
+    turn: int | None = None
+    """Its place among the encores that `with_encores` gives, if it is one."""
+
+
+def _seeded(recipe: Recipe, turn: int | None = None) -> random.Random:
+    return random.Random(repr(recipe[: 4 + bool(recipe.encore)]) + ("" if turn is None else str(turn)))
 
 
 @lru_cache(maxsize=16)
@@ -72,12 +81,11 @@ def generate(recipes: Sequence[Recipe], scope: Scope) -> list[Example | Exceptio
 
 def with_encores(recipe: Recipe, scope: Scope) -> Iterator[Example | Exception | None]:
     """What `generate` gives. Then, if contents matter, the same model with others, for as long as it is asked."""
-    pick = _seeded(recipe).randrange
     try:
-        first, needs = drafted(pick, recipe.family, recipe.focus, scope)
+        first, needs = drafted(_seeded(recipe).randrange, recipe.family, recipe.focus, scope)
         yield first
         for turn in count() if first and depends_on_contents(first, needs) else ():
-            yield first and encore(Draws(pick), first, needs, turn)
+            yield first and encore(Draws(_seeded(recipe, turn).randrange), first, needs, turn)
     except Exception as error:
         yield error
 
@@ -102,12 +110,16 @@ AVAILABLE_PROVIDERS[_BACKEND] = f"{__name__}.{_SeededProvider.__name__}"
 
 
 @st.composite
-def _replayed(draw: st.DrawFn, recipe: Recipe, scope: Scope) -> Example | None:
+def _replayed(draw: st.DrawFn, recipe: Recipe, scope: Scope, turn: int | None) -> Example | None:
     # Hypothesis spends its first call on the simplest draws, whatever the backend. That must not pass for the failure.
     if not draw(st.booleans()):
         return None
     _source.set(_seeded(recipe))
-    return build(drawing(draw), recipe.family, recipe.focus, scope)
+    first, needs = drafted(drawing(draw), recipe.family, recipe.focus, scope)
+    if turn is None or not (first and depends_on_contents(first, needs)):
+        return first
+    _source.set(_seeded(recipe, turn))
+    return encore(Draws(drawing(draw)), first, needs, turn)
 
 
 class _StillFails(Exception):
@@ -118,10 +130,8 @@ class _OutOfTime(BaseException):
     """Not an `Exception`, so that Hypothesis lets it through."""
 
 
-def shrink(
-    recipe: Recipe, scope: Scope, fails: Callable[[Example], bool], is_over: Callable[[], bool] = bool
-) -> Example | None:
-    """The simplest draw for which `fails` holds that Hypothesis reaches from the recipe. It asks `is_over` at each."""
+def shrink(origin: Origin, fails: Callable[[Example], bool], is_over: Callable[[], bool] = bool) -> Example | None:
+    """The simplest draw for which `fails` holds that Hypothesis reaches from the origin. It asks `is_over` at each."""
     best: Example | None = None
 
     @settings(
@@ -135,7 +145,7 @@ def shrink(
         report_multiple_bugs=False,
         verbosity=Verbosity.quiet,
     )
-    @given(_replayed(recipe, scope))
+    @given(_replayed(*origin))
     def search(example: Example | None) -> None:
         nonlocal best
         if is_over():

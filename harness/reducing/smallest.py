@@ -7,8 +7,7 @@ from ...engine.example import Example
 from ...engine.facts import facts
 from ...engine.numerics.tensor import Tensor
 from ...engine.registry import OPERATORS, opset_of
-from ...generators.scope import Scope
-from ...generators.seeded import Recipe, shrink
+from ...generators.seeded import Origin, shrink
 from ..baseline.failure import Failure
 from ..budget import Budget
 from .edits.drafts import vetted
@@ -33,7 +32,7 @@ class Reduction:
         self.best, self._test, self._budget, self._enough = failure, test, budget, enough
         self.is_complete = False
 
-    def run(self, origin: tuple[Recipe, Scope] | None, keeps_operators: bool = False) -> Failure:
+    def run(self, origin: Origin | None, keeps_operators: bool = False) -> Failure:
         if not is_reducible(self.best.example):
             return self.best
         if not self._edit():
@@ -55,7 +54,7 @@ class Reduction:
 
         return bool(self._enough(reduce(self.best, self._test, self._budget, enough=keep)))
 
-    def _redraw(self, origin: tuple[Recipe, Scope]) -> None:
+    def _redraw(self, origin: Origin) -> None:
         """Hypothesis knows which sizes go together, such as heads and hidden width, where blind edits do not."""
         ops, budget = self.best.profile.ops, self._budget.within(self._budget.left / 3)
         patience = min(_DRAWS_PER_ELEMENT * _elements(self.best.example), _MOST_DRAWS_IN_VAIN)
@@ -75,7 +74,7 @@ class Reduction:
             in_vain += 1
             return in_vain > patience or budget.is_spent
 
-        drawn = shrink(*origin, fails, is_over)
+        drawn = shrink(origin, fails, is_over)
         if failure := drawn and self._test(drawn):
             other = reduce(failure, self._test, self._budget.within(self._budget.left / 2))
             is_simpler = complexity(other.example, other.profile) < complexity(self.best.example, self.best.profile)

@@ -24,16 +24,16 @@ class Encores:
     def __init__(self) -> None:
         self._credit = 0.0
 
-    def of(self, drawn: Drawn, seconds: float, target_seconds: float) -> list[Example | Exception]:
+    def of(self, drawn: Drawn, seconds: float, target_seconds: float) -> list[Example | Exception | None]:
         """`seconds` is what drawing it took. `target_seconds` is a target's time for a model, or 0 if unknown."""
         if not (isinstance(drawn.example, Example) and target_seconds):
             return []
         self._credit += _SHARE * (seconds + target_seconds)
         if self._credit <= 0 or not (target_seconds > _SLOW_SECONDS or has_few_settings(drawn.example)):
             return []
-        row, start = list[Example | Exception](), time.monotonic()
+        row, start = list[Example | Exception | None](), time.monotonic()
         for count, each in enumerate(islice(drawn.encores, _MOST), 1):
-            row += filter(None, [each])
+            row.append(each)
             if count >= _FEWEST and time.monotonic() - start + count * _SECONDS_TO_JUDGE >= self._credit:
                 break
         self._credit -= time.monotonic() - start + len(row) * _SECONDS_TO_JUDGE

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ...engine.example import Example
 from ...engine.ir.graph import bare
 from ...generators.scope import is_among
-from ...generators.seeded import Recipe
+from ...generators.seeded import Origin, Recipe
 from ...generators.strategies import families
 from ...oracles.process import Answer
 from ...oracles.targets import TargetError
@@ -20,7 +20,7 @@ from ..judging.blame import in_judging_order
 from ..judging.foresight import Foreseen
 from ..judging.stepwise import exposed
 from ..judging.verdicts import Judgement, Verdict
-from ..triage.causes import Finding, Origin
+from ..triage.causes import Finding
 from ..triage.isolation import is_isolated
 from ..triage.sharpening import is_worth_exposing, node_by_node
 from .bench import Bench
@@ -94,7 +94,7 @@ class _Explorer:
         for fault in (each for each in row if isinstance(each, Exception)):
             self.tally.fault(recipe, fault)
         self.tally.spent[""] += time.monotonic() - start
-        return drawn._replace(encores=[each for each in row if isinstance(each, Example)])
+        return drawn._replace(encores=row)
 
     def take_batch(self) -> None:
         batch = self._draw_batch()
@@ -199,14 +199,15 @@ class _Explorer:
         return self._foreseen[name].answers.get(example) if name in self._foreseen else None
 
     def _try(self, name: str, drawn: Drawn, example: Example, verdicts: dict[str, Verdict]) -> None:
-        start, is_news, recipe, is_encore = time.monotonic(), False, drawn.recipe, example in drawn.encores
+        start, is_news, recipe = time.monotonic(), False, drawn.recipe
+        turn = next((at for at, each in enumerate(drawn.encores) if each is example), None)
         try:
             if self.judge.is_too_large(name, example):
                 return
             start = time.monotonic()
-            failure = self._judge(name, example, may_expose=not is_encore)
+            failure = self._judge(name, example, may_expose=turn is None)
             if failure.judgement.verdict.is_finding:
-                origin = Origin(recipe, drawn.scope) if recipe.family in families() else None
+                origin = Origin(recipe, drawn.scope, turn) if recipe.family in families() else None
                 causes = self.triage.at_first_sight(failure, origin, self.tally.fault)
                 self.result.failures.append(Failed(name, failure.judgement.verdict, causes))
                 is_news = any(isinstance(cause, Finding) for cause in causes)
@@ -221,7 +222,7 @@ class _Explorer:
         seconds = time.monotonic() - start
         self.tally.spent[name] += seconds
         self.result.arms[recipe.family, recipe.focus].seconds += seconds
-        if self.drawer.draws > 1 and name in self.outside and not is_encore:
+        if self.drawer.draws > 1 and name in self.outside and turn is None:
             self.bench.screens[name].learn(example, is_news or verdicts.get(name) == Verdict.PASS)
 
     def _verdict(self, name: str, example: Example) -> Judgement:

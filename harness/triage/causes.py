@@ -2,19 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
-from ...generators.scope import Scope
-from ...generators.seeded import Recipe
+from ...generators.seeded import Origin
 from ..baseline.case import Case
 from ..baseline.failure import Failure
-
-
-class Origin(NamedTuple):
-    """How a failing example was drawn, so that Hypothesis can shrink the draw."""
-
-    recipe: Recipe
-    scope: Scope
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typing import Any
 from ...engine.example import Example
 from ...engine.ir.graph import bare
 from ...engine.numerics.tensor import to_plain
+from ...generators.seeded import Origin
 from ...oracles import wire
 from ..baseline.case import REWRITTEN_FILE, Case, Said, Worst, case_name
 from ..baseline.failure import Failure
@@ -23,7 +24,7 @@ from ..judging import blame
 from ..judging.judge import Judge
 from ..judging.verdicts import Judgement, Verdict
 from ..text import value_text
-from .causes import Finding, Hit, Origin
+from .causes import Finding, Hit
 from .locating import frames_of, rewritten, site_of
 
 _LONGEST_DETAIL = 2000

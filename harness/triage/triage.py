@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from ...engine.example import Example
+from ...generators.seeded import Origin
 from ...oracles.targets import TargetError
 from ..baseline.failure import Failure
 from ..baseline.known import Known, form_for, trigger_in
@@ -17,7 +18,7 @@ from ..reducing.edits.values import plainer_tensors
 from ..reducing.search import SHRINKING, candidates
 from ..reducing.smallest import Reduction, is_reducible
 from ..reducing.trial import Trial
-from .causes import Cause, Finding, Hit, Origin, Shared
+from .causes import Cause, Finding, Hit, Shared
 from .finding import pending, witnessed
 from .isolation import culprits, is_isolated
 from .locating import is_cured_without, passes_of

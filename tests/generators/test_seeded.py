@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from itertools import islice
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 
 from opdiff import generators
 from opdiff.generators.scope import Scope
-from opdiff.generators.seeded import Recipe, generate, shrink
+from opdiff.generators.seeded import Origin, Recipe, generate, shrink, with_encores
 from opdiff.generators.strategies import families
 
 
@@ -17,18 +18,25 @@ from opdiff.generators.strategies import families
 def test_shrinking_starts_from_the_very_example(recipe):
     [example] = generate([recipe], Scope())
     seen = []
-    shrink(recipe, Scope(), lambda each: seen.append(each.serialized))
+    shrink(Origin(recipe, Scope()), lambda each: seen.append(each.serialized))
     assert seen == [example.serialized]
 
 
 @pytest.mark.floors
+def test_shrinking_starts_from_the_very_encore():
+    recipe, seen = Recipe("node", "Exp", 0, 1), []
+    first, *others = islice(with_encores(recipe, Scope()), 4)
+    shrink(Origin(recipe, Scope(), 2), lambda each: seen.append(repr(each)))
+    assert seen == [repr(others[2])] != [repr(first)] and others[2].model is first.model
+
+
 def test_a_graph_shrinks_to_what_the_failure_needs():
     recipe = next(
         recipe
         for recipe in (Recipe("graph", "Neg", 0, number) for number in range(100))
         if len(generate([recipe], Scope())[0].model.graph.nodes) > 5
     )
-    assert len(shrink(recipe, Scope(), lambda each: True).model.graph.nodes) == 2
+    assert len(shrink(Origin(recipe, Scope()), lambda each: True).model.graph.nodes) == 2
 
 
 @pytest.mark.parametrize("family", ["node", "graph", "empty", "roll", "rotary", "gqa", "intdiv"])

@@ -1,0 +1,37 @@
+import ctypes
+import os
+import numpy as np
+import onnx
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime as ort
+
+model = onnx.parser.parse_model("""
+<
+   ir_version: 8,
+   opset_import: ["" : 16, "com.microsoft" : 1],
+   producer_name: "opdiff"
+>
+main (int8[0,1,1] x0, float[1] x1, int8[1] x2, int8[0,1,1] x3, float[0] x4, float[1] x5, int8[1] x6) => (int8[0,0,1] y0)
+   <int8[0] c0 =  {}>
+{
+   y0 = com.microsoft.QLinearConv (x0, x1, x2, x3, x4, c0, x5, x6)
+}
+""")
+feeds = {
+    'x0': np.zeros((0, 1, 1), np.int8),
+    'x1': np.array([1.0], np.float32),
+    'x2': np.array([1], np.int8),
+    'x3': np.zeros((0, 1, 1), np.int8),
+    'x4': np.zeros((0,), np.float32),
+    'x5': np.array([1.0], np.float32),
+    'x6': np.array([1], np.int8),
+}
+
+ctypes.CDLL(None).mallopt(-6, 165)  # M_PERTURB: memory that is never written does not pass for zeros.
+options = ort.SessionOptions()
+options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+options.intra_op_num_threads = 1
+session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+outputs = session.run(None, feeds)
+print("passed")
