@@ -14,8 +14,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 
-def fuzz(target: str, time: str, python: str) -> tuple[int, int, int]:
-    """The examples that were judged, the cases, and the failures left pending. It starts with no case and no cache."""
+def fuzz(target: str, time: str, python: str) -> tuple[int, int, int, int]:
+    """The examples judged, their models, the cases, and the failures left pending. It starts with no case or cache."""
     with TemporaryDirectory() as folder:
         flags = ["--target", target, "--time", time, "--jobs", "1", "--seed", "1", "--out", "out"]
         blank = os.environ | {"XDG_CACHE_HOME": folder}
@@ -27,7 +27,8 @@ def fuzz(target: str, time: str, python: str) -> tuple[int, int, int]:
         report["targets"][target]["verdicts"],
         sum(each.get("pending", 0) for each in report["findings"]),
     )
-    return sum(verdicts.values()) - verdicts["unsupported"], len(report["findings"]) - pending, pending
+    judged = sum(verdicts.values()) - verdicts["unsupported"]
+    return judged, judged - report.get("encores", 0), len(report["findings"]) - pending, pending
 
 
 def main() -> None:
@@ -39,7 +40,7 @@ def main() -> None:
     for target in arguments.target or ("tract", "openvino", "tvm"):
         with ThreadPoolExecutor() as threads:
             ours, theirs = threads.map(partial(fuzz, target, arguments.time), (sys.executable, arguments.other_python))
-        sides = (f"{judged} judged, {cases} cases, {pending} pending" for judged, cases, pending in (ours, theirs))
+        sides = ("{} judged, of {} models, {} cases, {} pending".format(*each) for each in (ours, theirs))
         print(f"{target}: {'; the other: '.join(sides)}; {ours[0] / max(theirs[0], 1):.1f}×", flush=True)
 
 

@@ -68,6 +68,7 @@ def fuzz(bench: Bench, plan: Plan, count: int, support: Support | None = None) -
             explored = explore(bench, Shard(scope, [TARGET], Known(), recipes, support=lessons))
             recipes = explored.unfinished
             (support or Support()).learn(explored.support[TARGET])
+            schedule.steering.learn(explored.arms)
     seconds = cpu_seconds() - start
     distinct = {(each.serialized, wire.pack(each.steps)): each for each in bench.judge.seen}
     return seconds, {each: bench.judge.seen[each] for each in distinct.values()}
@@ -83,13 +84,14 @@ def bare(examples: list[Example]) -> float:
     return time.process_time() - start
 
 
-def compare_nodes(bench: Bench, ops: list[str], count: int) -> None:
-    seconds, verdicts = fuzz(bench, Plan(families=["node"], ops=ops, examples=count), count)
+def compare_nodes(bench: Bench, ops: list[str], count: int, *, is_timed: bool) -> None:
+    seconds, verdicts = fuzz(bench, Plan(families=["node"], ops=ops, examples=None if is_timed else count), count)
     examples = [each for each, verdict in verdicts.items() if verdict not in ("crash", "timeout")]
     bare(examples[:200])
     baseline, models = bare(examples), len({each.serialized for each in examples})
     print(
-        f"{', '.join(ops) or 'all operators'}: {len(examples)} examples of {models} models, "
+        f"{', '.join(ops) or 'all operators'}, with {'--time' if is_timed else '--examples'}: "
+        f"{len(examples)} examples of {models} models, "
         f"{len(examples) / seconds:.0f} per CPU-second; bare onnxruntime {len(examples) / baseline:.0f}; "
         f"opdiff costs {seconds / baseline:.1f}×"
     )
@@ -105,8 +107,9 @@ def main() -> None:
     with Spy() as bench.judge:
         # This also warms the caches, as the first half minute of a run does.
         fuzz(bench, Plan(families=["node"], seed=1), arguments.examples // 2, support)
-        compare_nodes(bench, [], arguments.examples)
-        compare_nodes(bench, ["Add", "MatMul", "Softmax"], arguments.examples // 4)
+        compare_nodes(bench, [], arguments.examples, is_timed=False)
+        compare_nodes(bench, [], arguments.examples // 2, is_timed=True)
+        compare_nodes(bench, ["Add", "MatMul", "Softmax"], arguments.examples // 4, is_timed=False)
         seconds, graphs = fuzz(bench, Plan(families=["graph"]), arguments.examples // 10, support)
     pace = sum(len(each.model.graph.nodes) for each in graphs) / seconds
     refused = sum(verdict == "unsupported" for verdict in graphs.values()) / len(graphs)

@@ -27,6 +27,9 @@ class Judge(Workers):
             self._foresights[name] = Foresight(self, name)
         return self._foresights[name]
 
+    def packs_for(self, name: str) -> bool:
+        return self.may_pack and self.foresight(name).is_slow
+
     def verdict(
         self, name: str, example: Example, timeout: float | None = None, *, again: bool = False, reuse: bool = False
     ) -> Judgement:

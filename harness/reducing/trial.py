@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import cached_property
 from itertools import islice
 from typing import TypeVar
 
@@ -54,15 +55,19 @@ class Trial:
                     break
         return self._remembered[key]
 
+    @cached_property
+    def _spoils_no_pack(self) -> bool:
+        """A wrong result does not, and nor does an error that the importer raises, since packs leave those out."""
+        verdict, foresight = self.original.judgement.verdict, self.judge.foresight(self.original.target)
+        return verdict.is_wrong_result or (
+            verdict == Verdict.ERROR and not foresight.imports([self.original.example])[0]
+        )
+
     def foresee(self, examples: Iterable[Example]) -> None:
         """Has a slow target answer in packs for examples that are about to be asked."""
         judge, name, own = self.judge, self.original.target, self.original.example
         is_steady = self._tries == 1 and self._may_pack
-        if not (is_steady and judge.may_pack and judge.target(name).adapter and judge.foresight(name).is_slow):
-            return
-        # A wrong result spoils no pack, and nor does an error that the importer raises, since packs leave those out.
-        verdict = self.original.judgement.verdict
-        if not (verdict.is_wrong_result or (verdict == Verdict.ERROR and not judge.foresight(name).imports([own])[0])):
+        if not (is_steady and judge.packs_for(name) and self._spoils_no_pack):
             return
         unknown = [each for each in examples if _key(each) not in self._remembered and judge.scope.admits(each)]
         # The original goes along as a control: a failure that a pack changes has to be looked into alone.

@@ -1,5 +1,6 @@
 """The pending cases that wait for triage, and whether a run can afford to search for more."""
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Iterator
 
@@ -8,6 +9,7 @@ from ..judging.verdicts import Verdict
 from ..triage.causes import Finding
 
 _CROWDED = 3
+_LONG_QUEUE, _USUAL_TURNS = 20, 6
 _QUICK_SECONDS = 0.3
 _MOST_OF_A_KIND = 8
 _MOST_SECONDS_OWED = 120.0
@@ -76,6 +78,16 @@ class Backlog:
         self._taken[record.case.name] = self._waiting.pop(record.case.name)
         return record
 
+    def turn_for(self, record: Finding) -> float:
+        """The seconds after which a record that was just taken makes way. They double with each turn of its kind."""
+        if not record.isolated or len(self._waiting) < _LONG_QUEUE:
+            return math.inf
+        return _USUAL_TURNS * self._seconds_per_record * 2.0 ** min(self._followed[_kind(record)] - 1, 30)
+
+    @property
+    def _seconds_per_record(self) -> float:
+        return (self.reducing_seconds + _PRIOR_SECONDS) / (self._settled + _PRIOR_RECORDS)
+
     def crowded_ops(self) -> frozenset[str]:
         """More failures of these would most likely have the causes of those that wait."""
         counts = Counter(op for each in self if len(ops := each.case.signature.ops) == 1 for op in ops)
@@ -83,6 +95,6 @@ class Backlog:
 
     def allows_search(self, seconds_left: float, jobs: int) -> bool:
         """While reducing what waits would take under half of the time that is left. This also bounds the disk."""
-        owed = len(self) * (self.reducing_seconds + _PRIOR_SECONDS) / (self._settled + _PRIOR_RECORDS)
+        owed = len(self) * self._seconds_per_record
         most_alike = max(Counter(map(_kind, self)).values(), default=0)
         return most_alike < _MOST_OF_A_KIND and owed <= jobs * min(seconds_left / 2, _MOST_SECONDS_OWED)

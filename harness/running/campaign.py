@@ -35,8 +35,9 @@ _LEAST_SECONDS = 2.0
 """However long the start took, a run gets to judge something."""
 _GRACE_SHARE, _LEAST_GRACE, _MOST_GRACE = 0.05, 3.0, 30.0
 """Triage goes on for so long after searching has ended, so that a known failure at the last moment fails no run."""
-_LEAST_SEARCH, _LAST_PART, _MOST_PENDING = 0.5, 0.25, 300
-"""Searching gets this share of the time, until the last part of a run, or until so many failures wait."""
+_LEAST_SEARCH = 0.5
+_MOST_PENDING = {0.5: 1000, 0.25: 300}
+"""By the part of a run that is still to come: searching gets its least share unless so many failures wait."""
 _SECONDS_TO_STOP = 3.0
 _TIMEOUTS_TO_ANSWER = 30
 _LOST_JOBS_TOLERATED = 5
@@ -135,7 +136,8 @@ class Campaign:
         may_search = has_examples and not self._search.is_spent and is_allowed
         is_due = not may_search or not self._plan.seconds or backlog.reducing_seconds <= self._searching_seconds
         if record := None if self._triage.is_spent or (may_search and is_starved) else backlog.take(may_reduce=is_due):
-            self._running[self._session.submit(pool, record, self._triage.left)] = []
+            seconds = min(self._triage.left, backlog.turn_for(record) if self._plan.seconds else math.inf)
+            self._running[self._session.submit(pool, record, seconds)] = []
         elif may_search:
             shard = self._shard()
             try:
@@ -148,7 +150,8 @@ class Campaign:
     def _is_search_starved(self) -> bool:
         """On a target with many bugs, the first few must not keep the run from meeting worse ones."""
         seconds, spent = self._plan.seconds or math.inf, self._searching_seconds + self._triage_seconds
-        is_early = self._search.left > _LAST_PART * seconds and len(self._session.backlog) < _MOST_PENDING
+        waiting = len(self._session.backlog)
+        is_early = any(self._search.left > part * seconds and waiting < most for part, most in _MOST_PENDING.items())
         return is_early and self._searching_seconds < _LEAST_SEARCH * spent and not any(self._running.values())
 
     def _shard(self) -> Shard:
@@ -193,14 +196,14 @@ class Campaign:
         self._triage_seconds += improved.seconds
         origin = improved.record.origin
         if origin and not improved.record.isolated:
-            self._schedule.charge(origin.recipe, improved.seconds)
+            self._schedule.steering.charge(origin.recipe, improved.seconds)
         if origin and any(isinstance(each, Finding) and not each.case.pending for each in improved.causes):
-            self._schedule.reward(origin.recipe)
+            self._schedule.steering.reward(origin.recipe)
 
     def _absorb(self, explored: Explored) -> None:
         tally = explored.tally
         self._queue += explored.unfinished + list(filter(None, map(self._schedule.replacement, explored.barren)))
-        self._schedule.learn(explored.arms)
+        self._schedule.steering.learn(explored.arms)
         for name, support in self._support.items():
             support.learn(explored.support[name])
         self._searching_seconds += (seconds := sum(tally.spent.values()))

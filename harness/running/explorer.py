@@ -1,6 +1,5 @@
 """Works through a shard: generates, runs and judges examples."""
 
-import re
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -8,7 +7,6 @@ from itertools import chain, takewhile
 from typing import NamedTuple
 
 from ...engine.example import Example
-from ...engine.ir.graph import bare
 from ...generators.scope import is_among
 from ...generators.seeded import Origin, Recipe
 from ...generators.strategies import families
@@ -26,9 +24,9 @@ from ..triage.sharpening import is_worth_exposing, node_by_node
 from .bench import Bench
 from .drawing import Drawer, Drawn, is_recheck
 from .encores import Encores, hears_encores
+from .observing import Observer
 from .screening import draws_worth
 from .shard import Cell, Explored, Failed, Shard, cell_of
-from .support import Outcome
 
 PACKED_AT_ONCE = 64
 """Only examples of one opset share a pack, so these take that of their first."""
@@ -68,6 +66,7 @@ class _Explorer:
         screens = [bench.screens[name] for name in self.outside]
         self.drawer = Drawer(shard, screens, draws_worth(self._quickest()) if self.adapts else 1)
         self._encores = Encores()
+        self._observer = Observer(self.result, self.outside, bench.novelty if self.adapts else None)
         self._computing = [name for name in self.outside if hears_encores(self.judge.target(name))]
         self._foreseen: dict[str, Foreseen] = {}
         self._verdicts: dict[Example, dict[str, Verdict]] = {}
@@ -78,7 +77,7 @@ class _Explorer:
     def _draw_batch(self) -> list[Drawn]:
         if any(self.judge.target(name).batches for name in self.targets):
             return list(map(self._draw, self.left[:_ANNOUNCED]))
-        if self.judge.may_pack and self.outside and all(self.judge.foresight(name).is_slow for name in self.outside):
+        if self.outside and all(map(self.judge.packs_for, self.outside)):
             batch, opset = list[Drawn](), None
             for recipe in self.left[:PACKED_AT_ONCE]:
                 batch.append(drawn := self._draw(recipe, opset))
@@ -147,7 +146,8 @@ class _Explorer:
 
     def _try_wholes(self, name: str, foreseen: Foreseen, batch: list[Drawn]) -> None:
         """What failed as a whole, though each of its models runs right alone, is an example in its own right."""
-        drawn, encores = batch[0], {each for drawn in batch for each in drawn.encores}
+        encores = {each for drawn in batch for each in drawn.encores}
+        as_pack = batch[0]._replace(recipe=batch[0].recipe._replace(family="pack"), encores=())
         for whole, parts in reversed(foreseen.failed.items()):
             # A graph with its intermediates exposed may not have been asked about alone.
             given = [self._verdicts.get(each, {}).get(name) for each in parts]
@@ -156,7 +156,7 @@ class _Explorer:
             if not all(map(_has_run, chain(filter(None, given), asked))):
                 continue
             cells = [cell_of(whole, node) for node in whole.model.graph.nodes]
-            self._visit(drawn._replace(recipe=drawn.recipe._replace(family="pack")), whole, cells, [name])
+            self._visit(as_pack, whole, cells, [name])
             self._verdicts |= dict.fromkeys(parts, self._verdicts[whole])
 
     def _count_barren(self, drawn: Drawn) -> None:
@@ -167,9 +167,7 @@ class _Explorer:
 
     def _visit(self, drawn: Drawn, example: Example, cells: list[Cell], targets: Sequence[str]) -> None:
         asked = (n for n in targets if self._answer_in_hand(n, example) or not self._sits_out(n, drawn.recipe, cells))
-        verdicts = self._verdicts_on(drawn, example, asked)
-        self.tally.skipped.update(name for name in self.targets if name not in verdicts)
-        self._learn(drawn.recipe, example, verdicts, cells)
+        self._observer.judged(drawn.recipe, example, self._verdicts_on(drawn, example, asked), cells)
 
     def _visit_encores(self, drawn: Drawn) -> None:
         """Those that were answered along with their model, up to the first wrong answer. None is worth a load."""
@@ -193,6 +191,7 @@ class _Explorer:
                 raise
             self.has_news = True
         self.tally.count(drawn.recipe.family, example, verdicts)
+        self.tally.skipped.update(name for name in self.targets if name not in verdicts)
         return verdicts
 
     def _answer_in_hand(self, name: str, example: Example) -> Answer | None:
@@ -234,10 +233,8 @@ class _Explorer:
                 return judgement
             self._foreseen[name].doubt(example)
         judgement = self.judge.verdict(name, example, again=bool(answer))
-        if judgement.verdict == Verdict.UNSUPPORTED and len(nodes := example.model.graph.nodes) > 1:
-            words = set(re.findall(r"\w+", judgement.detail))
-            named = {cell_of(example, node)[:3] for node in nodes if bare(node.op) in words}
-            self.result.support[name].update((form, "refused") for form in named if len(named) == 1)
+        if judgement.verdict == Verdict.UNSUPPORTED:
+            self._observer.refused(name, example, judgement.detail)
         if name in self._foreseen:
             self.judge.foresight(name).note(example, self.judge.answer(name, example))
         return judgement
@@ -264,24 +261,6 @@ class _Explorer:
         share = max(sum(spent.values()) / len(self.targets), _KEEPING_PACE * spent[""])
         return spent[name] > 1.0 + share
 
-    def _learn(self, recipe: Recipe, example: Example, verdicts: dict[str, Verdict], cells: list[Cell]) -> None:
-        arm = self.result.arms[recipe.family, recipe.focus]
-        arm.examples += 1
-        arm.news += self.bench.novelty.of((recipe.family, recipe.focus), example, cells) if self.adapts else 0
-        arm.failures += sum(verdict.is_finding for verdict in verdicts.values())
-        arm.judged += not self.outside or any(
-            verdicts.get(n, Verdict.UNSUPPORTED) != Verdict.UNSUPPORTED for n in self.outside
-        )
-        for name, verdict in verdicts.items():
-            # Of a graph that does not pass, it is not known which node the verdict is about.
-            for op, version, dtype, _ in cells if len(cells) == 1 or verdict == Verdict.PASS else ():
-                self.tally.support[name, op, dtype, verdict.value] += 1
-                self.result.support[name][(op, version, dtype), _outcome(verdict)] += 1
-
 
 def _has_run(verdict: Verdict) -> bool:
     return verdict in (Verdict.PASS, Verdict.INCONCLUSIVE)
-
-
-def _outcome(verdict: Verdict) -> Outcome:
-    return "refused" if verdict == Verdict.UNSUPPORTED else "failed" if verdict.is_finding else "passed"

@@ -83,15 +83,12 @@ class Triage:
                 yield Hit(case, facet.target)
                 self.hits[case.name] += 1
                 count, form = self.hits[case.name], form_for(case, facet)
-                always = _HITS_PROBED_IF_SLOW if self._is_hurried(facet.target) else _HITS_ALWAYS_PROBED
+                always = _HITS_PROBED_IF_SLOW if self.judge.packs_for(facet.target) else _HITS_ALWAYS_PROBED
                 if form and (count <= always or count % _PROBE_INTERVAL == 0):
                     trigger = next(each for each in form.triggers if each <= facet.profile.everything)
                     yield from self._behind(facet, trigger)
             else:
                 yield pending(self.judge, facet, origin, isolated=isolated)
-
-    def _is_hurried(self, name: str) -> bool:
-        return self.judge.may_pack and self.judge.foresight(name).is_slow
 
     def _handed_down(self, failure: Failure) -> Failure:
         """What an optimizer inherits from a runtime of the run, or a port from its original, is looked into there."""

@@ -50,6 +50,15 @@ def test_only_isolating_and_a_crowded_kind_cannot_wait():
     assert holding(*(record("Neg", x=x) for x in range(3))).take(may_reduce=False)
 
 
+def test_with_a_long_queue_a_reduction_makes_way_and_its_next_turn_is_longer():
+    backlog = holding(*(record("Neg", x=x) for x in range(30)))
+    turns = []
+    while taken := backlog.take():
+        turns.append(backlog.turn_for(taken))
+        backlog.remove(taken, seconds=2)
+    assert turns[:3] == [12, 24, 48] and turns[-1] == float("inf")
+
+
 def test_searching_stops_while_more_is_pending_than_there_is_time_or_room_for():
     backlog = holding(*map(record, ("Neg", "Abs", "Exp", "Sin")))
     assert [backlog.allows_search(seconds, jobs) for seconds, jobs in ((60, 1), (10, 1), (10, 4))] == [

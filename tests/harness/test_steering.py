@@ -29,7 +29,7 @@ def test_news_draws_time_and_refusals_and_cost_lose_it():
     schedule = Schedule(Plan(families=["node"], ops=["Abs", "Pad", "Neg", "Exp"], seconds=60), Scope())
     usual = {"examples": 100, "judged": 100, "seconds": 0.1, "news": 20}
     changes = {"Abs": {}, "Pad": {"news": 300}, "Neg": {"judged": 10}, "Exp": {"seconds": 10}}
-    schedule.learn({("node", op): ArmResult(**usual | each) for op, each in changes.items()})
+    schedule.steering.learn({("node", op): ArmResult(**usual | each) for op, each in changes.items()})
     drawn = {op: count for (_, op), count in arms(schedule, 2000).items()}
     assert drawn["Pad"] > 2 * drawn["Abs"] and drawn["Abs"] > 1.3 * drawn["Exp"] and drawn["Abs"] > 5 * drawn["Neg"] > 0
 
@@ -37,7 +37,7 @@ def test_news_draws_time_and_refusals_and_cost_lose_it():
 def test_graphs_get_more_as_single_nodes_run_out_of_news():
     schedule = Schedule(Plan(families=["node", "graph"], ops=["Abs"], seconds=60), Scope())
     before = arms(schedule, 1000)["graph", "Abs"]
-    schedule.learn({("node", "Abs"): ArmResult(examples=500, judged=500)})
+    schedule.steering.learn({("node", "Abs"): ArmResult(examples=500, judged=500)})
     assert arms(schedule, 1000)["graph", "Abs"] > 3 * before > 0
 
 
