@@ -6,8 +6,8 @@
 FOLDER holds reproducers in the backend-test layout, each with an about.json that names its `target`. OLD_PYTHON has
 older releases of the targets. A bug is hunted on whichever of the two environments its reproducer fails on, the old one
 first. The reproducer is reduced like any failure. A case counts if its signature or the reproducer's holds for the
-other, and if it does not fail on a release that the reproducer passes on. Where there is such a release, an operator and
-the error text in common will do too. A run ends once all its bugs are found.
+other, and if it does not fail on a release that the reproducer passes on. Where there is such a release, an operator
+and the error text in common will do too. A run ends once all its bugs are found.
 With `--beside`, the opdiff of that Python hunts at the same time, from the same seeds.
 """
 
