@@ -27,8 +27,9 @@ from opdiff.harness.judging.verdicts import PASSED, Judgement
 from opdiff.harness.running.bench import Bench
 from opdiff.harness.running.explorer import explore
 from opdiff.harness.running.plan import Plan
+from opdiff.harness.running.pools import collect_seldom
 from opdiff.harness.running.schedule import Schedule
-from opdiff.harness.running.shard import Lessons, Shard
+from opdiff.harness.running.shard import Shard
 from opdiff.harness.running.support import Support
 from opdiff.oracles import wire
 from opdiff.oracles.adapters import onnxruntime_
@@ -62,7 +63,7 @@ def fuzz(bench: Bench, plan: Plan, count: int, support: Support | None = None) -
     scope = Scope(max_opset=bench.judge.worker(TARGET).max_opset)
     schedule, start = Schedule(plan, scope), cpu_seconds()
     for first in range(0, count, BATCH):
-        lessons = {TARGET: Lessons(support.lacking, support.faulty)} if support else {}
+        lessons = {TARGET: support.lessons} if support else {}
         recipes = schedule.recipes(first, BATCH)
         while recipes:
             explored = explore(bench, Shard(scope, [TARGET], Known(), recipes, support=lessons))
@@ -103,6 +104,7 @@ def main() -> None:
     parser.add_argument("--nnsmith", metavar="PYTHON")
     arguments = parser.parse_args()
     onnxruntime_.ort.set_default_logger_severity(4)
+    collect_seldom()
     bench, support = Bench(Plan()), Support()
     with Spy() as bench.judge:
         # This also warms the caches, as the first half minute of a run does.

@@ -6,6 +6,7 @@ import. `process.py` is the other end.
 
 import faulthandler
 import fcntl
+import gc
 import importlib
 import json
 import os
@@ -48,7 +49,7 @@ def _succeeds(function: Any, argument: Any) -> bool:
 
 def _call(adapter: Any, options: dict[str, Any], name: str, arguments: list[Any]) -> Any:
     """Of one of the adapter's optional functions."""
-    if name == "imports" and hasattr(adapter, "read"):
+    if name == "imports":
         return [_succeeds(adapter.read, model) for model in arguments[0]]
     if not hasattr(adapter, name):
         raise NotImplementedError(name)
@@ -125,6 +126,7 @@ def _serve(connection: socket.socket, adapter: Any, options: dict[str, Any], int
                 "max_opset": limit,
                 "largest": getattr(adapter, "LARGEST", None),
                 "roots": _roots(adapter),
+                "has_importer": hasattr(adapter, "read"),
             }
     except BaseException as error:
         hello = {"broken": _describe(error), "missing": isinstance(error, ModuleNotFoundError)}
@@ -168,6 +170,8 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     control = socket.socket(fileno=control_fd)
     adapter = _import_adapter(name)
+    # Or each child would copy the pages of all that is imported, at its first full collection.
+    gc.freeze()
     while (request := socket.recv_fds(control, 1, 1))[1]:
         word, fds = request[:2]
         child = os.fork()

@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import compress, groupby
+from itertools import groupby
 
 from ...engine.example import Example
 from ...oracles.process import Answer
@@ -26,6 +26,10 @@ class Foreseen:
     """For each of those, the whole that was run in its place."""
     failed: dict[Example, list[Example]] = field(default_factory=dict)
     """The wholes that went wrong, each with the examples that may be to blame. A whole comes before its parts."""
+
+    def is_own(self, example: Example) -> bool:
+        """Whether it ran by itself, so that its answer is final."""
+        return self.sources.get(example) is example
 
     def doubt(self, example: Example) -> None:
         """Its answer is wrong."""
@@ -63,6 +67,10 @@ class Foresight:
         return not (target.batches or target.infers) and self._workers.usual_seconds(self._name) > _SLOW_SECONDS
 
     @property
+    def is_quick(self) -> bool:
+        return 0 < self._workers.usual_seconds(self._name) <= _SLOW_SECONDS
+
+    @property
     def seconds_per_example(self) -> float:
         alone = self._workers.usual_seconds(self._name)
         return min(alone, self._seconds / self._answered) if self._answered else alone
@@ -85,30 +93,36 @@ class Foresight:
                 self._run_pack(members, parts, foreseen)
             self._seconds = self._seconds * _MEMORY + time.monotonic() - start
             self._answered = self._answered * _MEMORY + sum(own[0] in foreseen.answers for own in parts.values())
-        for whole, own in () if packs_only else parts.items():
-            if len(own) > 1 and own[0] not in foreseen.answers:
-                foreseen.hand_out(whole, self._ask(whole), own)
+        if not packs_only:
+            self._run_unpacked({e: own for e, own in parts.items() if own[0] not in foreseen.answers}, foreseen)
         return foreseen
 
-    def _ask(self, whole: Example) -> Answer:
+    def _run_unpacked(self, parts: dict[Example, list[Example]], foreseen: Foreseen) -> None:
+        brief, full = self._timeout_of_a_whole(), self._workers.full_timeout(self._name)
+        timeouts = {whole: brief if own[1:] else full for whole, own in parts.items()}
+        answers = self._workers.ask_all(self._name, timeouts) if self.is_quick else {}
+        for whole, own in parts.items():
+            if own[1:]:
+                foreseen.hand_out(whole, answers.get(whole) or self._ask(whole), own)
+            elif whole in answers:
+                foreseen.answers[whole], foreseen.sources[whole] = answers[whole], whole
+
+    def _timeout_of_a_whole(self) -> float:
         workers = self._workers
-        timeout = min(max(_PATIENCE * workers.usual_seconds(self._name), 2.0), workers.full_timeout(self._name))
-        return workers.ask(self._name, whole, timeout, is_usual=False)
+        return min(max(_PATIENCE * workers.usual_seconds(self._name), 2.0), workers.full_timeout(self._name))
+
+    def _ask(self, whole: Example) -> Answer:
+        return self._workers.ask(self._name, whole, self._timeout_of_a_whole(), is_usual=False)
 
     def _is_packing_due(self) -> bool:
         self._requests += 1
         pays = self._seconds <= (self._answered + _LEAST_PACK) * self._workers.usual_seconds(self._name)
         return self.is_slow and (pays or self._requests % _TRIAL_INTERVAL == 0)
 
-    def imports(self, examples: Sequence[Example]) -> list[bool]:
-        """Most refusals come from a runtime's importer, which is quick. All pass where it cannot be asked alone."""
-        verdicts = self._workers.call(self._name, "imports", [each.serialized for each in examples])
-        return list(verdicts or [True] * len(examples))
-
     def _importable(self, examples: list[Example]) -> list[Example]:
         if len(examples) < _LEAST_PACK:
             return []
-        taken = list(compress(examples, self.imports(examples)))
+        taken = [e for e, can in zip(examples, self._workers.imports(self._name, examples)) if can is not False]
         self._imported = {id(each.model) for each in taken}
         return [e for e in taken if all(4 * self._refusals[op] <= self._runs[op] for op in e.model.ops)]
 

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from importlib.metadata import version
 from statistics import mean, median
@@ -130,6 +130,13 @@ class Workers:
         upcoming = [(self.bytes_for(name, example), feeds) for example in examples for feeds in example.steps]
         self.call(name, "prepare", upcoming)
 
+    def imports(self, name: str, examples: Sequence[Example]) -> Sequence[bool | None]:
+        """Most refusals come from a runtime's importer, which is quick. None where it cannot be asked alone."""
+        has_data = any(each.folder for each in examples)
+        can_ask = self.target(name).adapter and not has_data and self.worker(name).has_importer
+        verdicts = can_ask and self.call(name, "imports", [each.serialized for each in examples])
+        return verdicts or [None] * len(examples)
+
     def call(self, name: str, function: str, *arguments: Any) -> Any:
         """Of one of the adapter's optional functions. None if there is no such function, or it fails."""
         self.check_time()
@@ -146,12 +153,9 @@ class Workers:
     ) -> Answer:
         """`answer`, but nothing is remembered but the pace, of a usual model. `more` is for `Worker.run`."""
         self.check_time()
-        target, worker, model = self.target(name), self.worker(name), example.model
-        if worker.max_opset and model.opsets.get("", 0) > worker.max_opset:
-            return Answer(failure="unsupported", message=f"its newest opset is {worker.max_opset}")
-        # The engine's own oracles know every dialect.
-        if model.dialect != target.dialect and not target.keeps_functions and any(map(OPERATORS.dialects, model.ops)):
-            return Answer(failure="unsupported", message=f"the model is in the dialect of {model.dialect}")
+        worker = self.worker(name)
+        if limit := self._limit_met(name, example):
+            return Answer(failure="unsupported", message=limit)
         serialized = self.bytes_for(name, example)
         start = time.monotonic()
         more |= {"folder": example.folder, "external": example.external_bytes} if example.folder else {}
@@ -161,6 +165,25 @@ class Workers:
         if not answer.failure and not reuse and is_usual:
             self._seconds[name].append(time.monotonic() - start)
         return answer
+
+    def ask_all(self, name: str, timeouts: Mapping[Example, float]) -> dict[Example, Answer]:
+        """`ask` for many at once. Those that are large, or that come after a crash, get no answer."""
+        self.check_time()
+        small = [e for e in timeouts if threads_for(e) == 1 and not (e.folder or self._limit_met(name, e))]
+        runs, start = [(self.bytes_for(name, e), e.steps, timeouts[e]) for e in small], time.monotonic()
+        answers = list(self.worker(name).run_all(runs))
+        if answers and answers[-1].failure not in ("crash", "timeout"):
+            self._seconds[name].append((time.monotonic() - start) / len(answers))
+        return dict(zip(small, answers))
+
+    def _limit_met(self, name: str, example: Example) -> str:
+        target, newest, model = self.target(name), self.worker(name).max_opset, example.model
+        if newest and model.opsets.get("", 0) > newest:
+            return f"its newest opset is {newest}"
+        # The engine's own oracles know every dialect.
+        if model.dialect != target.dialect and not target.keeps_functions and any(map(OPERATORS.dialects, model.ops)):
+            return f"the model is in the dialect of {model.dialect}"
+        return ""
 
     def bytes_for(self, name: str, example: Example) -> bytes:
         return example.proto.SerializeToString() if self.target(name).keeps_functions else example.serialized

@@ -11,7 +11,7 @@ from ...oracles import wire
 from ..baseline.failure import Failure
 from ..judging.judge import Judge
 from ..judging.symptom import Symptom
-from ..judging.verdicts import Judgement, Verdict
+from ..judging.verdicts import PASSED, Judgement, Verdict
 from ..judging.workers import threads_for
 
 T = TypeVar("T")
@@ -25,9 +25,12 @@ def _key(example: Example) -> int:
 
 
 class Trial:
-    def __init__(self, judge: Judge, original: Failure, *, is_picky: bool = False) -> None:
-        """A picky trial keeps a race frequent: an example with threads has to fail several times in a row."""
-        self._is_picky = is_picky
+    def __init__(self, judge: Judge, original: Failure, *, is_picky: bool = False, is_narrow: bool = False) -> None:
+        """A picky trial keeps a race frequent: an example with threads has to fail several times in a row.
+
+        A narrow one has no eye for other failures. If the original's is an importer's, whatever is imported passes.
+        """
+        self._is_picky, self._is_narrow = is_picky, is_narrow
         self.judge, self.original = judge, original
         self.hanging = original.judgement.verdict == Verdict.TIMEOUT
         brief, full = judge.brief_timeout(original.target), judge.full_timeout(original.target)
@@ -44,6 +47,8 @@ class Trial:
         if not self.judge.scope.admits(example) and self.judge.scope.admits(self.original.example):
             return Judgement(Verdict.INCONCLUSIVE, "the target does not claim it")
         key = _key(example)
+        if key not in self._remembered and self._ends_at_import and self._imports(example):
+            self._remembered[key] = PASSED
         if key not in self._remembered:
             is_racy = threads_for(example) > 1 and not self.hanging
             needs_all = is_racy and self._is_picky and example is not self.original.example
@@ -55,19 +60,25 @@ class Trial:
                     break
         return self._remembered[key]
 
+    def _imports(self, example: Example) -> bool | None:
+        return self.judge.imports(self.original.target, [example])[0]
+
     @cached_property
-    def _spoils_no_pack(self) -> bool:
-        """A wrong result does not, and nor does an error that the importer raises, since packs leave those out."""
-        verdict, foresight = self.original.judgement.verdict, self.judge.foresight(self.original.target)
-        return verdict.is_wrong_result or (
-            verdict == Verdict.ERROR and not foresight.imports([self.original.example])[0]
-        )
+    def _ends_at_import(self) -> bool:
+        is_error = self.original.judgement.verdict == Verdict.ERROR
+        return self._is_narrow and is_error and self._imports(self.original.example) is False
+
+    @cached_property
+    def in_full(self) -> "Trial":
+        """One that runs every example to the end."""
+        return Trial(self.judge, self.original) if self._ends_at_import else self
 
     def foresee(self, examples: Iterable[Example]) -> None:
         """Has a slow target answer in packs for examples that are about to be asked."""
         judge, name, own = self.judge, self.original.target, self.original.example
         is_steady = self._tries == 1 and self._may_pack
-        if not (is_steady and judge.packs_for(name) and self._spoils_no_pack):
+        # Any other failure would spoil its pack.
+        if not (is_steady and judge.packs_for(name) and self.original.judgement.verdict.is_wrong_result):
             return
         unknown = [each for each in examples if _key(each) not in self._remembered and judge.scope.admits(each)]
         # The original goes along as a control: a failure that a pack changes has to be looked into alone.

@@ -1,16 +1,19 @@
 """The pending cases that wait for triage, and whether a run can afford to search for more."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 
 from ...engine.ir.graph import domain_of
+from ...generators.scope import Form
 from ..judging.verdicts import Verdict
 from ..triage.causes import Finding
+from .echoes import Motif
 
 _CROWDED = 3
 _LONG_QUEUE, _USUAL_TURNS = 20, 6
 _QUICK_SECONDS = 0.3
+_ECHO_WEIGHT = 0.5
 _MOST_OF_A_KIND = 8
 _MOST_SECONDS_OWED = 120.0
 """For each job."""
@@ -35,8 +38,12 @@ class Backlog:
         self._waiting: dict[str, Finding] = {}
         self._taken: dict[str, Finding] = {}
         self._followed: Counter[Hashable] = Counter()
-        self._settled = 0
-        self.reducing_seconds = self._isolating_seconds = 0.0
+        self._motifs: Counter[Motif] = Counter()
+        self._echoed: dict[str, list[Motif]] = {}
+        """For each record, the motifs that it has."""
+        self._settled: Counter[Verdict] = Counter()
+        self._seconds: defaultdict[Verdict, float] = defaultdict(float)
+        self._isolating_seconds = 0.0
 
     def __iter__(self) -> Iterator[Finding]:
         return iter(list(self._waiting.values()))
@@ -45,30 +52,47 @@ class Backlog:
         return len(self._waiting) + len(self._taken)
 
     def add(self, record: Finding) -> None:
-        if record.case.name not in self._taken:
-            self._waiting.setdefault(record.case.name, record)
+        if (name := record.case.name) not in self._taken and name not in self._waiting:
+            self._waiting[name] = record
+            self._echoed[name] = [each for each in self._motifs if each.is_echoed_by(record.failure)]
+
+    def learn_from(self, finding: Finding) -> None:
+        """It has become a case."""
+        if motif := Motif.of(finding.failure, finding.case.signature):
+            for name, record in (self._waiting | self._taken).items() if motif not in self._motifs else ():
+                self._echoed[name] += [motif] * motif.is_echoed_by(record.failure)
+            self._motifs[motif] += 1
 
     def remove(self, record: Finding, seconds: float = 0.0) -> None:
         """`seconds` is what its step of triage took."""
         self._waiting.pop(record.case.name, None)
         self._taken.pop(record.case.name, None)
-        self._settled += record.isolated
+        self._echoed.pop(record.case.name, None)
+        self._settled[record.case.verdict] += record.isolated and seconds > 0
+        self._seconds[record.case.verdict] += seconds * record.isolated
         if seconds and not record.isolated:
             self._isolating_seconds += (seconds - self._isolating_seconds) / 4
-        self.reducing_seconds += seconds * record.isolated
+
+    @property
+    def reducing_seconds(self) -> float:
+        return sum(self._seconds.values())
 
     def put_back(self) -> None:
         self._waiting, self._taken = self._taken | self._waiting, {}
 
     def take(self, *, may_reduce: bool = True) -> Finding | None:
         """Isolating mostly shows that a failure is known, so it never waits if it is quick. Nor does a crowded kind."""
-        counts, busy = Counter(map(_kind, self)), {_kind(each) for each in self._taken.values() if each.isolated}
+        counts = Counter(_kind(each) for each in self if not self._echoes(each))
+        busy = {_kind(each) for each in self._taken.values() if each.isolated}
+        bargains = {verdict: self._bargain(verdict) for verdict in Verdict}
 
         def rank(record: Finding) -> tuple[bool, bool, float]:
             kind = _kind(record)
             is_dear = record.isolated or self._isolating_seconds > _QUICK_SECONDS
             is_urgent = counts[kind] >= _CROWDED and not record.failure.inherited
-            return is_dear, not is_urgent, self._followed[kind] + _handicap(record) + (not record.isolated)
+            staleness = self._followed[kind] + _ECHO_WEIGHT * math.log2(1 + self._echoes(record))
+            cost = 1 - record.isolated - record.isolated * bargains[record.case.verdict]
+            return is_dear, not is_urgent, staleness + cost + _handicap(record)
 
         # The case that another job is making may explain the rest of its kind.
         record = min((each for each in self if not each.isolated or _kind(each) not in busy), key=rank, default=None)
@@ -78,6 +102,15 @@ class Backlog:
         self._taken[record.case.name] = self._waiting.pop(record.case.name)
         return record
 
+    def _echoes(self, record: Finding) -> int:
+        """How many cases of the run it resembles, but for their operators."""
+        return sum(self._motifs[each] for each in self._echoed[record.case.name])
+
+    def _bargain(self, verdict: Verdict) -> float:
+        """How many times the usual cost is halved for it. An importer's error needs no compiler, for one."""
+        usual = self._seconds_per_record
+        return max(math.log2(usual * (self._settled[verdict] + 1) / (self._seconds[verdict] + usual)), 0.0)
+
     def turn_for(self, record: Finding) -> float:
         """The seconds after which a record that was just taken makes way. They double with each turn of its kind."""
         if not record.isolated or len(self._waiting) < _LONG_QUEUE:
@@ -86,12 +119,17 @@ class Backlog:
 
     @property
     def _seconds_per_record(self) -> float:
-        return (self.reducing_seconds + _PRIOR_SECONDS) / (self._settled + _PRIOR_RECORDS)
+        return (self.reducing_seconds + _PRIOR_SECONDS) / (self._settled.total() + _PRIOR_RECORDS)
 
-    def crowded_ops(self) -> frozenset[str]:
+    def crowded(self) -> frozenset[Form]:
         """More failures of these would most likely have the causes of those that wait."""
-        counts = Counter(op for each in self if len(ops := each.case.signature.ops) == 1 for op in ops)
-        return frozenset(op for op, count in counts.items() if count >= _CROWDED)
+        weights, forms = defaultdict[str, float](float), set[Form]()
+        for record in (each for each in self if len(each.case.signature.ops) == 1):
+            [op] = record.case.signature.ops
+            dtypes = {name for motif in self._echoed[record.case.name] for name in motif.dtypes_in(record.failure)}
+            forms.update((op, 0, name) for name in dtypes)
+            weights[op] += 0.5 if dtypes else 1
+        return frozenset(forms.union((op, 0, "") for op, weight in weights.items() if weight >= _CROWDED))
 
     def allows_search(self, seconds_left: float, jobs: int) -> bool:
         """While reducing what waits would take under half of the time that is left. This also bounds the disk."""

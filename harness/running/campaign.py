@@ -27,7 +27,7 @@ from .pools import JobLost, Pool
 from .schedule import Schedule
 from .selection import named_ops, scope_of
 from .session import Session
-from .shard import Explored, Lessons, Shard, Source
+from .shard import Explored, Shard, Source
 from .support import Support, cache_file
 
 _SHARD_SECONDS = 1.5
@@ -170,8 +170,8 @@ class Campaign:
             seconds,
             spent | {"": self._report.generation_seconds},
             self._source and self._source.needed_for(recipes),
-            {name: Lessons(each.lacking, each.faulty) for name, each in self._support.items()},
-            self._session.backlog.crowded_ops() if self._plan.examples is None else frozenset(),
+            {name: each.lessons for name, each in self._support.items()},
+            self._session.backlog.crowded() if self._plan.examples is None else frozenset(),
         )
 
     def _collect(self, pool: Pool) -> None:

@@ -11,6 +11,7 @@ from ...generators.seeded import Recipe, generate, with_encores
 from ...generators.strategies import families
 from .screening import Screen, rivals
 from .shard import Shard
+from .support import Lessons
 
 _RECHECK_INTERVAL = 8
 
@@ -23,9 +24,13 @@ class Drawn(NamedTuple):
     """Its model with other contents, each drawn when it is asked for."""
 
 
+def _dares(recipe: Recipe) -> bool:
+    return hash((recipe.seed, recipe.number)) % _RECHECK_INTERVAL == 0
+
+
 def is_recheck(recipe: Recipe) -> bool:
     """Some single nodes ignore what has been learned, so that a wrong lesson does not last."""
-    return recipe.family == "node" and hash((recipe.seed, recipe.number)) % _RECHECK_INTERVAL == 0
+    return recipe.family == "node" and _dares(recipe)
 
 
 class Drawer:
@@ -36,19 +41,21 @@ class Drawer:
         def avoiding(*sets: frozenset[Form]) -> Scope:
             return replace(shard.scope, avoided=frozenset().union(*sets))
 
-        crowded = frozenset((op, 0, "") for op in shard.crowded)
-        lacking = [each.lacking for each in shard.support.values()] or [frozenset()]
-        self._for_rechecks, self._for_nodes = avoiding(crowded), avoiding(crowded, frozenset.intersection(*lacking))
+        lessons, crowded = list(shard.support.values()) or [Lessons()], shard.crowded
+        self._for_rechecks = avoiding(crowded)
+        self._for_nodes = avoiding(crowded, frozenset.intersection(*(each.lacking for each in lessons)))
         # One node that a target lacks wastes a whole graph for it, so the targets take turns.
-        self._for_graphs = [avoiding(crowded, *each) for each in shard.support.values()] or [self._for_rechecks]
-        self._for_patterns = list(map(avoiding, lacking))
+        self._for_graphs = [avoiding(crowded, *each) for each in lessons]
+        self._for_daring_graphs = [avoiding(crowded, each.lacking, each.faulty) for each in lessons]
+        # An idiom cannot do without its operators, and gives them only usual operands.
+        self._for_patterns = [avoiding(each.lacking) for each in lessons]
 
     def _scope(self, recipe: Recipe) -> Scope:
-        if families()[recipe.family].least_nodes > 1:
-            # An idiom cannot do without its operators, and gives them only usual operands.
-            scopes = self._for_patterns if recipe.family == "pattern" else self._for_graphs
-            return scopes[recipe.number % len(scopes)]
-        return self._for_rechecks if is_recheck(recipe) else self._for_nodes
+        if families()[recipe.family].least_nodes == 1:
+            return self._for_rechecks if is_recheck(recipe) else self._for_nodes
+        for_graphs = self._for_daring_graphs if _dares(recipe) else self._for_graphs
+        scopes = self._for_patterns if recipe.family == "pattern" else for_graphs
+        return scopes[recipe.number % len(scopes)]
 
     def draw(self, recipe: Recipe, opset: int | None = None) -> Drawn:
         """In that opset, if the recipe has an example there."""

@@ -32,6 +32,7 @@ PACKED_AT_ONCE = 64
 """Only examples of one opset share a pack, so these take that of their first."""
 _ANNOUNCED = 8
 """How many examples a target that batches hears of at once."""
+_SENT_AT_ONCE = 32
 _KEEPING_PACE = 3
 _UNPACKED_INTERVAL = 16
 """A pack changes what an optimizer sees, so some examples stay alone."""
@@ -77,6 +78,8 @@ class _Explorer:
     def _draw_batch(self) -> list[Drawn]:
         if any(self.judge.target(name).batches for name in self.targets):
             return list(map(self._draw, self.left[:_ANNOUNCED]))
+        if self.outside and all(self.judge.foresight(name).is_quick for name in self.outside):
+            return list(map(self._draw, self.left[:_SENT_AT_ONCE]))
         if self.outside and all(map(self.judge.packs_for, self.outside)):
             batch, opset = list[Drawn](), None
             for recipe in self.left[:PACKED_AT_ONCE]:
@@ -132,7 +135,7 @@ class _Explorer:
         if judge.target(name).batches:
             judge.prepare(name, examples)
         else:
-            most_nodes = self.shard.scope.max_nodes if judge.may_pack else 0
+            most_nodes = self.shard.scope.max_nodes if judge.packs_for(name) else 0
             alone = [each for each, drawn in wanted.items() if drawn.recipe.number % _UNPACKED_INTERVAL == 0]
             shown = [exposed(e) for e in wanted if most_nodes and e not in alone and is_worth_exposing(judge, name, e)]
             self._foreseen[name] = judge.foresight(name).of([*examples, *shown], most_nodes, alone)
@@ -160,7 +163,7 @@ class _Explorer:
             self._verdicts |= dict.fromkeys(parts, self._verdicts[whole])
 
     def _count_barren(self, drawn: Drawn) -> None:
-        self.result.arms[drawn.recipe[:2]].examples += drawn.recipe.focus not in self.shard.crowded
+        self.result.arms[drawn.recipe[:2]].examples += (drawn.recipe.focus, 0, "") not in self.shard.crowded
         self.result.barren.append(drawn.recipe)
         if isinstance(drawn.example, Exception):
             self.tally.fault(drawn.recipe, drawn.example)
@@ -228,13 +231,12 @@ class _Explorer:
         """An answer that came with others is trusted only if it is right, or wrong in a way that is known."""
         if answer := self._answer_in_hand(name, example):
             self.judge.take_as_answer(name, example, answer)
-            judgement = self.judge.verdict(name, example)
-            if not judgement.verdict.is_finding or self._is_known(Failure(name, example, judgement)):
+            judgement, foreseen = self.judge.verdict(name, example), self._foreseen[name]
+            is_final = not judgement.verdict.is_finding or foreseen.is_own(example)
+            if is_final or self._is_known(Failure(name, example, judgement)):
                 return judgement
-            self._foreseen[name].doubt(example)
+            foreseen.doubt(example)
         judgement = self.judge.verdict(name, example, again=bool(answer))
-        if judgement.verdict == Verdict.UNSUPPORTED:
-            self._observer.refused(name, example, judgement.detail)
         if name in self._foreseen:
             self.judge.foresight(name).note(example, self.judge.answer(name, example))
         return judgement
@@ -245,6 +247,8 @@ class _Explorer:
     def _judge(self, name: str, example: Example, may_expose: bool) -> Failure:
         """Or, if its verdict is no finding, the example and that verdict."""
         whole = Failure(name, example, self._verdict(name, example))
+        if whole.judgement.verdict == Verdict.UNSUPPORTED:
+            self._observer.refused(name, example, whole.judgement.detail)
         strayed = False
         if may_expose and _has_run(whole.judgement.verdict) and is_worth_exposing(self.judge, name, example):
             for failure in node_by_node(self.judge, name, example, self._answer_in_hand(name, exposed(example))):

@@ -1,5 +1,6 @@
 """Where tasks run: in this process, or in local jobs. A task is a function of a job's bench and of plain data."""
 
+import gc
 import multiprocessing
 import os
 import threading
@@ -56,9 +57,16 @@ class Pool:
 _job: list[Bench] = []
 
 
+def collect_seldom() -> None:
+    """For a process that is opdiff's own. Examples are many small objects, and hardly any are in cycles."""
+    gc.freeze()
+    gc.set_threshold(10_000)
+
+
 def _become_job(plan: Plan, stopped: Any) -> None:
     # In a session of its own, a job does not see the terminal's Ctrl-C; the run ends it once the report is safe.
     os.setsid()
+    collect_seldom()
     _job.append(Bench(plan, lambda: stopped.value))
 
     def end_with_parent() -> None:

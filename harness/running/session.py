@@ -190,6 +190,7 @@ class Session:
         sightings = self._replace(improved.record, improved.causes)
         for cause, sighting in zip(improved.causes, sightings):
             if isinstance(cause, Finding) and isinstance(sighting, Sighting) and not cause.case.pending:
+                self.backlog.learn_from(cause)
                 for folder in self.keeper.superseded_by(cause, sighting.case):
                     self._withdraw(folder, [sighting])
                 for waiting in (each for each in self.backlog if each.isolated):

@@ -17,7 +17,7 @@ from ...generators.seeded import Recipe
 from ..baseline.known import Known
 from ..reporting.tally import Tally
 from ..triage.causes import Cause
-from .support import Outcome
+from .support import Lessons, Outcome
 
 Arm: TypeAlias = tuple[str, str]
 """A family and the operator that it focuses on."""
@@ -35,11 +35,6 @@ class Source(Protocol):
     def draw(self, recipe: Recipe, scope: Scope) -> Example | None: ...
 
 
-class Lessons(NamedTuple):
-    lacking: frozenset[Form]
-    faulty: frozenset[Form]
-
-
 @dataclass(frozen=True)
 class Shard:
     scope: Scope
@@ -53,8 +48,8 @@ class Shard:
     source: Source | None = None
     support: Mapping[str, Lessons] = field(default_factory=dict)
     """By target."""
-    crowded: frozenset[str] = frozenset()
-    """Operators that have enough failures waiting for triage."""
+    crowded: frozenset[Form] = frozenset()
+    """Those that have enough failures waiting for triage."""
 
 
 @dataclass

@@ -1,6 +1,6 @@
 """Finds out how far a reduced failure reaches, by trying its neighbours: other sizes, dtypes, opsets and outputs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import chain, islice
 
 import numpy as np
@@ -43,7 +43,7 @@ class Reach:
         self._try_sizes()
         self._try_choices()
         self._try_roles()
-        telling = [each for each in self._passed_with if not any(each <= other for other in self._failed_with)]
+        telling = [each for each in self._passed_with if not self._has_failed_with(each)]
         return Signature.of(
             self._trial.original.symptom,
             self._own,
@@ -73,19 +73,32 @@ class Reach:
         groups = [guarded_loops(self._example)]
         if not self._is_by_chance():
             groups += [negative(self._example), *growth.larger(self._example)]
-        for example, found in self._trial.ahead(chain.from_iterable(map(self._grown, groups))):
-            if self._budget.is_spent:
-                return
-            if self._trial.fails_however_mildly(example):
-                self._failed_with.append(found.everything)
-            elif self._trial.verdict(example).verdict != Verdict.INCONCLUSIVE:
-                self._passed_with.append(found.everything - self._own.everything)
+        grown = chain.from_iterable(map(self._grown, groups))
+        gains = {example: found.everything - self._own.everything for example, found in grown}
+        # Most failures last, and where the largest models fail, nothing that the others do can end the case.
+        largest = [example for example, gain in gains.items() if not any(gain < other for other in gains.values())]
+        self._try_grown({example: gains.pop(example) for example in largest})
+        self._try_grown(gains)
         lengths = of_kind(self._own.traits, Kind.LENGTH)
         for example, found in self._valid(growth.folded(self._example)):
             # The elements are as many, but no axis is as long.
             if not lengths <= found.traits and self._trial.fails_alike(example):
                 self._triggers.append(self._own.traits - lengths | top_rungs(of_kind(self._own.finer, Kind.COUNT)))
                 self._failed_with.append(found.everything)
+
+    def _try_grown(self, gains: Mapping[Example, Traits]) -> None:
+        """`gains` are the traits that each has beyond the original's."""
+        by_size = sorted(gains.items(), key=lambda pair: -len(pair[1]))
+        for example, gain in self._trial.ahead(pair for pair in by_size if not self._has_failed_with(pair[1])):
+            if self._budget.is_spent or self._has_failed_with(gain):
+                continue
+            if self._trial.fails_however_mildly(example):
+                self._failed_with.append(gain | self._own.everything)
+            elif self._trial.verdict(example).verdict != Verdict.INCONCLUSIVE:
+                self._passed_with.append(gain)
+
+    def _has_failed_with(self, traits: Traits) -> bool:
+        return any(traits <= each for each in self._failed_with)
 
     def _grown(self, drafts: Iterable[Draft]) -> Iterable[tuple[Example, Profile]]:
         grown = (pair for pair in self._valid(distinct(drafts)) if self._own.traits < pair[1].everything)
@@ -110,7 +123,7 @@ class Reach:
                 and len(dtypes_in(example)) >= len(dtypes_in(self._example))
             ):
                 self._spared.update(changed if self._trial.verdict(example).verdict != Verdict.INCONCLUSIVE else ())
-                self._passed.update(changed if self._trial.passes(example) else ())
+                self._passed.update(changed if self._trial.in_full.passes(example) else ())
 
     def _try_roles(self) -> None:
         # The list grows as it is read, since two nodes may both have their operands the other way round.

@@ -63,7 +63,7 @@ class Signer:
         return signature, True
 
     def _trial(self, failure: Failure) -> Trial:
-        trial = Trial(self.judge, failure)
+        trial = Trial(self.judge, failure, is_narrow=True)
         trial.recurs()
         return trial
 
@@ -153,7 +153,7 @@ class Signer:
         failure, seen = trial.original, {trial.original.symptom}
         is_refusal = signature.verdict == Verdict.ERROR and _essence(failure)
         for example in samples_of(failure, replace(signature, unless=()), self._step()) if is_refusal else ():
-            other = None if self._budget.is_spent else trial.fails(example)
+            other = None if self._budget.is_spent else trial.in_full.fails(example)
             if other and other.judgement.verdict == Verdict.ERROR and other.symptom not in seen and trial.is_own(other):
                 seen.add(other.symptom)
                 yield other

@@ -116,7 +116,7 @@ class Triage:
             return [Shared()]
         if case := self.known.case_for(culprit):
             return [Hit(case, culprit.target)]
-        trial = Trial(self.judge, culprit, is_picky=True)
+        trial = Trial(self.judge, culprit, is_picky=True, is_narrow=True)
         if not trial.recurs():
             return [self._did_not_recur(culprit, trial)]
 

@@ -36,21 +36,26 @@ def widened(signature: Signature, trial: Trial, test: Test, budget: Budget) -> S
     distinct = signature.is_distinct
     needed = frozenset() if distinct else _needed_form(trial, budget)
     samples = samples_of(failure, replace(signature, triggers=(frozenset(),)), budget)
-
-    trial.foresee(each for each, traits in samples.items() if not trigger <= traits)
+    passing = set[Example]()
 
     @cache
     def fails(example: Example) -> bool | None:
         """None if the sample says nothing either way."""
-        if budget.is_spent:
-            return False
-        return True if test(example) else False if passes(example) else None
+        if not budget.is_spent and test(example):
+            return True
+        passing.update([example] if budget.is_spent or passes(example) else [])
+        return False if example in passing else None
+
+    def is_dropped_by_one(missing: Traits) -> bool:
+        return bool(missing) and not missing & needed and (distinct or missing == of_kind(missing, Kind.FORM))
 
     def admitted(wider: Traits) -> list[Example]:
         return [each for each, traits in samples.items() if wider <= traits and not trigger <= traits]
 
     def all_fail(examples: list[Example]) -> bool:
-        return all(fails(each) is not False for each in examples) and sum(map(bool, map(fails, examples))) >= _EVIDENCE
+        may_all_fail = len(examples) >= _EVIDENCE and passing.isdisjoint(examples)
+        none_passes = may_all_fail and all(fails(each) is not False for each in examples)
+        return none_passes and sum(map(bool, map(fails, examples))) >= _EVIDENCE
 
     def nearly_all_fail(examples: list[Example]) -> bool:
         passed = 0
@@ -60,11 +65,12 @@ def widened(signature: Signature, trial: Trial, test: Test, budget: Budget) -> S
                 return False
         return passed * _FAILING_SHARE <= (1 - _FAILING_SHARE) * sum(bool(fails(each)) for each in examples)
 
+    trial.foresee(each for each, traits in samples.items() if is_dropped_by_one(trigger - traits))
     for example, traits in sorted(samples.items(), key=lambda sample: len(trigger - sample[1])):
         missing = trigger - traits
-        if not missing or missing & needed or not fails(example):
+        if not missing or missing & needed:
             continue
-        if distinct or missing == of_kind(missing, Kind.FORM) or all_fail(admitted(trigger & traits)):
+        if (is_dropped_by_one(missing) or all_fail(admitted(trigger & traits))) and fails(example):
             trigger &= traits
     form = of_kind(trigger, Kind.FORM) - needed
     for dropped in (form, *({each} for each in sorted(form))):

@@ -98,4 +98,4 @@ def test_a_model_is_loaded_once_for_consecutive_runs_only_on_request(project, mo
 
 
 def test_an_operator_with_enough_failures_waiting_is_left_alone():
-    assert holding(record("Abs"), *(record("Neg", x=x) for x in range(3))).crowded_ops() == {"Neg"}
+    assert holding(record("Abs"), *(record("Neg", x=x) for x in range(3))).crowded() == {("Neg", 0, "")}

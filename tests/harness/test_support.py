@@ -9,8 +9,8 @@ from opdiff.generators.scope import Scope, is_among
 from opdiff.generators.seeded import Recipe
 from opdiff.harness.baseline.known import Known
 from opdiff.harness.running.drawing import Drawer
-from opdiff.harness.running.shard import Lessons, Shard
-from opdiff.harness.running.support import Support
+from opdiff.harness.running.shard import Shard
+from opdiff.harness.running.support import Lessons, Support
 
 ERF = ("Erf", 13, "float64")
 
@@ -23,17 +23,17 @@ def learned(*rows):
 
 
 def test_refusals_rule_a_form_out_until_it_runs_once():
-    assert not learned((ERF, "refused", 1)).lacking
+    assert not learned((ERF, "refused", 1)).lessons.lacking
     support = learned((ERF, "refused", 2))
-    assert is_among(ERF, support.lacking) and not is_among(("Erf", 13, "float32"), support.lacking)
+    assert is_among(ERF, support.lessons.lacking) and not is_among(("Erf", 13, "float32"), support.lessons.lacking)
     support.learn({(ERF, "failed"): 1})
-    assert not support.lacking
+    assert not support.lessons.lacking
 
 
 def test_a_dtype_is_ruled_out_by_many_operators_and_not_by_one():
     other = ("Sin", 7, "bfloat16")
-    assert not is_among(other, learned((("Erf", 13, "bfloat16"), "refused", 50)).lacking)
-    assert is_among(other, learned(*(((f"Op{n}", 1, "bfloat16"), "refused", 1) for n in range(8))).lacking)
+    assert not is_among(other, learned((("Erf", 13, "bfloat16"), "refused", 50)).lessons.lacking)
+    assert is_among(other, learned(*(((f"Op{n}", 1, "bfloat16"), "refused", 1) for n in range(8))).lessons.lacking)
 
 
 @pytest.mark.parametrize("spoilt", [None, b"", b"[[1]]", b'{"a": 1}', b"\xff"])
@@ -42,7 +42,7 @@ def test_it_is_remembered_and_a_spoilt_file_is_only_forgotten(tmp_path, spoilt):
     if spoilt is not None:
         path.write_bytes(spoilt)
     (support := Support()).recall(path)
-    assert is_among(ERF, support.lacking) == (spoilt is None)
+    assert is_among(ERF, support.lessons.lacking) == (spoilt is None)
 
 
 def test_graphs_keep_clear_of_it_and_a_few_single_nodes_try_again():

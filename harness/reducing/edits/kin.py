@@ -64,7 +64,7 @@ def swapped(example: Example, node: Node, op: str) -> Example | None:
     opset = _fittest_opset(op, old, model.opsets[""])
     new = signature(op, opset, model.dialect)
     operands = [values.get(name) for name in node.inputs if name]
-    if new is None or not operands or not all(isinstance(each, Tensor) for each in operands):
+    if not (new and new.inputs and operands) or not all(isinstance(each, Tensor) for each in operands):
         return None
     data, result = (values[next(filter(None, names))].plain() for names in (node.inputs, node.outputs))  # type: ignore[union-attr]
     inputs, added = _matched(node, old, new), {}
