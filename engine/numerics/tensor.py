@@ -43,6 +43,8 @@ class Tensor:
     @staticmethod
     def of(array: Any) -> Tensor:
         array = np.asarray(array)
+        if array.dtype.kind in "biu":
+            return Tensor(array, array.dtype, given=True)
         # Widening a signalling NaN counts as an invalid operation.
         with np.errstate(invalid="ignore"):
             return Tensor(array, STRING if array.dtype.kind in "US" else array.dtype, given=True)

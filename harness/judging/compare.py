@@ -65,6 +65,8 @@ def _compare_tensors(expected: Tensor, actual: Array) -> Judgement:
         return Judgement(Verdict.VALUE, f"{detail} ({count} of {actual.size} elements wrong)", index=index)
     if actual.size > _BLOCK and not expected.answers:
         return _compare_in_blocks(expected, actual)
+    if expected.final_radius is None and dtype.kind in "biu" and (actual == expected.value).all():
+        return PASSED
     radius = np.zeros(()) if expected.final_radius is None else expected.final_radius
     with np.errstate(all="ignore"):
         is_near = expected.is_float and (np.abs(actual.astype(FLOAT64) - expected.value) <= radius).all()

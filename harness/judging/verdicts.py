@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import cached_property
 
 from ...oracles.process import Answer
 
@@ -18,15 +19,15 @@ class Verdict(StrEnum):
     CRASH = "crash"
     TIMEOUT = "timeout"
 
-    @property
+    @cached_property
     def is_finding(self) -> bool:
         return self not in (Verdict.PASS, Verdict.UNSUPPORTED, Verdict.INCONCLUSIVE)
 
-    @property
+    @cached_property
     def is_wrong_result(self) -> bool:
         return self in (Verdict.VALUE, Verdict.SHAPE, Verdict.DTYPE)
 
-    @property
+    @cached_property
     def is_fatal(self) -> bool:
         return self in (Verdict.CRASH, Verdict.TIMEOUT)
 

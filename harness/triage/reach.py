@@ -13,7 +13,7 @@ from ..baseline.traits import Kind, Profile, Traits, of_kind, top_rungs
 from ..budget import UNLIMITED, Budget
 from ..judging.verdicts import Verdict
 from ..reducing.edits import growth
-from ..reducing.edits.drafts import Draft, leaves
+from ..reducing.edits.drafts import Draft, Edits, leaves
 from ..reducing.edits.retyping import dtypes_in
 from ..reducing.edits.sizes import shortened_by_one
 from ..reducing.edits.structure import mirrored, other_outputs
@@ -70,10 +70,7 @@ class Reach:
 
     def _try_sizes(self) -> None:
         """Where a larger model does not fail, the case ends: another bug may begin there."""
-        groups = [guarded_loops(self._example)]
-        if not self._is_by_chance():
-            groups += [negative(self._example), *growth.larger(self._example)]
-        grown = chain.from_iterable(map(self._grown, groups))
+        grown = chain.from_iterable(map(self._grown, self._ways_to_grow()))
         gains = {example: found.everything - self._own.everything for example, found in grown}
         # Most failures last, and where the largest models fail, nothing that the others do can end the case.
         largest = [example for example, gain in gains.items() if not any(gain < other for other in gains.values())]
@@ -85,6 +82,13 @@ class Reach:
             if not lengths <= found.traits and self._trial.fails_alike(example):
                 self._triggers.append(self._own.traits - lengths | top_rungs(of_kind(self._own.finer, Kind.COUNT)))
                 self._failed_with.append(found.everything)
+
+    def _ways_to_grow(self) -> list[Edits]:
+        """None beside a distinct text and a trigger: those tell the cause at any size."""
+        if self._trial.original.symptom.is_distinct and self._own.traits:
+            return []
+        loops = guarded_loops(self._example)
+        return [loops] if self._is_by_chance() else [loops, negative(self._example), *growth.larger(self._example)]
 
     def _try_grown(self, gains: Mapping[Example, Traits]) -> None:
         """`gains` are the traits that each has beyond the original's."""

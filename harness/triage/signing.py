@@ -152,7 +152,8 @@ class Signer:
         """Inputs that have the trigger, and that the target refuses in other words."""
         failure, seen = trial.original, {trial.original.symptom}
         is_refusal = signature.verdict == Verdict.ERROR and _essence(failure)
-        for example in samples_of(failure, replace(signature, unless=()), self._step()) if is_refusal else ():
+        samples = samples_of(failure, replace(signature, unless=()), self._step()) if is_refusal else ()
+        for example in islice(samples, _REWORDINGS if self.judge.packs_for(failure.target) else None):
             other = None if self._budget.is_spent else trial.in_full.fails(example)
             if other and other.judgement.verdict == Verdict.ERROR and other.symptom not in seen and trial.is_own(other):
                 seen.add(other.symptom)

@@ -6,6 +6,8 @@ hides no other bug: where everything fails already, none could be seen. A trait 
 need it, also goes if anything that lacks it fails, or hardly anything that lacks it passes.
 """
 
+import math
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache, lru_cache
@@ -26,6 +28,8 @@ from ..reducing.trial import Trial
 _SAMPLES, _ENOUGH = 128, 32
 _BATCH = 16
 _EVIDENCE = 3
+_TRIES_IF_SLOW = 3
+"""For each set of traits to go. To give up early only leaves the signature narrower."""
 _FAILING_SHARE = 0.75
 
 
@@ -46,9 +50,6 @@ def widened(signature: Signature, trial: Trial, test: Test, budget: Budget) -> S
         passing.update([example] if budget.is_spent or passes(example) else [])
         return False if example in passing else None
 
-    def is_dropped_by_one(missing: Traits) -> bool:
-        return bool(missing) and not missing & needed and (distinct or missing == of_kind(missing, Kind.FORM))
-
     def admitted(wider: Traits) -> list[Example]:
         return [each for each, traits in samples.items() if wider <= traits and not trigger <= traits]
 
@@ -65,12 +66,13 @@ def widened(signature: Signature, trial: Trial, test: Test, budget: Budget) -> S
                 return False
         return passed * _FAILING_SHARE <= (1 - _FAILING_SHARE) * sum(bool(fails(each)) for each in examples)
 
-    trial.foresee(each for each, traits in samples.items() if is_dropped_by_one(trigger - traits))
+    tries, most_tries = Counter[Traits](), _TRIES_IF_SLOW if trial.judge.packs_for(failure.target) else math.inf
     for example, traits in sorted(samples.items(), key=lambda sample: len(trigger - sample[1])):
-        missing = trigger - traits
-        if not missing or missing & needed:
+        tries[missing := trigger - traits] += 1
+        if not missing or missing & needed or tries[missing] > most_tries:
             continue
-        if (is_dropped_by_one(missing) or all_fail(admitted(trigger & traits))) and fails(example):
+        is_dropped_by_one = distinct or missing == of_kind(missing, Kind.FORM)
+        if (is_dropped_by_one or all_fail(admitted(trigger & traits))) and fails(example):
             trigger &= traits
     form = of_kind(trigger, Kind.FORM) - needed
     for dropped in (form, *({each} for each in sorted(form))):

@@ -8,9 +8,10 @@ import numpy as np
 
 from ....engine.example import Example, complete, complete_undefined, declared_type
 from ....engine.facts import facts
+from ....engine.ir.dims import Dim, is_fresh, symbol
 from ....engine.ir.dtypes import Array, DType
 from ....engine.ir.graph import Graph, Model, Node, OptionalType, TensorType, ValueType, domain_of
-from ....engine.numerics.tensor import Feeds, Value, to_plain
+from ....engine.numerics.tensor import Feeds, Tensor, Value, to_plain
 from ....engine.registry import is_anticipated
 
 
@@ -80,10 +81,35 @@ def pruned(draft: Draft) -> Draft:
 def fed(draft: Draft | Example, names: Iterable[str], values: Sequence[Mapping[str, Value]]) -> Draft:
     """The named values become inputs, holding what `values` has for each step."""
     graph, names = draft.model.graph, list(names)
-    inputs = {**graph.inputs, **{name: declared_type([step[name] for step in values]) for name in names}}
+    symbols = _symbols(draft)
+    inputs = {**graph.inputs, **{name: _named([step[name] for step in values], symbols) for name in names}}
     steps = [feeds | {name: to_plain(step[name]) for name in names} for feeds, step in zip(draft.steps, values)]
     constants = {name: stored for name, stored in graph.initializers.items() if name not in names}
     return Draft(with_graph(draft, inputs=inputs, initializers=constants).model, steps)
+
+
+def _symbols(draft: Draft | Example) -> dict[tuple[int, ...], Dim]:
+    """The named dims of the inputs, by their lengths over the steps."""
+    inputs = {name: each for name, each in draft.model.graph.inputs.items() if name in draft.steps[0]}
+    return {
+        tuple(np.shape(feeds[name])[axis] for feeds in draft.steps): dim
+        for name, declared in inputs.items()
+        for axis, dim in enumerate(declared.dims or () if isinstance(declared, TensorType) else ())
+        if not isinstance(dim, int) and not is_fresh(dim)
+    }
+
+
+def _named(values: Sequence[Value], symbols: dict[tuple[int, ...], Dim]) -> ValueType:
+    """Lengths that change together share a name, as they did in the graph. A blank dim is a test of its own."""
+    declared = declared_type(values)
+    if not isinstance(declared, TensorType) or declared.dims is None:
+        return declared
+    columns = zip(*(each.shape for each in values if isinstance(each, Tensor)))
+    dims = (
+        dim if isinstance(dim, int) else symbols.setdefault(lengths, symbol("d" + "_".join(map(str, lengths))))
+        for dim, lengths in zip(declared.dims, columns)
+    )
+    return replace(declared, dims=tuple(dims))
 
 
 def leaves(draft: Draft | Example) -> dict[str, Array]:

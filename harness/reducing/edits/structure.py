@@ -18,6 +18,7 @@ from ...judging.verdicts import Judgement
 from .drafts import Draft, Edits, fed, with_graph, with_leaves, with_node, with_outputs
 
 _LONGEST_BY_ITEM = 16
+_LARGEST_BISECTED = 2**12
 
 
 def fewer_steps(example: Example, failure: Judgement) -> Edits:
@@ -184,14 +185,20 @@ def _dropping(node: Node, dropped: Sequence[tuple[str, Any]]) -> Node:
     )
 
 
+def _smaller_sizes(size: int) -> list[int]:
+    """Steps of one would never end from a billion, so a large number goes to the limits of types or to a power of 2."""
+    if size <= _LARGEST_BISECTED:
+        return [*(size - (size >> bits) for bits in range(1, size.bit_length())), size - 2] if size > 3 else []
+    power = 2 ** (size.bit_length() - 1)
+    return [each for each in (17, 2**24 + 1, 2**31, 2**53 + 1, size >> 8, size // 2, power, power + 1) if each < size]
+
+
 def simpler_numbers(number: float) -> list[float]:
     """None is negative unless the number is: a new sign could trade one bug for another."""
     sign = -1 if number < 0 else 1
     if not np.isfinite(number):
         return list(dict.fromkeys([1, 0, sign, np.inf]))
-    nearer = (
-        [int(number / 2), *(int(number) - step * int(np.sign(number)) for step in (2, 1))] if abs(number) > 3 else []
-    )
+    nearer = [sign * size for size in _smaller_sizes(int(abs(number)))]
     rounder = [round(number), round(number, 1), float(f"{number:.1g}")] if isinstance(number, float) else []
     plain = [1, 0, 2, sign, 3, 2 * sign, abs(number)]
     return [each for each in dict.fromkeys([*plain, *rounder, *nearer]) if each != number]
