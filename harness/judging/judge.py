@@ -15,8 +15,8 @@ from .workers import Workers
 class Judge(Workers):
     scope = Scope()
     """What the targets claim. No edit of a failure leads beyond it."""
-    may_pack = False
-    """Packs depend on timing, so a run that must be repeatable has none."""
+    is_timed = False
+    """Whether what is done may depend on timing, as packs do. Otherwise a run must be repeatable."""
 
     @cached_property
     def _foresights(self) -> dict[str, Foresight]:
@@ -28,7 +28,7 @@ class Judge(Workers):
         return self._foresights[name]
 
     def packs_for(self, name: str) -> bool:
-        return self.may_pack and self.foresight(name).is_slow
+        return self.is_timed and self.foresight(name).is_slow
 
     def verdict(
         self, name: str, example: Example, timeout: float | None = None, *, again: bool = False, reuse: bool = False

@@ -1,6 +1,7 @@
 """The whole reduction of one failure: edits, a smaller draw, the plainest choices, and plain names."""
 
 import math
+import time
 from collections.abc import Callable
 
 from ...engine.example import Example
@@ -17,6 +18,8 @@ from .search import Test, complexity, reduce
 
 _SMALL_ENOUGH = 12
 _DRAWS_PER_ELEMENT, _MOST_DRAWS_IN_VAIN = 3, 200
+_SECONDS_IN_VAIN = 1.0
+"""Of opdiff's own. On a long draw, Hypothesis may spend many on reordering before it proposes another."""
 
 
 def is_reducible(example: Example) -> bool:
@@ -32,12 +35,13 @@ class Reduction:
         self.best, self._test, self._budget, self._enough = failure, test, budget, enough
         self.is_complete = False
 
-    def run(self, origin: Origin | None, keeps_operators: bool = False) -> Failure:
+    def run(self, origin: Origin | None, keeps_operators: bool = False, *, is_timed: bool = False) -> Failure:
+        """Only in a timed run may the clock end a stage early."""
         if not is_reducible(self.best.example):
             return self.best
         if not self._edit():
             if origin and _elements(self.best.example) > _SMALL_ENOUGH:
-                self._redraw(origin)
+                self._redraw(origin, _SECONDS_IN_VAIN if is_timed else math.inf)
             edited = self.best
             plainer = plainest_neighbours(edited, self._test, self._budget)
             kept = edited if keeps_operators and not self._enough(plainer) else plainer
@@ -54,25 +58,25 @@ class Reduction:
 
         return bool(self._enough(reduce(self.best, self._test, self._budget, enough=keep)))
 
-    def _redraw(self, origin: Origin) -> None:
+    def _redraw(self, origin: Origin, seconds_in_vain: float) -> None:
         """Hypothesis knows which sizes go together, such as heads and hidden width, where blind edits do not."""
         ops, budget = self.best.profile.ops, self._budget.within(self._budget.left / 3)
         patience = min(_DRAWS_PER_ELEMENT * _elements(self.best.example), _MOST_DRAWS_IN_VAIN)
-        fewest, in_vain = math.inf, 0
+        fewest, in_vain, gained_at = math.inf, 0, time.process_time()
 
         def fails(example: Example) -> bool:
-            nonlocal fewest, in_vain
+            nonlocal fewest, in_vain, gained_at
             failure = self._test(example) if ops <= set(example.model.ops) else None
             if failure is None or self._enough(failure):
                 return False
             if _elements(example) < fewest:
-                fewest, in_vain = _elements(example), 0
+                fewest, in_vain, gained_at = _elements(example), 0, time.process_time()
             return True
 
         def is_over() -> bool:
             nonlocal in_vain
             in_vain += 1
-            return in_vain > patience or budget.is_spent
+            return in_vain > patience or time.process_time() - gained_at > seconds_in_vain or budget.is_spent
 
         drawn = shrink(origin, fails, is_over)
         if failure := drawn and self._test(drawn):

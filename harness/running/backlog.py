@@ -86,17 +86,24 @@ class Backlog:
         busy = {_kind(each) for each in self._taken.values() if each.isolated}
         bargains = {verdict: self._bargain(verdict) for verdict in Verdict}
 
-        def rank(record: Finding) -> tuple[bool, bool, float]:
+        def is_dear(record: Finding) -> bool:
+            return record.isolated or self._isolating_seconds > _QUICK_SECONDS
+
+        def is_urgent(record: Finding) -> bool:
             kind = _kind(record)
-            is_dear = record.isolated or self._isolating_seconds > _QUICK_SECONDS
-            is_urgent = counts[kind] >= _CROWDED and not record.failure.inherited
-            staleness = self._followed[kind] + _ECHO_WEIGHT * math.log2(1 + self._echoes(record))
-            cost = 1 - record.isolated - record.isolated * bargains[record.case.verdict]
-            return is_dear, not is_urgent, staleness + cost + _handicap(record)
+            return counts[kind] >= _CROWDED + self._followed[kind] and not record.failure.inherited
+
+        def rank(record: Finding) -> tuple[bool, float]:
+            staleness = self._followed[_kind(record)] + _ECHO_WEIGHT * math.log2(1 + self._echoes(record))
+            cost = -bargains[record.case.verdict] if record.isolated else 1
+            return is_dear(record), staleness + cost + _handicap(record) - is_urgent(record)
 
         # The case that another job is making may explain the rest of its kind.
-        record = min((each for each in self if not each.isolated or _kind(each) not in busy), key=rank, default=None)
-        if record is None or (all(rank(record)[:2]) and not may_reduce):
+        free = (each for each in self if not each.isolated or _kind(each) not in busy)
+        record = min(
+            (each for each in free if may_reduce or is_urgent(each) or not is_dear(each)), key=rank, default=None
+        )
+        if record is None:
             return None
         self._followed.update([_kind(record)] if record.isolated else [])
         self._taken[record.case.name] = self._waiting.pop(record.case.name)

@@ -29,7 +29,7 @@ class Bench:
     def __init__(self, plan: Plan, is_stopped: Callable[[], bool] = bool, *, keeps_cause: bool = False) -> None:
         self._keeps_cause = keeps_cause
         self.plan, self.judge = plan, Judge(plan.timeout, plan.memory, is_stopped)
-        self.judge.scope, self.judge.may_pack = scope_of(plan), plan.examples is None and bool(plan.seconds)
+        self.judge.scope, self.judge.is_timed = scope_of(plan), plan.examples is None and bool(plan.seconds)
         self.screens: defaultdict[str, Screen] = defaultdict(Screen)
         self.novelty = Novelty()
         self._hits: Counter[str] = Counter()

@@ -133,7 +133,7 @@ class Triage:
 
         reduction = Reduction(culprit, test, UNLIMITED.within(self.reduce_seconds), self.known.case_for)
         try:
-            reduced = reduction.run(origin, self.keeps_cause)
+            reduced = reduction.run(origin, self.keeps_cause, is_timed=self.judge.is_timed)
             if case := self.known.case_for(reduced):
                 return [
                     Hit(case, culprit.target),
