@@ -7,7 +7,8 @@ FOLDER holds reproducers in the backend-test layout, each with an about.json tha
 older releases of the targets. A bug is hunted on whichever of the two environments its reproducer fails on, the old one
 first. The reproducer is reduced like any failure. A case counts if its signature or the reproducer's holds for the
 other, and if it does not fail on a release that the reproducer passes on. Where there is such a release, an operator
-and the error text in common will do too. A run ends once all its bugs are found.
+in common will do too, with the same error text, or the same verdict from the same pass of an optimizer.
+A run ends once all its bugs are found.
 With `--beside`, the opdiff of that Python hunts at the same time, from the same seeds.
 """
 
@@ -92,7 +93,9 @@ class Bug:
         )
         # The operators around a failure, such as those in a branch, may be any.
         words, shared = self.failure.symptom.message, theirs.ops & self.failure.profile.ops
-        alike = alike or bool(self.fixed and words and words == theirs.message and shared)
+        sites = {(own.case.site.passes, own.case.verdict) for own in self.reduced if own.case and own.case.site.passes}
+        is_same_place = (words and words == theirs.message) or (saved.case.site.passes, saved.case.verdict) in sites
+        alike = alike or bool(self.fixed and shared and is_same_place)
         return alike and not any(fails(judge, each, saved) for each in self.fixed)
 
 

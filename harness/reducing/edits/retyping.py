@@ -9,13 +9,15 @@ import numpy as np
 
 from ....engine.example import Example
 from ....engine.ir import dtypes
-from ....engine.ir.dtypes import BOOL, FLOAT64, FLOATS, STRING, Array, DType
-from ....engine.ir.graph import StoredTensor
+from ....engine.ir.dtypes import BOOL, FLOAT32, FLOAT64, FLOATS, INT64, STRING, Array, DType
+from ....engine.ir.graph import Node, StoredTensor
 from ....engine.registry import resolve
 from ....generators.contents import fitted
 from ....generators.dynamic import resized
 from ...baseline.traits import TYPE_ATTRIBUTES
 from .drafts import Draft, leaves, with_attributes, with_leaves, with_node
+
+_LIST_NAMES = {FLOAT32: "_floats", INT64: "_int64s", STRING: "_strings"}
 
 
 def dtypes_in(example: Example) -> list[DType]:
@@ -30,7 +32,7 @@ def _refloated(array: Array, dtype: DType) -> Array:
 
 
 def retyped(example: Example, old: DType, new: DType) -> Iterator[Draft]:
-    """With one dtype in place of another: everywhere, for one type parameter, or as the result of a cast."""
+    """With one dtype in place of another: everywhere, for one type parameter, in a cast, or in a typed list."""
 
     def converted(array: Array) -> Array:
         if array.dtype != old or STRING in (old, new):
@@ -62,3 +64,17 @@ def retyped(example: Example, old: DType, new: DType) -> Iterator[Draft]:
     for node in model.graph.nodes:
         if node.attributes.get("to") == dtypes.to_code(old):
             yield with_node(example, node, replace(node, attributes={**node.attributes, "to": dtypes.to_code(new)}))
+        for name in _lists_of(node, old) if new in _LIST_NAMES else ():
+            attributes = {key: value for key, value in node.attributes.items() if key != name}
+            if name.startswith("values_"):
+                attributes = {key: value for key, value in attributes.items() if not key.startswith("default_")}
+            attributes[name.replace(_LIST_NAMES[old], _LIST_NAMES[new])] = tuple(
+                converted(np.array(node.attributes[name], old)).tolist()
+            )
+            draft = with_node(example, node, replace(node, attributes=attributes))
+            yield from (draft, with_leaves(draft, lambda _, array: converted(array)))
+
+
+def _lists_of(node: Node, dtype: DType) -> list[str]:
+    """Attributes whose names give their type, such as `values_floats`."""
+    return [name for name in node.attributes if dtype in _LIST_NAMES and name.endswith(_LIST_NAMES[dtype])]
