@@ -40,9 +40,9 @@ def _normalized(p: Idiom, x: Ref) -> Ref:
     return p.add("Add", p.add("Mul", y, scale), bias)
 
 
-def _padding(p: Idiom, x: Ref) -> Ref:
+def _padding(p: Idiom, batch: int, length: int) -> Ref:
     """From a mask of ones and zeros to what is added to the scores."""
-    g, (batch, length, _) = p.g, x.shape
+    g = p.g
     kept = np.arange(length) < g.rng().integers(1, length + 1, (batch, 1))
     kept = kept if g.chance(0.7) else g.rng().random((batch, length)) < 0.6
     mask = g.given(kept.astype(g.choice((INT64, INT32, FLOAT32))), "input")
@@ -61,13 +61,13 @@ def encoder_attention(p: Idiom) -> Ref:
     if p.g.chance(0.8):
         # As in an exported model. With fixed dims, the projections become Gemms first.
         p.g.inputs[x.name] = TensorType(x.dtype, (symbol("batch"), symbol("sequence"), heads * size))
-    x = _normalized(p, x)
+    rows, x = x.shape[:2], _normalized(p, x)
 
     def split(perm: Sequence[int]) -> Ref:
         return p.add("Transpose", p.add("Reshape", _dense(p, x), [0, 0, heads, size]), perm=perm)
 
     query, key, value = map(split, ([0, 2, 1, 3], [0, 2, 3, 1], [0, 2, 1, 3]))
-    scores = p.add("Add", p.add("Div", p.add("MatMul", query, key), math.sqrt(size)), _padding(p, x))
+    scores = p.add("Add", p.add("Div", p.add("MatMul", query, key), math.sqrt(size)), _padding(p, *rows))
     merged = p.add("Transpose", p.add("MatMul", p.add("Softmax", scores, axis=3), value), perm=[0, 2, 1, 3])
     return p.add("Add", _dense(p, p.add("Reshape", merged, [0, 0, heads * size])), x)
 

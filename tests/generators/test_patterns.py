@@ -7,7 +7,7 @@ from opdiff.engine.numerics.tensor import Maybe
 from opdiff.generators.families import pattern
 from opdiff.generators.patterns import deviations, redundancy
 from opdiff.generators.patterns.deviations import Deviation
-from opdiff.generators.patterns.idiom import templates
+from opdiff.generators.patterns.idiom import Idiom, templates
 from opdiff.generators.scope import Scope
 from opdiff.generators.seeded import Recipe, generate
 
@@ -112,3 +112,10 @@ def test_an_optional_input_does_not_become_a_constant(alone, monkeypatch):
     optionals = [(each, name) for each in examples for name, value in each.values[0].items() if type(value) is Maybe]
     assert optionals
     assert not [name for each, name in optionals if name in each.model.graph.initializers]
+
+
+@pytest.mark.parametrize("name", BY_NAME)
+def test_an_idiom_survives_an_operand_that_raises_the_rank(alone, monkeypatch, name):
+    monkeypatch.setattr(deviations, "wider", lambda _, shape: (1,) * (len(shape) + 1))
+    monkeypatch.setattr(Idiom, "deviates", lambda self, kind: kind in self.kinds and self.g.chance(0.3))
+    assert alone(name, [BY_NAME[name].ops[0]] * 12, lambda *_: [Deviation.WIDEN])

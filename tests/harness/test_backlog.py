@@ -1,5 +1,7 @@
 """How a timed run spends its time on a target that is slow, or that has more bugs than there is time for."""
 
+from dataclasses import replace
+
 import pytest
 from in_process import example
 
@@ -17,8 +19,8 @@ def unary(op, dtype="float", x=1):
     return example(f"({dtype}[1] x) => ({dtype}[1] y) {{ y = {op}(x) }}", x=[x])
 
 
-def record(op, verdict=Verdict.VALUE, x=1, isolated=True):
-    return pending(Judge(), Failure("shapes", unary(op, x=x), Judgement(verdict)), isolated=isolated)
+def record(op, verdict=Verdict.VALUE, x=1, isolated=True, dtype="float"):
+    return pending(Judge(), Failure("shapes", unary(op, dtype, x), Judgement(verdict)), isolated=isolated)
 
 
 def holding(*records):
@@ -99,3 +101,36 @@ def test_a_model_is_loaded_once_for_consecutive_runs_only_on_request(project, mo
 
 def test_an_operator_with_enough_failures_waiting_is_left_alone():
     assert holding(record("Abs"), *(record("Neg", x=x) for x in range(3))).crowded() == {("Neg", 0, "")}
+
+
+def only_in_float64(op):
+    found = record(op, dtype="double")
+    signature = replace(found.case.signature, passed={f"{op} X": frozenset(["float32"])})
+    return replace(found, case=replace(found.case, signature=signature))
+
+
+def order(backlog):
+    ops = []
+    while taken := backlog.take():
+        ops += taken.case.ops
+        backlog.remove(taken)
+    return ops
+
+
+def test_what_resembles_a_case_of_another_operator_waits_and_is_not_dropped():
+    def records():
+        return record("Neg", dtype="double"), record("Abs", x=-2), record("Ceil", Verdict.SHAPE, dtype="double")
+
+    assert order(holding(*records()))[0] == "Neg"
+    backlog = holding(*records())
+    backlog.learn_from(only_in_float64("Floor"))
+    backlog.add(record("Relu", dtype="double"))
+    assert backlog.crowded() == {("Neg", 0, "float64"), ("Relu", 0, "float64")}
+    assert order(backlog) == ["Ceil", "Abs", "Neg", "Relu"]
+
+
+def test_failures_of_a_sort_that_is_quick_to_reduce_go_first():
+    backlog = holding(record("Neg"), record("Abs", Verdict.ERROR))
+    for verdict, seconds in [(Verdict.VALUE, 15), (Verdict.ERROR, 0.5)] * 5:
+        backlog.remove(record("Exp", verdict), seconds)
+    assert order(backlog) == ["Abs", "Neg"]

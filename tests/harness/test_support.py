@@ -9,7 +9,7 @@ from opdiff.generators.scope import Scope, is_among
 from opdiff.generators.seeded import Recipe
 from opdiff.harness.baseline.known import Known
 from opdiff.harness.running.drawing import Drawer
-from opdiff.harness.running.shard import Shard
+from opdiff.harness.running.shard import Shard, cell_of
 from opdiff.harness.running.support import Lessons, Support
 
 ERF = ("Erf", 13, "float64")
@@ -59,3 +59,23 @@ def test_graphs_keep_clear_of_it_and_a_few_single_nodes_try_again():
     graphs = drawn("graph")
     assert len(graphs) > 100 and not any("Add" in each.model.ops or has_float32(each) for each in graphs)
     assert 0 < sum(map(has_float32, drawn("node"))) < 15
+
+
+def test_once_an_operator_is_refused_graphs_mostly_keep_to_the_forms_that_have_run():
+    support = learned((("Neg", 13, "bfloat16"), "refused", 1), (("Neg", 13, "int32"), "passed", 1))
+    doubted = [
+        name
+        for name in ("float32", "int32", "int8", "bfloat16")
+        if is_among(("Neg", 13, name), support.lessons.doubtful)
+    ]
+    assert doubted == ["int8", "bfloat16"] and not is_among(("Abs", 13, "int8"), support.lessons.doubtful)
+    drawer = Drawer(Shard(Scope(min_opset=13), ["t"], Known(), [], support={"t": support.lessons}), [], 1)
+
+    def share_of_others(family):
+        drawn = filter(None, (drawer.draw(Recipe(family, "Neg", 0, n)).example for n in range(200)))
+        dtypes = [cell_of(e, node)[2] for e in drawn for node in e.model.graph.nodes if node.op == "Neg"]
+        return sum(name not in ("float32", "int32") for name in dtypes) / len(dtypes)
+
+    assert 0 < share_of_others("graph") < 0.15 and share_of_others("node") > 0.4
+    support.learn({(("Neg", 13, "int8"), "passed"): 1})
+    assert not is_among(("Neg", 13, "int8"), support.lessons.doubtful)

@@ -1,0 +1,108 @@
+"""Triage asks a target only what can change the case."""
+
+import numpy as np
+import onnx
+import pytest
+from in_process import example
+
+from opdiff.engine.example import complete
+from opdiff.engine.ir.dtypes import FLOAT32, INT64
+from opdiff.engine.ir.proto import from_proto
+from opdiff.harness.baseline.failure import Failure
+from opdiff.harness.budget import UNLIMITED
+from opdiff.harness.judging.judge import Judge
+from opdiff.harness.judging.verdicts import PASSED, Judgement, Verdict
+from opdiff.harness.reducing.edits.drafts import vetted
+from opdiff.harness.reducing.edits.kin import swapped
+from opdiff.harness.reducing.edits.retyping import retyped
+from opdiff.harness.reducing.edits.structure import alone
+from opdiff.harness.reducing.search import reduce
+from opdiff.harness.reducing.trial import Trial
+from opdiff.harness.triage.reach import Reach
+
+WRONG, REFUSED = Judgement(Verdict.VALUE), Judgement(Verdict.ERROR, "no")
+
+
+def with_ml(text, **feeds):
+    header = '<ir_version: 8, opset_import: ["": 18, "ai.onnx.ml": 2]> g '
+    return complete(from_proto(onnx.parser.parse_model(header + text)), [feeds])
+
+
+class Rule(Judge):
+    """A target that fails wherever a rule holds for its first input."""
+
+    def __init__(self, rule):
+        super().__init__()
+        self.rule, self.asked = rule, []
+
+    def verdict(self, name, example, *_, **__):
+        self.asked.append(x := next(iter(example.steps[0].values())))
+        return WRONG if self.rule(x) else PASSED
+
+
+def trial_of(rule, dtype="float", x=1):
+    failure = Failure("t:run", example(f"({dtype}[1] x) => ({dtype}[1] y) {{ y = Abs(x) }}", x=[x]), WRONG)
+    return Trial(Rule(rule), failure)
+
+
+@pytest.mark.parametrize(("least", "reached"), [(257, 257), (2**24 + 1, 2**24 + 1), (3 * 10**12, 2**42)])
+def test_a_large_number_shrinks_in_few_steps(least, reached):
+    trial = trial_of(lambda x: x.max() >= least, "int64", 2**62 - 12345)
+    [[x]] = reduce(trial.original, trial.fails_alike, UNLIMITED).example.steps[0].values()
+    assert least <= x <= reached and len(trial.judge.asked) < 100
+
+
+def test_a_failure_that_lasts_is_tried_at_few_sizes_and_one_that_ends_is_still_bounded():
+    lasting, ending = trial_of(lambda x: True), trial_of(lambda x: x.size < 8)
+    assert not Reach(lasting, UNLIMITED).signature().unless
+    assert 0 < sum(x.size > 1 for x in lasting.judge.asked) < 8
+    unless = Reach(ending, UNLIMITED).signature().unless
+    assert any("Abs: 8+ elements" in {each.text for each in traits} for traits in unless)
+
+
+class Importer(Rule):
+    """Its importer refuses what meets the rule."""
+
+    def imports(self, name, examples):
+        return [not self.rule(each.steps[0]["x"]) for each in examples]
+
+    def verdict(self, *arguments, **options):
+        return REFUSED if super().verdict(*arguments, **options) == WRONG else PASSED
+
+
+@pytest.mark.parametrize("is_narrow", [True, False])
+def test_an_importers_error_is_reduced_without_compiling_what_is_imported(is_narrow):
+    judge = Importer(lambda x: x.size > 4)
+    failure = Failure("t:run", example("(float[3,9] x) => (float[3,9] y) { y = Abs(x) }", x=np.ones((3, 9))), REFUSED)
+    reduced = reduce(failure, Trial(judge, failure, is_narrow=is_narrow).fails_alike, UNLIMITED)
+    assert reduced.example.largest == 5 and all(map(judge.rule, judge.asked)) == is_narrow
+
+
+def test_only_a_target_with_an_importer_is_asked_what_it_imports():
+    pytest.importorskip("openvino")
+    texts = (f"(float[1,1] x) => (float[?,?] y) {{ y = {op}(x) }}" for op in ("Neg", "ai.onnx.ml.Binarizer"))
+    examples = [with_ml(text, x=np.ones((1, 1), FLOAT32)) for text in texts]
+    with Judge() as judge:
+        assert [judge.imports(name, examples) for name in ("openvino", "onnxruntime")] == [[True, False], [None, None]]
+
+
+def test_a_node_that_is_taken_out_of_its_graph_keeps_named_dims():
+    text = "(float[n,2] x) => (float[?,2] z) { y = Concat<axis = 0>(x, x) v = Neg(x) z = Concat<axis = 0>(y, v) }"
+    first, second = (example(text, x=np.ones((length, 2))) for length in (1, 3))
+    both = type(first)(first.model, first.steps + second.steps)
+    inputs = vetted(alone(both, both.model.graph.nodes[2:], both.values), both).model.graph.inputs
+    assert {name: list(map(str, each.dims)) for name, each in inputs.items()} == {"y": ["d2_6", "2"], "v": ["n", "2"]}
+
+
+def test_a_relative_without_inputs_is_no_stand_in():
+    own = example("(float[1] x) => (float[1] y) { y = RandomUniformLike(x) }", x=[1])
+    assert swapped(own, own.model.graph.nodes[0], "RandomUniform") is None
+
+
+def test_a_list_that_is_named_by_its_type_is_tried_in_another():
+    own = with_ml(
+        "(float[1] x) => (int64[1] y) { y = ai.onnx.ml.LabelEncoder<keys_floats = [1.0], values_int64s = [5]>(x) }",
+        x=np.ones(1, FLOAT32),
+    )
+    others = filter(None, (vetted(draft, own) for draft in retyped(own, INT64, FLOAT32)))
+    assert any(each.values[0]["y"].dtype == FLOAT32 and each.values[0]["y"].value == 5 for each in others)
