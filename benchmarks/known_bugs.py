@@ -32,7 +32,6 @@ from tempfile import TemporaryDirectory
 from opdiff.harness.baseline.failure import Failure
 from opdiff.harness.baseline.signature import Signature
 from opdiff.harness.baseline.standing import Saved, open_saved
-from opdiff.harness.baseline.store import Store
 from opdiff.harness.baseline.traits import Profile, profile
 from opdiff.harness.errors import BadInput
 from opdiff.harness.judging.judge import Judge
@@ -127,12 +126,12 @@ def findings(python: str, flags: Sequence[str], work: Path) -> Iterator[Saved]:
             while running:
                 with suppress(subprocess.TimeoutExpired):
                     running = run.wait(POLL_SECONDS) is None
-                for case in Store(work / "cases").cases():
-                    if case.name not in seen and not case.pending:
-                        seen.add(case.name)
-                        # A smaller case may have replaced it just now.
-                        with suppress(BadInput):
-                            yield open_saved(work / "cases" / case.name)
+                for folder in sorted({*work.glob("cases/[!.]*")} - seen):
+                    seen.add(folder)
+                    # A smaller case may have replaced it just now.
+                    with suppress(BadInput, OSError):
+                        if (saved := open_saved(folder)).case and not saved.case.pending:
+                            yield saved
         finally:
             run.terminate()
 

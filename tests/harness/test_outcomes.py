@@ -63,6 +63,7 @@ class Erratic(Judge):
         return self
 
     max_opset = largest = None
+    has_importer = False
 
     def version(self, name):
         return "1"
