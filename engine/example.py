@@ -29,6 +29,8 @@ from .limits import LARGEST_RESULT
 from .numerics.tensor import Feeds, Tensor, Value, to_plain, type_of
 from .spelling import spelled
 
+_LEAST_LARGE = 2**11
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Example:
@@ -51,6 +53,11 @@ class Example:
     def largest(self) -> int:
         """The elements of its largest tensor."""
         return max((each.size for step in self.values for each in step.values() if isinstance(each, Tensor)), default=0)
+
+    @property
+    def is_small(self) -> bool:
+        """Whether loading it costs a runtime more than running it, and threads would be of no use."""
+        return self.largest < _LEAST_LARGE
 
     @cached_property
     def _external(self) -> list[StoredTensor]:

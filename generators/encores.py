@@ -12,16 +12,14 @@ from .contents import Need, contents
 from .draws import Draws
 
 _FEW_ATTRIBUTES = 3
-_LARGEST = 2**11
-"""A larger tensor has values of every kind already, and costs as much as a model."""
 
 
 def depends_on_contents(example: Example, needs: Mapping[str, Need]) -> bool:
-    """Whether other contents can show more. They cannot where elements are only moved."""
+    """Whether other contents can show more. They cannot where elements are only moved, or are of every kind."""
     if len(example.steps) > 1 or example.undefined or not any(example.steps[0][name].size for name in needs):
         return False
     computing = (node for node in example.model.graph.nodes if not resolve(node, example.model)[0].moves)
-    return example.largest < _LARGEST and any(node.op not in ("Shape", "Size", "Constant") for node in computing)
+    return example.is_small and any(node.op not in ("Shape", "Size", "Constant") for node in computing)
 
 
 def has_few_settings(example: Example) -> bool:

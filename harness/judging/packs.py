@@ -11,16 +11,13 @@ from ...engine.ir.graph import Graph, Model, TensorType, ValueType, domain_of, r
 from ...engine.ir.signatures import LATEST_OPSET, versions
 from ...oracles.process import Answer
 
-_LARGEST = 2**11
-"""A larger example gets threads, and its load is the lesser cost."""
-
 
 def is_packable(example: Example) -> bool:
     """What is about the model as a whole, such as the way it is written, has to be seen alone."""
     model, graph = example.model, example.model.graph
     is_plain = not (example.undefined or model.spelling or LOCAL_DOMAIN in model.opsets or example.folder)
     has_tensors = all(isinstance(each, TensorType) for each in (*graph.inputs.values(), *graph.outputs.values()))
-    return is_plain and has_tensors and example.largest < _LARGEST and not any(node.subgraphs for node in graph.nodes)
+    return is_plain and has_tensors and example.is_small and not any(node.subgraphs for node in graph.nodes)
 
 
 def _span(model: Model) -> range:

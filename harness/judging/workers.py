@@ -18,12 +18,12 @@ DEFAULT_TIMEOUT = 10.0
 DEFAULT_MEMORY = 4 * 2**30
 _SLOW_SECONDS = 0.015
 _TIMINGS_KEPT = 15
-_THREADS, _WORTH_THREADS = 4, 2**11
+_THREADS = 4
 
 
 def threads_for(example: Example) -> int:
     """Runtimes share out only large work, and starting threads would double the cost of a small model."""
-    return _THREADS if example.largest >= _WORTH_THREADS else 1
+    return 1 if example.is_small else _THREADS
 
 
 class Workers:
@@ -169,7 +169,7 @@ class Workers:
     def ask_all(self, name: str, timeouts: Mapping[Example, float]) -> dict[Example, Answer]:
         """`ask` for many at once. Those that are large, or that come after a crash, get no answer."""
         self.check_time()
-        small = [e for e in timeouts if threads_for(e) == 1 and not (e.folder or self._limit_met(name, e))]
+        small = [e for e in timeouts if e.is_small and not (e.folder or self._limit_met(name, e))]
         runs, start = [(self.bytes_for(name, e), e.steps, timeouts[e]) for e in small], time.monotonic()
         answers = list(self.worker(name).run_all(runs))
         if answers and answers[-1].failure not in ("crash", "timeout"):

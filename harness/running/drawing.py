@@ -1,7 +1,7 @@
 """Turns a shard's recipes into examples that its targets are likely to run."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -20,8 +20,10 @@ class Drawn(NamedTuple):
     recipe: Recipe
     example: Example | Exception | None
     scope: Scope
-    encores: Iterable[Example | Exception | None] = ()
+    further: Iterable[Example | Exception | None] = ()
     """Its model with other contents, each drawn when it is asked for."""
+    encores: Mapping[Example, int] = {}
+    """Those of them that are to be run, each with its place."""
 
 
 def _dares(recipe: Recipe) -> bool:

@@ -1,6 +1,7 @@
 """Decides how many further sets of contents a model gets in a timed run: the dearer a model is, the more."""
 
 import time
+from collections.abc import Callable
 from itertools import islice
 
 from ...engine.example import Example
@@ -21,20 +22,23 @@ def hears_encores(target: Target) -> bool:
 
 
 class Encores:
-    def __init__(self) -> None:
-        self._credit = 0.0
+    def __init__(self, on_fault: Callable[[object, Exception], None]) -> None:
+        self._credit, self._on_fault = 0.0, on_fault
 
-    def of(self, drawn: Drawn, seconds: float, target_seconds: float) -> list[Example | Exception | None]:
+    def of(self, drawn: Drawn, seconds: float, target_seconds: float) -> dict[Example, int]:
         """`seconds` is what drawing it took. `target_seconds` is a target's time for a model, or 0 if unknown."""
         if not (isinstance(drawn.example, Example) and target_seconds):
-            return []
+            return {}
         self._credit += _SHARE * (seconds + target_seconds)
         if self._credit <= 0 or not (target_seconds > _SLOW_SECONDS or has_few_settings(drawn.example)):
-            return []
-        row, start = list[Example | Exception | None](), time.monotonic()
-        for count, each in enumerate(islice(drawn.encores, _MOST), 1):
-            row.append(each)
-            if count >= _FEWEST and time.monotonic() - start + count * _SECONDS_TO_JUDGE >= self._credit:
+            return {}
+        row, start = dict[Example, int](), time.monotonic()
+        for turn, each in enumerate(islice(drawn.further, _MOST)):
+            if isinstance(each, Example):
+                row[each] = turn
+            elif each:
+                self._on_fault(drawn.recipe, each)
+            if turn + 1 >= _FEWEST and time.monotonic() - start + len(row) * _SECONDS_TO_JUDGE >= self._credit:
                 break
         self._credit -= time.monotonic() - start + len(row) * _SECONDS_TO_JUDGE
         return row

@@ -1,6 +1,7 @@
 """Works through a shard: generates, runs and judges examples."""
 
 import time
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, takewhile
@@ -34,6 +35,8 @@ _ANNOUNCED = 8
 """How many examples a target that batches hears of at once."""
 _SENT_AT_ONCE = 32
 _KEEPING_PACE = 3
+_KNOWN_FAILURES = 3
+"""So many end a model's encores. One that is known on infinities must not hide another on ties."""
 _UNPACKED_INTERVAL = 16
 """A pack changes what an optimizer sees, so some examples stay alone."""
 
@@ -66,7 +69,7 @@ class _Explorer:
         self.outside = [name for name in self.targets if self.judge.target(name).adapter]
         screens = [bench.screens[name] for name in self.outside]
         self.drawer = Drawer(shard, screens, draws_worth(self._quickest()) if self.adapts else 1)
-        self._encores = Encores()
+        self._encores = Encores(self.tally.fault)
         self._observer = Observer(self.result, self.outside, bench.novelty if self.adapts else None)
         self._computing = [name for name in self.outside if hears_encores(self.judge.target(name))]
         self._foreseen: dict[str, Foreseen] = {}
@@ -92,9 +95,7 @@ class _Explorer:
     def _draw(self, recipe: Recipe, opset: int | None = None) -> Drawn:
         start, drawn = time.monotonic(), self.drawer.draw(recipe, opset)
         self.result.arms[recipe.family, recipe.focus].seconds += (seconds := time.monotonic() - start)
-        row = self._encores.of(drawn, seconds, self._quickest()) if self.adapts and self._computing else []
-        for fault in (each for each in row if isinstance(each, Exception)):
-            self.tally.fault(recipe, fault)
+        row = self._encores.of(drawn, seconds, self._quickest()) if self.adapts and self._computing else {}
         self.tally.spent[""] += time.monotonic() - start
         return drawn._replace(encores=row)
 
@@ -131,7 +132,8 @@ class _Explorer:
             for example, (drawn, cells) in rows.items()
             if not (self._sits_out(name, drawn.recipe, cells) or judge.is_too_large(name, example))
         }
-        examples = [e for first, drawn in wanted.items() for e in (first, *self._encores_for(name, drawn))]
+        computes = name in self._computing
+        examples = [e for first, drawn in wanted.items() for e in (first, *(drawn.encores if computes else ()))]
         if judge.target(name).batches:
             judge.prepare(name, examples)
         else:
@@ -144,13 +146,10 @@ class _Explorer:
         for example, drawn in wanted.items():
             self.result.arms[drawn.recipe[:2]].seconds += seconds * len(rows[example].cells) / nodes
 
-    def _encores_for(self, name: str, drawn: Drawn) -> list[Example]:
-        return [each for each in drawn.encores if isinstance(each, Example)] if name in self._computing else []
-
     def _try_wholes(self, name: str, foreseen: Foreseen, batch: list[Drawn]) -> None:
         """What failed as a whole, though each of its models runs right alone, is an example in its own right."""
         encores = {each for drawn in batch for each in drawn.encores}
-        as_pack = batch[0]._replace(recipe=batch[0].recipe._replace(family="pack"), encores=())
+        as_pack = batch[0]._replace(recipe=batch[0].recipe._replace(family="pack"), encores={})
         for whole, parts in reversed(foreseen.failed.items()):
             # A graph with its intermediates exposed may not have been asked about alone.
             given = [self._verdicts.get(each, {}).get(name) for each in parts]
@@ -173,15 +172,16 @@ class _Explorer:
         self._observer.judged(drawn.recipe, example, self._verdicts_on(drawn, example, asked), cells)
 
     def _visit_encores(self, drawn: Drawn) -> None:
-        """Those that were answered along with their model, up to the first wrong answer. None is worth a load."""
+        """Those that were answered along with their model, up to the first unknown failure. None is worth a load."""
         verdicts = self._verdicts[drawn.example] if isinstance(drawn.example, Example) else {}
-        targets = [name for name, verdict in verdicts.items() if _has_run(verdict)]
-        for encore in (each for each in drawn.encores if isinstance(each, Example)):
+        targets, failures = [name for name, verdict in verdicts.items() if _has_run(verdict)], Counter[str]()
+        for encore in drawn.encores:
             if not (targets := [name for name in targets if self._answer_in_hand(name, encore)]):
                 return
             verdicts = self._verdicts_on(drawn, encore, targets)
             self.tally.encores += 1
-            targets = [n for n, each in verdicts.items() if _has_run(each) and not self._foreseen[n].doubts(encore)]
+            failures.update(name for name, verdict in verdicts.items() if not _has_run(verdict))
+            targets = [n for n in verdicts if failures[n] < _KNOWN_FAILURES and not self._foreseen[n].doubts(encore)]
 
     def _verdicts_on(self, drawn: Drawn, example: Example, targets: Iterable[str]) -> dict[str, Verdict]:
         verdicts = self._verdicts[example] = {}
@@ -202,7 +202,7 @@ class _Explorer:
 
     def _try(self, name: str, drawn: Drawn, example: Example, verdicts: dict[str, Verdict]) -> None:
         start, is_news, recipe = time.monotonic(), False, drawn.recipe
-        turn = next((at for at, each in enumerate(drawn.encores) if each is example), None)
+        turn = drawn.encores.get(example)
         try:
             if self.judge.is_too_large(name, example):
                 return

@@ -8,9 +8,8 @@ from ...engine.example import Example
 from ...engine.ir.graph import Node
 from ...engine.numerics.tensor import Tensor
 from ...generators.strategies import families
+from ..reducing.edits.sizes import is_setting
 from .shard import Arm, Cell
-
-_LONGEST_SETTING = 8
 
 
 def tells_news(family: str) -> bool:
@@ -29,8 +28,7 @@ def _settings(example: Example, node: Node) -> Iterator[Hashable]:
         yield name, _class_of(value) if is_numbers else value if is_choice else None
     for at, name in enumerate(node.inputs[1:], 1):
         if isinstance(operand := example.values[0].get(name), Tensor):
-            is_setting = operand.dtype.kind == "i" and operand.size <= _LONGEST_SETTING
-            yield at, operand.rank, _class_of(operand.value.ravel().tolist()) if is_setting else None
+            yield at, operand.rank, _class_of(operand.value.ravel().tolist()) if is_setting(operand.value) else None
     yield len(node.outputs)
 
 

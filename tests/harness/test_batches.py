@@ -1,5 +1,7 @@
 """A quick target gets many models at once. Each answer still belongs to its own model."""
 
+from dataclasses import replace
+
 import pytest
 from in_process import example
 
@@ -12,6 +14,8 @@ from opdiff.harness.running.bench import Bench
 from opdiff.harness.running.explorer import explore
 from opdiff.harness.running.plan import Plan
 from opdiff.harness.running.shard import Shard
+from opdiff.oracles.process import Worker
+from opdiff.oracles.targets import parse
 
 RUNTIME = """
 import os, time
@@ -20,7 +24,9 @@ def copies(model, feeds):
     [x] = feeds.values()
     if x.flat[0] == -1:
         os.abort()
-    if x.flat[0] == -2:
+    if x.flat[0] == -3:
+        os.write(2, b"panic in a function that cannot unwind")
+    if x.flat[0] in (-2, -3):
         time.sleep(600)
     return [x]
 
@@ -74,3 +80,14 @@ def test_a_failure_that_never_comes_again_is_not_lost_in_a_batch(monkeypatch, fu
     with bench.judge:
         explored = explore(bench, Shard(Scope(), [name], Known(), recipes))
     assert [each.verdict for each in explored.failures] == [verdict] and explored.tally.families.total() == 20
+
+
+@pytest.mark.parametrize(("codebase", "failure"), [("tract", "crash"), ("", "timeout")])
+def test_a_built_in_target_that_announces_a_rust_abort_is_not_waited_for(codebase, failure):
+    worker, announcing = Worker(replace(parse("quick:copies"), codebase=codebase), 2**32), copying(-3)
+    try:
+        # Only what is printed within the first moments counts, and a busy machine may take longer now and then.
+        answers = (worker.run(announcing.serialized, announcing.steps, 0.3) for _ in range(10))
+        assert any(each.failure == failure for each in answers)
+    finally:
+        worker.close()

@@ -1,5 +1,7 @@
 """Packs and encores save loads, and lose no failure."""
 
+from collections import defaultdict
+
 import numpy as np
 import onnx
 import pytest
@@ -17,6 +19,7 @@ from opdiff.harness.running.plan import Plan
 from opdiff.harness.running.pools import Pool
 from opdiff.harness.running.schedule import Schedule
 from opdiff.harness.running.shard import Shard
+from opdiff.harness.triage.triage import Triage
 
 RUNTIME = """
 import numpy, time, types
@@ -154,3 +157,19 @@ def test_triage_on_a_slow_target_still_gives_one_small_case(project, monkeypatch
         report = fuzz_here(plan, pool, until_red=True)
     assert [entry.ops for entry in report.entries("new")] == [["Ceil"]]
     assert max(map(int, (project.folder / "loads").read_text().split())) > 2
+
+
+def test_a_known_failure_on_some_contents_does_not_end_a_models_encores(explored, monkeypatch):
+    judged, verdict = defaultdict(list), Judge.verdict
+
+    def spy(self, name, example, *more, **options):
+        judgement = verdict(self, name, example, *more, **options)
+        judged[example.model.graph.nodes].append(judgement.verdict.is_finding)
+        return judgement
+
+    monkeypatch.setattr(Judge, "verdict", spy)
+    monkeypatch.setattr(Known, "case_for", lambda *_, **__: "a case")
+    monkeypatch.setattr(Triage, "at_first_sight", lambda *_: [])
+    explored("spoils_infinities", NODES[:30], seconds=600)
+    after_failures = [row[row.index(True) + 1 :] for row in judged.values() if True in row[1:]]
+    assert sum(False in each for each in after_failures) >= 8 and max(map(sum, judged.values())) <= 3
