@@ -21,7 +21,7 @@ from typing import Any
 import psutil
 
 from ..engine.numerics.tensor import Feeds, Plain
-from . import crashes, wire
+from . import crashes, vitals, wire
 from .targets import Target, TargetError
 
 # With a backtrace in each message, all errors of a runtime in Rust would read alike.
@@ -43,7 +43,6 @@ _GLANCE_SECONDS, _POLL_SECONDS = 0.01, 0.1
 _SLOWEST_BYTES_PER_SECOND = 2 * 2**20
 _COPIES = 6
 """Of a model and its inputs, which a worker may hold beyond the cap."""
-_MOST_STARVED = 10
 _HOUSEKEEPING_INTERVAL = 200
 _RUNS_PER_PROCESS = 20_000
 _ALLOWED_GROWTH = 2**28
@@ -264,12 +263,12 @@ class Worker:
                 self._hasten_abort(log_start)
             while not (ready := dict(self._readable.poll(_POLL_SECONDS * 1000))):
                 self._keep_waiting(self.recycle)
-                if self._resident_size() > memory:
+                if vitals.resident_size(self._child) > memory:
                     raise _Lost("crash", f"{OUT_OF_MEMORY} of {self._memory / 2**30:.3g} GiB")
                 # Measured from the first poll, which spares quick runs the cost.
-                spent = self._processor_seconds() if spent is None else spent
-                waited = time.monotonic() - start
-                if waited > timeout and not self._is_starved(self._processor_seconds() - spent, waited, timeout):
+                waited, computed = time.monotonic() - start, vitals.processor_seconds(self._child)
+                spent = computed - _POLL_SECONDS if spent is None else spent
+                if waited > timeout and not vitals.is_starved(self._child, computed - spent, waited, timeout):
                     raise _Lost("timeout", f"no answer within {timeout:.3g} s")
             if self._connection.fileno() not in ready:
                 raise _Lost
@@ -282,22 +281,6 @@ class Worker:
         # What a user's target prints may come from a process that it survives.
         if self.target.codebase and crashes.RUST_ABORT in self._printed(log_start):
             self._child.send_signal(signal.SIGABRT)
-
-    def _processor_seconds(self) -> float:
-        return sum(self._child.cpu_times()[:2])
-
-    def _is_starved(self, computed: float, waited: float, timeout: float) -> bool:
-        """On a busy machine, a process that is ready to run but has not had its time yet is not hung."""
-        ready = self._child.status() in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
-        return ready and computed + _POLL_SECONDS < timeout and waited < _MOST_STARVED * timeout
-
-    def _resident_size(self) -> int:
-        """With that of the processes it started, such as a user's command."""
-        size = self._child.memory_info().rss
-        for process in self._child.children(recursive=True):
-            with suppress(psutil.Error):
-                size += process.memory_info().rss
-        return size
 
     def _keep_house(self) -> None:
         if not self._connection or self._runs < self._kept_at + _HOUSEKEEPING_INTERVAL:

@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from ...oracles.targets import parse
+from ..judging.verdicts import Verdict
 from .case import Case, Status
 from .failure import Failure
 from .signature import Signature
@@ -66,6 +67,14 @@ class Known:
     def case_for(self, failure: Failure, *, recurs: bool = True) -> Case | None:
         cases = (case for case in self.cases.get(failure.target, ()) if explains(case, failure, recurs=recurs))
         return min(cases, key=lambda case: case.status != Status.ACCEPTED, default=None)
+
+    @cached_property
+    def hanging_ops(self) -> dict[str, set[frozenset[str]]]:
+        """By target, the operators of each case that hangs."""
+        return {
+            name: {form.ops for case in cases if case.verdict == Verdict.TIMEOUT for form in case.signature.forms}
+            for name, cases in self.cases.items()
+        }
 
     def is_widespread(self, flake: Failure) -> bool:
         """Whether models with no operator in common have failed so, and none again: the model has no part in it."""

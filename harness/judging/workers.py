@@ -17,6 +17,7 @@ from ..budget import UNLIMITED, OutOfTime
 DEFAULT_TIMEOUT = 10.0
 DEFAULT_MEMORY = 4 * 2**30
 _SLOW_SECONDS = 0.015
+_SECONDS_TO_CONFIRM_A_HANG = 2.0
 _TIMINGS_KEPT = 15
 _THREADS = 4
 
@@ -90,6 +91,10 @@ class Workers:
 
     def full_timeout(self, name: str) -> float:
         return self.timeout * self.target(name).patience
+
+    def confirming_timeout(self, name: str) -> float:
+        """For a model on which a saved case says that it will hang."""
+        return min(self.timeout, _SECONDS_TO_CONFIRM_A_HANG) * self.target(name).patience
 
     def brief_timeout(self, name: str) -> float:
         """Enough to tell a hang from this target's usual pace, when many have to be told."""

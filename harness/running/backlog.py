@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
+from itertools import chain
 
 from ...engine.ir.graph import domain_of
 from ...generators.scope import Form
@@ -129,13 +130,14 @@ class Backlog:
         return (self.reducing_seconds + _PRIOR_SECONDS) / (self._settled.total() + _PRIOR_RECORDS)
 
     def crowded(self) -> frozenset[Form]:
-        """More failures of these would most likely have the causes of those that wait."""
+        """More failures of these would most likely have the causes of those that wait. One hang is enough."""
         weights, forms = defaultdict[str, float](float), set[Form]()
-        for record in (each for each in self if len(each.case.signature.ops) == 1):
+        hangs = (each for each in self._taken.values() if each.case.verdict == Verdict.TIMEOUT)
+        for record in (each for each in chain(self, hangs) if len(each.case.signature.ops) == 1):
             [op] = record.case.signature.ops
             dtypes = {name for motif in self._echoed[record.case.name] for name in motif.dtypes_in(record.failure)}
             forms.update((op, 0, name) for name in dtypes)
-            weights[op] += 0.5 if dtypes else 1
+            weights[op] += _CROWDED if record.case.verdict == Verdict.TIMEOUT else 0.5 if dtypes else 1
         return frozenset(forms.union((op, 0, "") for op, weight in weights.items() if weight >= _CROWDED))
 
     def allows_search(self, seconds_left: float, jobs: int) -> bool:

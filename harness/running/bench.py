@@ -22,8 +22,6 @@ from .plan import Plan
 from .screening import Screen
 from .selection import scope_of
 
-_SECONDS_TO_CONFIRM_A_HANG = 2.0
-
 
 class Bench:
     def __init__(self, plan: Plan, is_stopped: Callable[[], bool] = bool, *, keeps_cause: bool = False) -> None:
@@ -65,9 +63,8 @@ def probe(bench: Bench, names: Sequence[str]) -> dict[str, Probed]:
 def replay_all(bench: Bench, pairs: Sequence[tuple[Saved, str]]) -> list[Replayed]:
     judge, replays = bench.judge, []
     for saved, name in pairs:
-        brief = min(judge.timeout, _SECONDS_TO_CONFIRM_A_HANG) * judge.target(name).patience
         is_hang = saved.case and saved.case.verdict == Verdict.TIMEOUT and not saved.case.fixed_in
-        replays.append(replay(judge, name, saved, brief if is_hang else None))
+        replays.append(replay(judge, name, saved, judge.confirming_timeout(name) if is_hang else None))
     return replays
 
 

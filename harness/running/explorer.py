@@ -11,20 +11,19 @@ from ...engine.example import Example
 from ...generators.scope import is_among
 from ...generators.seeded import Origin, Recipe
 from ...generators.strategies import families
-from ...oracles.process import Answer
 from ...oracles.targets import TargetError
 from ..baseline.failure import Failure
 from ..budget import UNLIMITED, OutOfTime
 from ..judging.blame import in_judging_order
 from ..judging.foresight import Foreseen
 from ..judging.stepwise import exposed
-from ..judging.verdicts import Judgement, Verdict
+from ..judging.verdicts import Verdict
 from ..triage.causes import Finding
-from ..triage.isolation import is_isolated
 from ..triage.sharpening import is_worth_exposing, node_by_node
 from .bench import Bench
 from .drawing import Drawer, Drawn, is_recheck
 from .encores import Encores, hears_encores
+from .hearing import Hearing
 from .observing import Observer
 from .screening import draws_worth
 from .shard import Cell, Explored, Failed, Shard, cell_of
@@ -72,7 +71,7 @@ class _Explorer:
         self._encores = Encores(self.tally.fault)
         self._observer = Observer(self.result, self.outside, bench.novelty if self.adapts else None)
         self._computing = [name for name in self.outside if hears_encores(self.judge.target(name))]
-        self._foreseen: dict[str, Foreseen] = {}
+        self._hearing = Hearing(self.judge, shard.known)
         self._verdicts: dict[Example, dict[str, Verdict]] = {}
 
     def _quickest(self) -> float:
@@ -106,7 +105,7 @@ class _Explorer:
             for each in batch
             if isinstance(each.example, Example)
         }
-        self._foreseen, self._verdicts = {}, {}
+        self._hearing.foreseen, self._verdicts = {}, {}
         for name in self.outside if len(rows) > 1 or batch[0].encores else ():
             self._foresee(name, rows)
         for drawn in batch:
@@ -116,7 +115,7 @@ class _Explorer:
                 self._count_barren(drawn)
             del self.left[0]
             self._visit_encores(drawn)
-        for name, foreseen in self._foreseen.items():
+        for name, foreseen in self._hearing.foreseen.items():
             self._try_wholes(name, foreseen, batch)
 
     def _sits_out(self, name: str, recipe: Recipe, cells: Sequence[Cell]) -> bool:
@@ -131,6 +130,7 @@ class _Explorer:
             example: drawn
             for example, (drawn, cells) in rows.items()
             if not (self._sits_out(name, drawn.recipe, cells) or judge.is_too_large(name, example))
+            and not self._hearing.will_hang(name, example)
         }
         computes = name in self._computing
         examples = [e for first, drawn in wanted.items() for e in (first, *(drawn.encores if computes else ()))]
@@ -140,7 +140,7 @@ class _Explorer:
             most_nodes = self.shard.scope.max_nodes if judge.packs_for(name) else 0
             alone = [each for each, drawn in wanted.items() if drawn.recipe.number % _UNPACKED_INTERVAL == 0]
             shown = [exposed(e) for e in wanted if most_nodes and e not in alone and is_worth_exposing(judge, name, e)]
-            self._foreseen[name] = judge.foresight(name).of([*examples, *shown], most_nodes, alone)
+            self._hearing.foreseen[name] = judge.foresight(name).of([*examples, *shown], most_nodes, alone)
         self.tally.spent[name] += (seconds := time.monotonic() - start)
         nodes = sum(len(rows[each].cells) for each in wanted)
         for example, drawn in wanted.items():
@@ -168,7 +168,7 @@ class _Explorer:
             self.tally.fault(drawn.recipe, drawn.example)
 
     def _visit(self, drawn: Drawn, example: Example, cells: list[Cell], targets: Sequence[str]) -> None:
-        asked = (n for n in targets if self._answer_in_hand(n, example) or not self._sits_out(n, drawn.recipe, cells))
+        asked = (n for n in targets if self._hearing.in_hand(n, example) or not self._sits_out(n, drawn.recipe, cells))
         self._observer.judged(drawn.recipe, example, self._verdicts_on(drawn, example, asked), cells)
 
     def _visit_encores(self, drawn: Drawn) -> None:
@@ -176,12 +176,13 @@ class _Explorer:
         verdicts = self._verdicts[drawn.example] if isinstance(drawn.example, Example) else {}
         targets, failures = [name for name, verdict in verdicts.items() if _has_run(verdict)], Counter[str]()
         for encore in drawn.encores:
-            if not (targets := [name for name in targets if self._answer_in_hand(name, encore)]):
+            if not (targets := [name for name in targets if self._hearing.in_hand(name, encore)]):
                 return
             verdicts = self._verdicts_on(drawn, encore, targets)
             self.tally.encores += 1
             failures.update(name for name, verdict in verdicts.items() if not _has_run(verdict))
-            targets = [n for n in verdicts if failures[n] < _KNOWN_FAILURES and not self._foreseen[n].doubts(encore)]
+            patient = (name for name in verdicts if failures[name] < _KNOWN_FAILURES)
+            targets = [name for name in patient if not self._hearing.foreseen[name].doubts(encore)]
 
     def _verdicts_on(self, drawn: Drawn, example: Example, targets: Iterable[str]) -> dict[str, Verdict]:
         verdicts = self._verdicts[example] = {}
@@ -196,9 +197,6 @@ class _Explorer:
         self.tally.count(drawn.recipe.family, example, verdicts)
         self.tally.skipped.update(name for name in self.targets if name not in verdicts)
         return verdicts
-
-    def _answer_in_hand(self, name: str, example: Example) -> Answer | None:
-        return self._foreseen[name].answers.get(example) if name in self._foreseen else None
 
     def _try(self, name: str, drawn: Drawn, example: Example, verdicts: dict[str, Verdict]) -> None:
         start, is_news, recipe = time.monotonic(), False, drawn.recipe
@@ -227,31 +225,14 @@ class _Explorer:
         if self.drawer.draws > 1 and name in self.outside and turn is None:
             self.bench.screens[name].learn(example, is_news or verdicts.get(name) == Verdict.PASS)
 
-    def _verdict(self, name: str, example: Example) -> Judgement:
-        """An answer that came with others is trusted only if it is right, or wrong in a way that is known."""
-        if answer := self._answer_in_hand(name, example):
-            self.judge.take_as_answer(name, example, answer)
-            judgement, foreseen = self.judge.verdict(name, example), self._foreseen[name]
-            is_final = not judgement.verdict.is_finding or foreseen.is_own(example)
-            if is_final or self._is_known(Failure(name, example, judgement)):
-                return judgement
-            foreseen.doubt(example)
-        judgement = self.judge.verdict(name, example, again=bool(answer))
-        if name in self._foreseen:
-            self.judge.foresight(name).note(example, self.judge.answer(name, example))
-        return judgement
-
-    def _is_known(self, failure: Failure) -> bool:
-        return is_isolated(self.judge, failure) and all(map(self.shard.known.case_for, failure.facets))
-
     def _judge(self, name: str, example: Example, may_expose: bool) -> Failure:
         """Or, if its verdict is no finding, the example and that verdict."""
-        whole = Failure(name, example, self._verdict(name, example))
+        whole = Failure(name, example, self._hearing.verdict(name, example))
         if whole.judgement.verdict == Verdict.UNSUPPORTED:
             self._observer.refused(name, example, whole.judgement.detail)
         strayed = False
         if may_expose and _has_run(whole.judgement.verdict) and is_worth_exposing(self.judge, name, example):
-            for failure in node_by_node(self.judge, name, example, self._answer_in_hand(name, exposed(example))):
+            for failure in node_by_node(self.judge, name, example, self._hearing.in_hand(name, exposed(example))):
                 if failure:
                     return failure
                 strayed = True

@@ -134,3 +134,11 @@ def test_failures_of_a_sort_that_is_quick_to_reduce_go_first():
     for verdict, seconds in [(Verdict.VALUE, 15), (Verdict.ERROR, 0.5)] * 5:
         backlog.remove(record("Exp", verdict), seconds)
     assert order(backlog) == ["Abs", "Neg"]
+
+
+def test_an_operator_that_hangs_is_left_alone_until_that_is_a_case():
+    backlog = holding(record("Neg", Verdict.TIMEOUT))
+    taken = backlog.take()
+    assert backlog.crowded() == {("Neg", 0, "")}
+    backlog.remove(taken)
+    assert not backlog.crowded()

@@ -7,14 +7,19 @@ from in_process import example
 
 from opdiff.generators.scope import Scope
 from opdiff.generators.seeded import Recipe
+from opdiff.harness.baseline.failure import Failure
 from opdiff.harness.baseline.known import Known
+from opdiff.harness.baseline.signature import Signature
 from opdiff.harness.judging.foresight import Foresight
 from opdiff.harness.judging.judge import Judge
+from opdiff.harness.judging.verdicts import Judgement, Verdict
 from opdiff.harness.running.bench import Bench
 from opdiff.harness.running.explorer import explore
 from opdiff.harness.running.plan import Plan
 from opdiff.harness.running.shard import Shard
-from opdiff.oracles.process import Worker
+from opdiff.harness.triage.finding import pending
+from opdiff.harness.triage.triage import Triage
+from opdiff.oracles.process import Answer, Worker
 from opdiff.oracles.targets import parse
 
 RUNTIME = """
@@ -91,3 +96,24 @@ def test_a_built_in_target_that_announces_a_rust_abort_is_not_waited_for(codebas
         assert any(each.failure == failure for each in answers)
     finally:
         worker.close()
+
+
+def test_only_a_hang_that_a_case_foretells_gets_less_than_the_whole_timeout(monkeypatch):
+    name, waits = "quick:copies", {}
+
+    def hangs(self, name, example, timeout=None, *_, **__):
+        waits[example.model.ops[0], example.values[0][example.model.graph.nodes[0].inputs[0]].dtype.name] = timeout
+        return Answer(failure="timeout")
+
+    monkeypatch.setattr(Judge, "ask", hangs)
+    monkeypatch.setattr(Triage, "at_first_sight", lambda *_: [])
+    bench = Bench(Plan(targets=[name], examples=20))
+    with bench.judge:
+        failure = Failure(
+            name, example("(float[1] x) => (float[1] y) { y = Neg(x) }", x=[1]), Judgement(Verdict.TIMEOUT)
+        )
+        signature = Signature.of(failure.symptom, failure.profile, choices={"Neg X": frozenset(["float32"])})
+        case = replace(pending(bench.judge, failure).case, signature=signature, pending=False, minimal=True)
+        for recipe in (Recipe("node", op, 0, number) for op in ("Neg", "Abs") for number in range(15)):
+            explore(bench, Shard(Scope(), [name], Known({name: (case,)}), [recipe]))
+    assert {form: seconds for form, seconds in waits.items() if seconds} == {("Neg", "float32"): 2} and len(waits) > 6
