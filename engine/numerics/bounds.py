@@ -40,6 +40,11 @@ def rounded(value: Any, radius: Any, dtype: DType, ulps: float = 1.0, sources: S
     overflowed = ~finite & ~np.isnan(value) if sources else False
     for source in sources:
         overflowed = overflowed & np.isfinite(source.value)
+    if dtype == FLOAT64:
+        # The engine's own numbers end here too, and from inexact operands the true result may lie just inside.
+        unsure = overflowed & (radius > 0) & (radius < np.inf)
+        value = np.where(unsure, np.copysign(largest, value), value)
+        final = np.where(unsure, radius + largest * (ulps * eps), final)
     overflowed = overflowed | (finite & (np.abs(value) + final > largest))
     result = Tensor(value, dtype, np.where(overflowed, np.inf, final))
     result.final_radius = np.broadcast_to(final, result.shape)

@@ -242,6 +242,8 @@ def _model_traits(name: str, value: Any, default: Any) -> _Found:
         yield from [(Kind.OTHER, name, f"= {value}")] * (value != default)
     elif isinstance(value, tuple | np.ndarray | StoredTensor) or name.startswith("default_"):
         yield Kind.PRESENCE, name, "set"
+        if name.startswith("keys_") and len(set(np.asarray(value).ravel().tolist())) < np.asarray(value).size:
+            yield Kind.OTHER, "", "a repeated key"
     else:
         yield from _attribute_traits(name, value, default)
 

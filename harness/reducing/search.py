@@ -18,6 +18,7 @@ from ..judging.verdicts import Judgement
 from .edits import sizes, structure, subgraphs, values
 from .edits.drafts import Draft, Edits, vetted
 from .edits.equations import simpler_equations
+from .edits.trees import smaller_forests
 
 Pass: TypeAlias = Callable[[Example, Judgement], Edits]
 Test: TypeAlias = Callable[[Example], Failure | None]
@@ -34,6 +35,7 @@ SHRINKING: tuple[Pass, ...] = (
     structure.results_first,
     structure.fewer_options,
     simpler_equations,
+    smaller_forests,
     sizes.shorter_sequences,
     sizes.smaller_maps,
     sizes.shorter_axes,
@@ -41,6 +43,7 @@ SHRINKING: tuple[Pass, ...] = (
     sizes.single_parts,
     sizes.lower_ranks,
     values.plainer_tensors,
+    values.plainer_keys,
     structure.simpler_attributes,
     values.plainer_elements,
 )

@@ -238,3 +238,12 @@ def test_an_overflow_through_a_clip_without_bounds_is_open():
     overflow = bounds.mul(Tensor.of(np.float16([300])), 300.0)
     assert admits(overflow, [np.inf]) and not admits(overflow, [65504])
     assert clip(overflow, version=13).final_radius == np.inf
+
+
+@np.errstate(over="ignore")
+def test_only_a_float64_overflow_from_inexact_operands_may_end_just_inside_the_range():
+    largest = np.finfo(np.float64).max
+    x = Tensor.of(np.array([largest]))
+    restored, doubled = bounds.mul(bounds.div(x, 3.0), 3.0), bounds.mul(x, 2.0)
+    assert admits(restored, [largest]) and admits(restored, [np.inf]) and not admits(restored, [0.999999 * largest])
+    assert admits(doubled, [np.inf]) and not admits(doubled, [largest])

@@ -8,7 +8,10 @@ from in_process import example
 from opdiff.engine.example import complete
 from opdiff.engine.ir.dtypes import FLOAT32, INT64
 from opdiff.engine.ir.proto import from_proto
+from opdiff.generators.scope import Scope
+from opdiff.generators.seeded import Recipe, generate
 from opdiff.harness.baseline.failure import Failure
+from opdiff.harness.baseline.traits import profile
 from opdiff.harness.budget import UNLIMITED
 from opdiff.harness.judging.judge import Judge
 from opdiff.harness.judging.verdicts import PASSED, Judgement, Verdict
@@ -23,8 +26,8 @@ from opdiff.harness.triage.reach import Reach
 WRONG, REFUSED = Judgement(Verdict.VALUE), Judgement(Verdict.ERROR, "no")
 
 
-def with_ml(text, **feeds):
-    header = '<ir_version: 8, opset_import: ["": 18, "ai.onnx.ml": 2]> g '
+def with_ml(text, version=2, **feeds):
+    header = f'<ir_version: 9, opset_import: ["": 18, "ai.onnx.ml": {version}]> g '
     return complete(from_proto(onnx.parser.parse_model(header + text)), [feeds])
 
 
@@ -106,3 +109,38 @@ def test_a_list_that_is_named_by_its_type_is_tried_in_another():
     )
     others = filter(None, (vetted(draft, own) for draft in retyped(own, INT64, FLOAT32)))
     assert any(each.values[0]["y"].dtype == FLOAT32 and each.values[0]["y"].value == 5 for each in others)
+
+
+def until_plain(failing, holds):
+    def test(edited):
+        return Failure("t:run", edited, WRONG) if holds(edited) else None
+
+    return reduce(test(failing), test, UNLIMITED).example
+
+
+@pytest.mark.parametrize("op", ["TreeEnsembleClassifier", "TreeEnsembleRegressor"])
+def test_a_forest_shrinks_to_the_branch_that_matters(op):
+    def modes(each):
+        return each.model.graph.nodes[0].attributes.get("nodes_modes", ())
+
+    drawn = generate([Recipe("node", f"ai.onnx.ml::{op}", 0, number) for number in range(40)], Scope())
+    forests = [each for each in drawn if len(modes(each)) > 12 and "BRANCH_GT" in modes(each)][:2]
+    reduced = [modes(until_plain(each, lambda edited: "BRANCH_GT" in modes(edited))) for each in forests]
+    assert reduced == [("BRANCH_GT", "LEAF", "LEAF")] * 2
+
+
+def test_a_key_becomes_plain_in_the_input_and_in_the_table_at_once():
+    own = with_ml(
+        """(string[1] x) => (int64[1] y)
+        { y = ai.onnx.ml.LabelEncoder<keys_strings = ["two words"], values_int64s = [5]>(x) }""",
+        x=np.array(["two words"], object),
+    )
+    reduced = until_plain(own, lambda edited: edited.expected()[0].tolist() == [5])
+    assert [each.tolist() for each in reduced.steps[0].values()] == [["a"]]
+
+
+@pytest.mark.parametrize(("keys", "is_repeated"), [("1, 1", True), ("1, 2", False)])
+def test_a_repeated_key_is_a_trait(keys, is_repeated):
+    node = f"y = ai.onnx.ml.LabelEncoder<keys_int64s = [{keys}], values_int64s = [5, 6]>(x)"
+    own = with_ml(f"(int64[1] x) => (int64[1] y) {{ {node} }}", version=4, x=np.ones(1, INT64))
+    assert any(each.feature == "a repeated key" for each in profile(own).traits) == is_repeated
