@@ -18,6 +18,7 @@ from ..judging.verdicts import Judgement
 from .edits import sizes, structure, subgraphs, values
 from .edits.drafts import Draft, Edits, vetted
 from .edits.equations import simpler_equations
+from .edits.tables import plainer_tables
 from .edits.trees import smaller_forests
 
 Pass: TypeAlias = Callable[[Example, Judgement], Edits]
@@ -36,6 +37,7 @@ SHRINKING: tuple[Pass, ...] = (
     structure.fewer_options,
     simpler_equations,
     smaller_forests,
+    plainer_tables,
     sizes.shorter_sequences,
     sizes.smaller_maps,
     sizes.shorter_axes,
@@ -43,7 +45,6 @@ SHRINKING: tuple[Pass, ...] = (
     sizes.single_parts,
     sizes.lower_ranks,
     values.plainer_tensors,
-    values.plainer_keys,
     structure.simpler_attributes,
     values.plainer_elements,
 )

@@ -132,11 +132,12 @@ def test_a_forest_shrinks_to_the_branch_that_matters(op):
 def test_a_key_becomes_plain_in_the_input_and_in_the_table_at_once():
     own = with_ml(
         """(string[1] x) => (int64[1] y)
-        { y = ai.onnx.ml.LabelEncoder<keys_strings = ["two words"], values_int64s = [5]>(x) }""",
+        { y = ai.onnx.ml.LabelEncoder<keys_strings = ["x", "two words"], values_int64s = [7, 5]>(x) }""",
         x=np.array(["two words"], object),
     )
     reduced = until_plain(own, lambda edited: edited.expected()[0].tolist() == [5])
     assert [each.tolist() for each in reduced.steps[0].values()] == [["a"]]
+    assert reduced.model.graph.nodes[0].attributes == {"keys_strings": ("a",), "values_int64s": (5,)}
 
 
 @pytest.mark.parametrize(("keys", "is_repeated"), [("1, 1", True), ("1, 2", False)])

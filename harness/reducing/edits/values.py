@@ -10,7 +10,7 @@ import numpy as np
 from ....engine.example import Example
 from ....engine.ir.dtypes import BOOL, FLOAT64, FLOATS, STRING, Array
 from ...judging.verdicts import Judgement
-from .drafts import Draft, Edits, leaves, with_attributes, with_leaf, with_leaves
+from .drafts import Draft, Edits, leaves, with_leaf, with_leaves
 from .structure import simpler_numbers
 
 
@@ -65,25 +65,6 @@ def plainer_tensors(example: Example, _: Judgement) -> Edits:
 
 def _changed(example: Example, names: Collection[str], change: Callable[[Array], Array]) -> Draft:
     return with_leaves(example, lambda name, array: change(array) if name in names and array.size else array)
-
-
-def plainer_keys(example: Example, _: Judgement) -> Edits:
-    """A text that a node looks up has to change in its input and in its attributes at once."""
-    lists = (each for node in example.model.graph.nodes for each in node.attributes.values() if isinstance(each, tuple))
-    keys = {key for each in lists for key in each if isinstance(key, str)}
-    texts = {text for array in leaves(example).values() if array.dtype == STRING for text in array.flat}
-    for old, new in product(sorted(keys & texts), [each for each in "abc" if each not in keys | texts][:1]):
-        yield _with_key(example, old, new)
-
-
-def _with_key(example: Example, old: str, new: str) -> Draft:
-    def attribute(_: str, value: Any) -> Any:
-        return tuple(new if each == old else each for each in value) if isinstance(value, tuple) else value
-
-    draft = with_leaves(
-        example, lambda _, array: np.where(array == old, new, array) if array.dtype == STRING else array
-    )
-    return with_attributes(draft, attribute)
 
 
 def _with_text(at: int, text: str, array: Array) -> Array:
