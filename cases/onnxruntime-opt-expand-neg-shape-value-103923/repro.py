@@ -1,0 +1,35 @@
+import ctypes
+import os
+import numpy as np
+import onnx
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime as ort
+
+model = onnx.parser.parse_model("""
+<
+   ir_version: 13,
+   opset_import: ["" : 25],
+   producer_name: "opdiff"
+>
+main (float[1] x0) => (int64[1] y2)
+   <int64[1] c0 =  {0}>
+{
+   y0 = Neg (x0)
+   y1 = Expand (y0, c0)
+   y2 = Shape (y1)
+}
+""")
+feeds = {'x0': np.array([1.0], np.float32)}
+
+ctypes.CDLL(None).mallopt(-6, 165)  # M_PERTURB: memory that is never written does not pass for zeros.
+options = ort.SessionOptions()
+options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
+options.intra_op_num_threads = 1
+session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+outputs = session.run(None, feeds)
+actual = np.asarray(outputs[0])
+expected = np.array([0], np.int64)
+right = actual == expected
+assert np.all(right), f"\nactual:   {actual!r}\nexpected: {expected!r}"
+print("passed")
