@@ -41,8 +41,8 @@ def rounded(value: Any, radius: Any, dtype: DType, ulps: float = 1.0, sources: S
     for source in sources:
         overflowed = overflowed & np.isfinite(source.value)
     if dtype == FLOAT64:
-        # The engine's own numbers end here too, and from inexact operands the true result may lie just inside.
-        unsure = overflowed & (radius > 0) & (radius < np.inf)
+        # The engine's own numbers end here too. If the operands leave the last place in doubt, so is the overflow.
+        unsure = overflowed & (radius > largest * eps / 8) & (radius < np.inf)
         value = np.where(unsure, np.copysign(largest, value), value)
         final = np.where(unsure, radius + largest * (ulps * eps), final)
     overflowed = overflowed | (finite & (np.abs(value) + final > largest))

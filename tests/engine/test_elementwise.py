@@ -6,7 +6,9 @@ import pytest
 from single_node import admits, computed, f32, inferred, typed
 
 from opdiff.engine import InvalidModel, infer_shapes
+from opdiff.engine.evaluate import evaluate_node
 from opdiff.engine.ir.dtypes import BOOL, BY_NAME, FLOAT16, FLOAT32, INT32, INT64, STRING, to_code
+from opdiff.engine.ir.graph import Graph, Model, Node
 from opdiff.engine.numerics import bounds
 from opdiff.engine.numerics.tensor import Tensor
 from opdiff.engine.ops import activations, casts, elementary, logic
@@ -247,3 +249,11 @@ def test_only_a_float64_overflow_from_inexact_operands_may_end_just_inside_the_r
     restored, doubled = bounds.mul(bounds.div(x, 3.0), 3.0), bounds.mul(x, 2.0)
     assert admits(restored, [largest]) and admits(restored, [np.inf]) and not admits(restored, [0.999999 * largest])
     assert admits(doubled, [np.inf]) and not admits(doubled, [largest])
+
+
+@pytest.mark.parametrize(("op", "x"), [("Atanh", 1), ("Exp", 1000), ("Reciprocal", 0), ("Cosh", 1000)])
+def test_a_pole_or_a_plain_overflow_in_float64_must_be_infinite(op, x):
+    y = evaluate_node(Node(op, ("x",), ("y",)), Model(Graph((), {}, {}), {"": 20}), {"x": Tensor.of(np.float64([x]))})[
+        0
+    ]
+    assert admits(y, [np.inf]) and not admits(y, [np.finfo(np.float64).max])

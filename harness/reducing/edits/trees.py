@@ -18,7 +18,8 @@ _MOST_BRANCHES_TRIED = 32
 
 def smaller_forests(example: Example, _: Judgement) -> Edits:
     """With fewer trees, then with a child in its parent's place."""
-    for node in (each for each in example.model.graph.nodes if "nodes_treeids" in each.attributes):
+    nodes = () if example.undefined else example.model.graph.nodes
+    for node in (each for each in nodes if "nodes_treeids" in each.attributes):
         forest = _Forest(node.attributes)
         for roots, skips in forest.prunings():
             attributes = forest.pruned(roots, skips)
@@ -55,9 +56,10 @@ class _Forest:
         renumbered: dict[Place, Place] = {}
         for tree, root in enumerate(roots):
             queue = [skips.get(root, root)]
-            for number, place in enumerate(queue):
-                renumbered[place] = tree, number
-                queue += [each for each in children(place) if each not in queue]
+            first = len(renumbered)
+            for place in (each for each in queue if each not in renumbered):
+                renumbered[place] = tree, len(renumbered) - first
+                queue += children(place)
         votes = "class_" if "class_treeids" in self._attributes else "target_"
         voters = list(zip(self._attributes[f"{votes}treeids"], self._attributes[f"{votes}nodeids"]))
         ballots = sorted((renumbered[place], row) for row, place in enumerate(voters) if place in renumbered)
