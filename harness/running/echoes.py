@@ -1,4 +1,4 @@
-"""Tells the failures that most likely have the cause of a case in another operator. It only sets their order."""
+"""Tells the failures that most likely have the cause of a case in another operator. It excuses none of them."""
 
 from typing import NamedTuple
 
