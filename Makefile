@@ -7,7 +7,7 @@ RUNTIMES := tract,tvm,openvino,nxrt,opencv,tinygrad,onnxscript,onnxslim,onnxsim
 # Tests start many processes, each of which would otherwise compile opdiff again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: fuzz nightly test test-floors lint runtimes docs
+.PHONY: fuzz nightly test test-nightly test-floors lint runtimes docs
 
 # Findings go to reports/, which git ignores. Status 1 says that there are some, which is no failure of the set-up.
 fuzz: .venv/installed
@@ -19,6 +19,10 @@ nightly: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
+
+# Every saved script and case, also those of the optional runtimes.
+test-nightly: .venv/installed-dev runtimes
+	$(BIN)/pytest -n auto -m nightly $(ARGS)
 
 # The lowest releases that pyproject.toml allows come first on the path.
 test-floors: .venv/installed-floors

@@ -29,39 +29,40 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from opdiff.harness.baseline.failure import Failure
+from opdiff.harness.baseline.case import Stage
+from opdiff.harness.baseline.feature import FeatureSet
+from opdiff.harness.baseline.features import features_of
+from opdiff.harness.baseline.replay import Saved, open_saved
 from opdiff.harness.baseline.signature import Signature
-from opdiff.harness.baseline.standing import Saved, open_saved
-from opdiff.harness.baseline.traits import Profile, profile
 from opdiff.harness.errors import BadInput
-from opdiff.harness.judging.judge import Judge
+from opdiff.harness.judging.observation import Observation
+from opdiff.harness.judging.runner import Runner
 from opdiff.harness.judging.symptom import Symptom
 from opdiff.harness.judging.verdicts import Verdict
+from opdiff.harness.judging.workers import Workers
 from opdiff.harness.reporting.report import Report
 from opdiff.harness.reporting.tally import Tally
-from opdiff.harness.running.bench import Bench, probe
-from opdiff.harness.running.plan import Plan
-from opdiff.harness.running.pools import Pool
-from opdiff.harness.running.session import Session
-from opdiff.harness.running.shard import Failed
-from opdiff.harness.triage.finding import pending
+from opdiff.harness.running.config import Config
+from opdiff.harness.running.executors import InProcessExecutor
+from opdiff.harness.running.job import Job, start_targets
+from opdiff.harness.running.review import Review
+from opdiff.harness.running.session import Failed, Session
+from opdiff.harness.triage.describe import pending
 
 WRONG_RESULTS = [Verdict.VALUE, Verdict.SHAPE]
 POLL_SECONDS = 3
 SECONDS_PER_REPRODUCER = 5
 
 
-def fails(judge: Judge, target: str, saved: Saved) -> bool:
-    return judge.verdict(target, saved.example).verdict.is_finding
+def fails(runner: Runner, target: str, saved: Saved) -> bool:
+    return runner.run(target, saved.example).fails
 
 
-def holds(signature: Signature, seen: Symptom, found: Profile) -> bool:
+def holds(signature: Signature, seen: Symptom, found: FeatureSet) -> bool:
     """One fault gives wrong values on a square matrix, and a wrong shape on another, more or less gross."""
     verdicts = WRONG_RESULTS if seen.verdict in WRONG_RESULTS else [seen.verdict]
-    return any(
-        signature.form_for(Symptom(verdict=each, message=seen.message, slight=True, ending=seen.ending), found)
-        for each in verdicts
-    )
+    symptoms = [Symptom(verdict=each, message=seen.message, slight=True, ending=seen.ending) for each in verdicts]
+    return any(form.trigger_in(found) is not None and any(map(form.covers, symptoms)) for form in signature.forms)
 
 
 @dataclass(eq=False)
@@ -69,48 +70,49 @@ class Bug:
     reproducer: Saved
     fixed: list[str]
     """The releases on which it passes."""
-    failure: Failure = field(init=False)
+    failure: Observation = field(init=False)
     reduced: list[Saved] = field(init=False)
 
-    def reduce(self, pool: Pool, target: str) -> None:
-        judge, example = pool.bench.judge, self.reproducer.example
-        self.failure = Failure(target, example, judge.verdict(target, example))
+    def reduce(self, job: Job, target: str) -> None:
+        self.failure = Runner(job.workers).run(target, self.reproducer.example)
         with TemporaryDirectory() as folder:
-            session = Session(Plan(targets=[target], cases=folder), Report({}))
-            session.start_targets(pool)
+            session = Session(Config(targets=[target], cases=folder), Report({}))
+            session.start(InProcessExecutor(job))
             session.begin([])
-            session.record(Tally(), [Failed(target, self.failure.judgement.verdict, [pending(judge, self.failure)])])
-            session.drain(pool)
+            review, record = Review(session), pending(job.workers, self.failure, Stage.RAW)
+            session.count(Tally(), [Failed(target, self.failure.verdict, [record])])
+            review.drain()
             self.reduced = [open_saved(Path(entry.case)) for entry in session.report.findings]
 
-    def is_cause_of(self, judge: Judge, saved: Saved) -> bool:
+    def is_cause_of(self, runner: Runner, saved: Saved) -> bool:
         assert saved.case
-        theirs, their_profile = saved.case.signature, profile(saved.example)
-        alike = holds(theirs, self.failure.symptom, self.failure.profile) or any(
-            holds(theirs, own.case.signature, profile(own.example)) or holds(own.case.signature, theirs, their_profile)
+        theirs, their_features = saved.case.signature, features_of(saved.example)
+        alike = holds(theirs, self.failure.symptom, features_of(self.failure.example)) or any(
+            holds(theirs, own.case.signature, features_of(own.example))
+            or holds(own.case.signature, theirs, their_features)
             for own in self.reduced
         )
         # The operators around a failure, such as those in a branch, may be any.
-        words, shared = self.failure.symptom.message, theirs.ops & self.failure.profile.ops
+        words, shared = self.failure.symptom.message, theirs.ops & features_of(self.failure.example).ops
         sites = {(own.case.site.passes, own.case.verdict) for own in self.reduced if own.case and own.case.site.passes}
         is_same_place = (words and words == theirs.message) or (saved.case.site.passes, saved.case.verdict) in sites
         alike = alike or bool(self.fixed and shared and is_same_place)
-        return alike and not any(fails(judge, each, saved) for each in self.fixed)
+        return alike and not any(fails(runner, each, saved) for each in self.fixed)
 
 
-def hunts(bench: Bench, folder: Path, old_python: str, only: Sequence[str]) -> dict[str, list[Bug]]:
+def hunts(job: Job, folder: Path, old_python: str, only: Sequence[str]) -> dict[str, list[Bug]]:
     """By the release that fails, or under "" if none does."""
-    table, judge = defaultdict(list), bench.judge
+    table, runner = defaultdict(list), Runner(job.workers)
 
     @cache
     def installed(name: str) -> list[str]:
-        return [each for each, probed in probe(bench, [f"{name}@{old_python}", name]).items() if not probed.error]
+        return [each for each, probed in start_targets([f"{name}@{old_python}", name], job).items() if not probed.error]
 
     for path in sorted(folder.glob("*/about.json")):
         name = json.loads(path.read_text())["target"]
         if name in (only or [name]):
             releases, reproducer = installed(name), open_saved(path.parent)
-            failing = [each for each in releases if fails(judge, each, reproducer)]
+            failing = [each for each in releases if fails(runner, each, reproducer)]
             table[failing[0] if failing else ""].append(Bug(reproducer, [r for r in releases if r not in failing]))
     return table
 
@@ -130,7 +132,7 @@ def findings(python: str, flags: Sequence[str], work: Path) -> Iterator[Saved]:
                     seen.add(folder)
                     # A smaller case may have replaced it just now.
                     with suppress(BadInput, OSError):
-                        if (saved := open_saved(folder)).case and not saved.case.pending:
+                        if (saved := open_saved(folder)).case and not saved.case.is_pending:
                             yield saved
         finally:
             run.terminate()
@@ -139,10 +141,12 @@ def findings(python: str, flags: Sequence[str], work: Path) -> Iterator[Saved]:
 def hunt(python: str, flags: Sequence[str], bugs: Sequence[Bug], work: Path) -> dict[Bug, float]:
     """The seconds after which each bug had a reduced case."""
     found, start = dict.fromkeys(bugs, math.inf), time.monotonic()
-    with Judge() as judge:
+    with Workers() as workers:
         for saved in findings(python, flags, work):
             seconds = time.monotonic() - start
-            found |= {bug: seconds for bug in bugs if found[bug] == math.inf and bug.is_cause_of(judge, saved)}
+            found |= {
+                bug: seconds for bug in bugs if found[bug] == math.inf and bug.is_cause_of(Runner(workers), saved)
+            }
             if max(found.values()) < math.inf:
                 break
     return found
@@ -160,13 +164,14 @@ def main() -> None:
     arguments, flags = parser.parse_known_args()
     pythons = {"this": sys.executable} | ({"beside": arguments.beside} if arguments.beside else {})
     times: dict[str, list[float]] = {side: [] for side in pythons}
-    with Pool(Bench(Plan(reduce_seconds=SECONDS_PER_REPRODUCER))) as pool, TemporaryDirectory() as temporary:
-        table = hunts(pool.bench, arguments.folder, arguments.old_python, arguments.target)
+    job = Job(Config(reduce_seconds=SECONDS_PER_REPRODUCER, witnesses=False))
+    with job.workers, TemporaryDirectory() as temporary:
+        table = hunts(job, arguments.folder, arguments.old_python, arguments.target)
         for bug in table.pop("", ()):
             print(f"{bug.reproducer.folder.name}: DOES NOT FAIL")
         for target, bugs in table.items():
             for bug in bugs:
-                bug.reduce(pool, target)
+                bug.reduce(job, target)
             for seed in arguments.seed or ["1"]:
                 work = (arguments.keep or Path(temporary)) / f"{target.split('@')[0]}{'-old' * ('@' in target)}-{seed}"
                 own = ["--target", target, "--time", arguments.time, "--seed", seed, *flags]

@@ -9,7 +9,7 @@ from statistics import median
 
 from opdiff.engine.numerics.tensor import Tensor
 from opdiff.harness.baseline.case import Status
-from opdiff.harness.baseline.standing import open_saved
+from opdiff.harness.baseline.replay import open_saved
 from opdiff.harness.baseline.store import Store
 
 

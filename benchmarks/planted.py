@@ -23,8 +23,8 @@ from opdiff.engine.numerics.tensor import Value, from_plain, to_plain
 from opdiff.generators.scope import Scope
 from opdiff.generators.seeded import generate
 from opdiff.harness.judging.compare import compare
-from opdiff.harness.running.plan import Plan
-from opdiff.harness.running.schedule import Schedule
+from opdiff.harness.running.config import Config
+from opdiff.harness.running.fuzz.scheduler import FixedScheduler
 
 BATCH = 16
 
@@ -53,7 +53,7 @@ def _strays(fault: Fault, node: Node, example: Example, values: dict[str, Value]
 
 def hunt(fault: Fault, seed: int, goes_on: Callable[[int], bool]) -> int | None:
     """The number of examples that it took, on the schedule of `opdiff fuzz --op OP --examples N`."""
-    schedule = Schedule(Plan(ops=[fault.op], examples=10**9, seed=seed), Scope())
+    schedule = FixedScheduler(Config(ops=[fault.op], examples=10**9, seed=seed), Scope())
     tried = 0
     while goes_on(tried):
         for example in generate(schedule.recipes(tried, BATCH), Scope()):

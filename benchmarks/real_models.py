@@ -20,8 +20,8 @@ import psutil
 from onnx import helper, numpy_helper
 from public_models import MODELS, fetched
 
-from opdiff.harness.running.check.invention import Inventor
-from opdiff.harness.running.check.loading import open_model
+from opdiff.harness.models.loading import open_model
+from opdiff.harness.models.random_inputs import RandomInputs
 
 PRODUCTS = ("MatMul", "Gemm", "Conv", "MatMulInteger")
 
@@ -59,7 +59,7 @@ def opdiff(*arguments: object, **variables: str) -> tuple[int, str, float, float
 
 def bare_seconds(path: Path) -> float:
     with tempfile.TemporaryDirectory() as scratch:
-        feeds = Inventor(open_model(path, Path(scratch)).model, {}, {}).first()
+        feeds = RandomInputs(open_model(path, Path(scratch)).model, {}, {}).first()
     start = time.monotonic()
     ort.InferenceSession(path).run(None, feeds)
     return time.monotonic() - start

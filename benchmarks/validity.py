@@ -13,8 +13,8 @@ from opdiff.engine.example import Example
 from opdiff.engine.ir.signatures import standard_ops
 from opdiff.generators.scope import Scope
 from opdiff.generators.seeded import generate
-from opdiff.harness.running.plan import Plan
-from opdiff.harness.running.schedule import Schedule
+from opdiff.harness.running.config import Config
+from opdiff.harness.running.fuzz.scheduler import Schedule
 
 
 def main() -> None:
@@ -22,7 +22,7 @@ def main() -> None:
     parser.add_argument("--examples", type=int, default=20_000)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    schedule = Schedule(Plan(examples=arguments.examples, seed=arguments.seed), Scope())
+    schedule = Schedule(Config(examples=arguments.examples, seed=arguments.seed), Scope())
     standard, checked, refusals = {*standard_ops(), "opdiff::Roll"}, 0, Counter[str]()
     for number in range(arguments.examples):
         [example] = generate(schedule.recipes(number, 1), Scope())

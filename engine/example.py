@@ -40,6 +40,10 @@ class Example:
     steps: tuple[Feeds, ...]
     undefined: bool = False
     """Whether the specification leaves its behaviour undefined. Then only the inputs and constants have values."""
+    known_values: Sequence[Mapping[str, Value]] | None = None
+    """The expected values of each step, where they are computed already or do not come from the engine."""
+    written: ModelProto | None = None
+    """The model as its author wrote it, which is what targets get."""
 
     @cached_property
     def values(self) -> list[dict[str, Value]]:
@@ -47,6 +51,8 @@ class Example:
         if self.undefined:
             operands = replace(self.model, graph=replace(self.model.graph, nodes=(), outputs={}))
             return [evaluate(operands, feeds) for feeds in self.steps]
+        if self.known_values is not None:
+            return list(map(dict, self.known_values))
         return [evaluate(self.model, feeds) for feeds in self.steps]
 
     @cached_property
@@ -82,7 +88,7 @@ class Example:
 
     @cached_property
     def proto(self) -> ModelProto:
-        return spelled(self.model)
+        return spelled(self.model) if self.written is None else self.written
 
     @cached_property
     def serialized(self) -> bytes:
@@ -115,9 +121,7 @@ def complete(
     if static:
         _check_untaken_branches(model, values[0], largest)
     outputs = {name: declared_type([step[name] for step in values], static) for name in model.graph.outputs}
-    example = Example(replace(model, graph=replace(model.graph, outputs=outputs)), tuple(steps))
-    example.__dict__["values"] = list(values)
-    return example
+    return Example(replace(model, graph=replace(model.graph, outputs=outputs)), tuple(steps), known_values=values)
 
 
 def _check_untaken_branches(model: Model, values: Mapping[str, Value], largest: int) -> None:

@@ -9,8 +9,6 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
-from functools import lru_cache
-from itertools import count
 from typing import Any, NamedTuple
 
 from hypothesis import HealthCheck, Phase, Verbosity, given, settings
@@ -19,15 +17,15 @@ from hypothesis.errors import Flaky
 from hypothesis.internal.conjecture.providers import AVAILABLE_PROVIDERS, PrimitiveProvider
 
 from ..engine.example import Example
-from .contents import Need
 from .draws import Draws, drawing
-from .encores import depends_on_contents, encore, has_few_settings
+from .input_sets import depends_on_contents, with_other_inputs
 from .scope import Scope
 from .strategies import build, drafted
 
 _source: ContextVar[random.Random] = ContextVar("source")
 _BACKEND = "opdiff-seeded"
-FIRST = 1
+_INPUT_SETS = 4
+"""How many further sets of inputs a model gets, if its result depends on their contents."""
 
 
 class Recipe(NamedTuple):
@@ -37,8 +35,6 @@ class Recipe(NamedTuple):
     focus: str
     seed: int
     number: int
-    encore: int = 0
-    """From 1 on, recipes that differ only in this share a model, wherever other contents are worth a run."""
 
 
 class Origin(NamedTuple):
@@ -47,28 +43,15 @@ class Origin(NamedTuple):
     recipe: Recipe
     scope: Scope
     turn: int | None = None
-    """Its place among the encores that `with_encores` gives, if it is one."""
+    """The class of contents that it was given, if it is a further input set."""
 
 
 def _seeded(recipe: Recipe, turn: int | None = None) -> random.Random:
-    return random.Random(repr(recipe[: 4 + bool(recipe.encore)]) + ("" if turn is None else str(turn)))
-
-
-@lru_cache(maxsize=16)
-def _first_of(recipe: Recipe, scope: Scope) -> tuple[Example | None, dict[str, Need]]:
-    return drafted(_seeded(recipe).randrange, recipe.family, recipe.focus, scope)
+    return random.Random(repr(tuple(recipe)) + ("" if turn is None else str(turn)))
 
 
 def _attempt(recipe: Recipe, scope: Scope) -> Example | Exception | None:
     try:
-        if recipe.encore:
-            first, needs = _first_of(recipe._replace(encore=FIRST), scope)
-            if recipe.encore == FIRST:
-                return first
-            is_worth = first and depends_on_contents(first, needs) and has_few_settings(first)
-            turn = recipe.encore - FIRST - 1
-            if other := first and is_worth and encore(Draws(_seeded(recipe).randrange), first, needs, turn):
-                return other
         return build(_seeded(recipe).randrange, recipe.family, recipe.focus, scope)
     except Exception as error:
         return error
@@ -79,15 +62,17 @@ def generate(recipes: Sequence[Recipe], scope: Scope) -> list[Example | Exceptio
     return [_attempt(recipe, scope) for recipe in recipes]
 
 
-def with_encores(recipe: Recipe, scope: Scope) -> Iterator[Example | Exception | None]:
-    """What `generate` gives. Then, if contents matter, the same model with others, for as long as it is asked."""
-    try:
-        first, needs = drafted(_seeded(recipe).randrange, recipe.family, recipe.focus, scope)
-        yield first
-        for turn in count() if first and depends_on_contents(first, needs) else ():
-            yield first and encore(Draws(_seeded(recipe, turn).randrange), first, needs, turn)
-    except Exception as error:
-        yield error
+def input_sets(recipe: Recipe, scope: Scope) -> Iterator[tuple[Example, Origin]]:
+    """Yields the recipe's example, if it has one, and then the same model with each further set of inputs."""
+    first, needs = drafted(_seeded(recipe).randrange, recipe.family, recipe.focus, scope)
+    if first is None:
+        return
+    yield first, Origin(recipe, scope)
+    # Each model starts at another class of contents, so that an operator meets them all.
+    start = _seeded(recipe).randrange(2**16)
+    for turn in range(start, start + _INPUT_SETS) if depends_on_contents(first, needs) else ():
+        if other := with_other_inputs(Draws(_seeded(recipe, turn).randrange), first, needs, turn):
+            yield other, Origin(recipe, scope, turn)
 
 
 class _SeededProvider(PrimitiveProvider):
@@ -119,7 +104,7 @@ def _replayed(draw: st.DrawFn, recipe: Recipe, scope: Scope, turn: int | None) -
     if turn is None or not (first and depends_on_contents(first, needs)):
         return first
     _source.set(_seeded(recipe, turn))
-    return encore(Draws(drawing(draw)), first, needs, turn)
+    return with_other_inputs(Draws(drawing(draw)), first, needs, turn)
 
 
 class _StillFails(Exception):

@@ -19,7 +19,8 @@ _DISGUISE = 7 * 10**17
 def _tensors(graph: GraphProto) -> Iterator[TensorProto]:
     yield from graph.initializer
     for attribute in (attribute for node in graph.node for attribute in node.attribute):
-        yield from [attribute.t] * attribute.HasField("t")
+        if attribute.HasField("t"):
+            yield attribute.t
         yield from _tensors(attribute.g) if attribute.HasField("g") else ()
 
 

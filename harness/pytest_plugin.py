@@ -4,6 +4,7 @@ pytest loads this module in every project that has opdiff installed, so whatever
 test module calls `conformance`.
 """
 
+import sys
 from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
@@ -33,6 +34,8 @@ def conformance(
     Bind it to a name that pytest collects: `TestOnnx = conformance("my_runtime:run")`. What is left out comes from
     `[tool.opdiff]`. `examples` is per test. New findings are saved in `save_in`, by default among the `cases`.
     """
+    if sys.platform != "linux":
+        pytest.fail(f"opdiff: it runs only on Linux, and this is {sys.platform}; use a container or WSL", pytrace=False)
     from .running.conformance import conformance_class
 
     lists = {
@@ -57,12 +60,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 @pytest.fixture(scope="session")
-def opdiff_pools() -> Iterator[dict[Any, Any]]:
+def opdiff_jobs() -> Iterator[dict[Any, Any]]:
     """The processes that run opdiff's targets, shared by all conformance tests of this pytest process."""
-    pools: dict[Any, Any] = {}
-    yield pools
-    for pool in pools.values():
-        pool.close()
+    jobs: dict[Any, Any] = {}
+    yield jobs
+    for job in jobs.values():
+        job.workers.close()
 
 
 def pytest_terminal_summary(terminalreporter: "pytest.TerminalReporter") -> None:

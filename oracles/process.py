@@ -13,7 +13,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import accumulate
 from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any
@@ -78,9 +77,11 @@ def _signal_name(number: int) -> str:
     return {each.value: each.name for each in signal.Signals}.get(number, f"signal {number}")
 
 
-def _request(model: bytes, steps: Sequence[Feeds], reuse: bool = False, threads: int = 1, **more: Any) -> bytes:
-    boxed = [[(name, wire.boxed(feed)) for name, feed in feeds.items()] for feeds in steps]
-    return wire.pack({"model": model, "steps": boxed, "reuse": reuse, "threads": threads} | more)
+def runs_in(history: Iterable[bytes]) -> Iterator[tuple[bytes, list[Feeds], bool]]:
+    """Yields the model, the steps and the `reuse` flag of each plain run in a history."""
+    for request in map(wire.unpack, history):
+        if "model" in request and "options" not in request:
+            yield request["model"], list(map(dict, request["steps"])), request["reuse"]
 
 
 class Worker:
@@ -95,7 +96,6 @@ class Worker:
         self.version = ""
         self.max_opset: int | None = None
         self.largest: int | None = None
-        self.has_importer = False
         self._roots: list[list[str]] = []
         self._connection: socket.socket | None = None
         self._launch()
@@ -149,14 +149,13 @@ class Worker:
             self.close()
             raise TargetError(self.target.cannot_start(hello["broken"], hello["missing"]), missing=hello["missing"])
         self._connection, self._runs, self._settled_size, self._history_size = connection, 0, 0, 0
-        self._kept_at = 0
         self._history.clear()
         self._readable = select.poll()
         self._readable.register(connection.fileno(), select.POLLIN)
         self._readable.register(self._control.fileno(), select.POLLIN)
         if hello:
             self.version, self.max_opset, self.largest = hello["version"], hello["max_opset"], hello["largest"]
-            self._roots, self.has_importer = hello["roots"], hello["has_importer"]
+            self._roots = hello["roots"]
 
     def _await_start(self, source: socket.socket) -> None:
         for _ in range(round(_START_SECONDS / _POLL_SECONDS)):
@@ -186,54 +185,27 @@ class Worker:
         `more` may hold further `options` for the adapter, or `explain`, which asks a fresh process for its frames;
         or the `folder` of the model's data files and their size, `external`.
         """
-        request = _request(model, steps, reuse, threads, **more)
-        return self.request(request, timeout, "explain" in more, more.get("external", 0))
-
-    def run_all(self, runs: Iterable[tuple[bytes, Sequence[Feeds], float]]) -> Iterator[Answer]:
-        """Of small models, each with its steps and its timeout. It ends early if the process does, or at a large one.
-
-        Many are sent at once, which spares both processes a switch and cold caches for each.
-        """
-        self.connect()
-        connection, left = self._connection, deque((_request(*each[:2]), each[2]) for each in runs)
-        assert connection
-        # Beyond what the socket holds, each side could wait for the other to read.
-        room = connection.getsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF) // 4
-        while count := sum(size <= room for size in accumulate(len(request) for request, _ in left)):
-            sent, log_start = [left.popleft() for _ in range(count)], self._log_size()
-            with suppress(OSError):
-                wire.send_all(connection, [request for request, _ in sent])
-            for request, timeout in sent:
-                yield self._answer(request, timeout, log_start, is_sent=True)
-                if self._connection is not connection:
-                    return
-        self._keep_house()
-
-    def call(self, function: str, *arguments: Any, timeout: float) -> Any:
-        """What one of the adapter's optional functions returns. None if it has no such function, or fails."""
-        answer = self.request(wire.pack({"call": function, "arguments": arguments}), timeout)
-        return None if answer.failure else answer.outputs[0][0]
-
-    def request(self, request: bytes, timeout: float, explains: bool = False, external: int = 0) -> Answer:
-        """`external` is the size of the weights that the worker reads by itself."""
-        self.connect()
-        answer = self._answer(request, timeout, self._log_size(), explains=explains, external=external)
-        self._keep_house()
+        boxed = [[(name, wire.boxed(feed)) for name, feed in feeds.items()] for feeds in steps]
+        request = wire.pack({"model": model, "steps": boxed, "reuse": reuse, "threads": threads} | more)
+        answer = self._request(request, timeout, "explain" in more, more.get("external", 0))
+        # Data files may be gone by the time that a history is run again.
+        if "folder" not in more:
+            self._history.append(request)
+            self._history_size += len(request)
+        while self._history_size > _HISTORY_BYTES:
+            self._history_size -= len(self._history.popleft())
         return answer
 
-    def _answer(
-        self,
-        request: bytes,
-        timeout: float,
-        log_start: int,
-        *,
-        is_sent: bool = False,
-        explains: bool = False,
-        external: int = 0,
-    ) -> Answer:
-        history, size = tuple(self._history), len(request) + external
+    def call(self, function: str, *arguments: Any, timeout: float) -> Answer:
+        """Calls one of the adapter's optional functions, whose result is the answer's only output."""
+        return self._request(wire.pack({"call": function, "arguments": arguments}), timeout)
+
+    def _request(self, request: bytes, timeout: float, explains: bool = False, external: int = 0) -> Answer:
+        """`external` is the size of the weights that the worker reads by itself."""
+        self.connect()
+        history, log_start = tuple(self._history), self._log_size()
         try:
-            reply = self._exchange(b"" if is_sent else request, timeout, size, None if explains else log_start)
+            reply = self._exchange(request, timeout, len(request) + external, None if explains else log_start)
         except _Lost as lost:
             if explains and lost.message:
                 self._abort()
@@ -242,23 +214,17 @@ class Worker:
             message = lost.message or f"{cause}. {crashes.last_words(log)}".strip()
             ending = "" if lost.failure != "crash" else OUT_OF_MEMORY if lost.message else cause
             return Answer([], lost.failure, message, 0, ending, crashes.frames(log, self._roots), history)
-        # Data files may be gone by the time that a history is run again.
-        if not external:
-            self._history.append(request)
-            self._history_size += len(request)
-        while self._history_size > _HISTORY_BYTES:
-            self._history_size -= len(self._history.popleft())
         self._runs += 1
+        self._recycle_if_worn()
         return Answer(**wire.unpack(reply), history=history)
 
     def _exchange(self, request: bytes, timeout: float, size: int, log_start: int | None) -> bytearray:
-        """An empty request has been sent before. Without `log_start`, a crash has all its say."""
+        """Without `log_start`, a crashing process is given the time to print its backtrace."""
         assert self._connection
         timeout, memory = timeout + size / _SLOWEST_BYTES_PER_SECOND, self._memory + _COPIES * size
         start, spent = time.monotonic(), None
         try:
-            if request:
-                wire.send(self._connection, request)
+            wire.send(self._connection, request)
             if not self._readable.poll(_GLANCE_SECONDS * 1000) and log_start is not None:
                 self._hasten_abort(log_start)
             while not (ready := dict(self._readable.poll(_POLL_SECONDS * 1000))):
@@ -282,10 +248,9 @@ class Worker:
         if self.target.codebase and crashes.RUST_ABORT in self._printed(log_start):
             self._child.send_signal(signal.SIGABRT)
 
-    def _keep_house(self) -> None:
-        if not self._connection or self._runs < self._kept_at + _HOUSEKEEPING_INTERVAL:
+    def _recycle_if_worn(self) -> None:
+        if self._runs % _HOUSEKEEPING_INTERVAL:
             return
-        self._kept_at = self._runs
         self._log.truncate(0)
         with suppress(psutil.Error):
             size = self._child.memory_info().rss

@@ -74,6 +74,11 @@ class Target:
         return bool(self.baseline) and not (self.keeps_functions or self.is_port or self.adapter == "onnx_convert")
 
     @property
+    def takes_input_sets(self) -> bool:
+        """Whether other inputs for one model can show more. Shapes and rewrites do not depend on them."""
+        return bool(self.adapter) and not (self.infers or self.is_optimizer or self.batches)
+
+    @property
     def baseline_name(self) -> str:
         return f"{self.baseline}@{self.python}" if self.baseline and self.python and not self.is_port else self.baseline
 
@@ -87,7 +92,7 @@ class Target:
     def cannot_start(self, cause: str, missing: bool) -> str:
         advice = f"; in opdiff's checkout, run: {self.install_command}" if self.extra and not self.python else ""
         advice = f"; with Node.js installed, run: {self.install_command}" if self.npm_package else advice
-        return f"target {self.name} cannot start: {' '.join(cause.split())}{advice * missing}"
+        return f"target {self.name} cannot start: {' '.join(cause.split())}{advice if missing else ''}"
 
 
 def _optimizer(name: str, summary: str, package: str) -> Target:

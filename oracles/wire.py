@@ -89,10 +89,6 @@ def send(connection: socket.socket, data: bytes) -> None:
         connection.sendall(part)
 
 
-def send_all(connection: socket.socket, messages: "list[bytes]") -> None:
-    connection.sendall(b"".join(_LENGTH.pack(len(each)) + each for each in messages))
-
-
 def receive(connection: socket.socket) -> bytearray:
     """Into one buffer. multiprocessing's connections allocate all that is still to come for each read."""
     return _exactly(connection, _LENGTH.unpack(_exactly(connection, _LENGTH.size))[0])

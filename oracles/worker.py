@@ -39,18 +39,8 @@ def _roots(adapter: Any) -> list[tuple[str, str]]:
     return [(str(folder.parent), f"{folder.name}/") for folder in folders]
 
 
-def _succeeds(function: Any, argument: Any) -> bool:
-    try:
-        function(argument)
-    except Exception:
-        return False
-    return True
-
-
 def _call(adapter: Any, options: dict[str, Any], name: str, arguments: list[Any]) -> Any:
     """Of one of the adapter's optional functions."""
-    if name == "imports":
-        return [_succeeds(adapter.read, model) for model in arguments[0]]
     if not hasattr(adapter, name):
         raise NotImplementedError(name)
     if name == "rewrite":
@@ -126,7 +116,6 @@ def _serve(connection: socket.socket, adapter: Any, options: dict[str, Any], int
                 "max_opset": limit,
                 "largest": getattr(adapter, "LARGEST", None),
                 "roots": _roots(adapter),
-                "has_importer": hasattr(adapter, "read"),
             }
     except BaseException as error:
         hello = {"broken": _describe(error), "missing": isinstance(error, ModuleNotFoundError)}
@@ -168,6 +157,8 @@ def main() -> None:
     name, options, control_fd, lifeline = json.loads(sys.argv.pop(1))
     _die_with_parent(lifeline)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # The cap of the job that started this process is not the target's.
+    resource.setrlimit(resource.RLIMIT_DATA, (resource.getrlimit(resource.RLIMIT_DATA)[1],) * 2)
     control = socket.socket(fileno=control_fd)
     adapter = _import_adapter(name)
     # Or each child would copy the pages of all that is imported, at its first full collection.

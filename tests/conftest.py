@@ -1,8 +1,15 @@
 import os
-import tempfile
+
+import pytest
+
+from opdiff.oracles.targets import DEFAULTS
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
-# What timed runs remember of targets must not pass between the tests and their user.
-_CACHE = tempfile.TemporaryDirectory(prefix="opdiff-tests-")
-os.environ["XDG_CACHE_HOME"] = _CACHE.name
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.originalname == "test_saved" and item.callspec.params["target"] not in DEFAULTS:
+            item.add_marker(pytest.mark.nightly)

@@ -13,8 +13,9 @@ from opdiff.oracles.lowering import LOWERINGS
 
 ROOT = Path(__file__).parents[1]
 HARNESS_ORDER = [
-    *("__init__", "errors", "budget", "text", "printing", "files", "models"),
-    *("judging", "baseline", "reducing", "triage", "reporting", "running", "cli", "pytest_plugin", "__main__"),
+    *("__init__", "errors", "budget", "text", "printing", "files", "onnx_files"),
+    *("judging", "baseline", "reducing", "triage", "reporting", "models", "running", "check", "diff"),
+    *("cli", "pytest_plugin", "__main__"),
 ]
 MAY_IMPORT = {"engine": set(), "generators": {"engine"}, "oracles": {"engine"}}
 

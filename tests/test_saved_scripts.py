@@ -6,13 +6,13 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
+from in_process import running
 from run_scripts import endings
 
 from opdiff.engine.ir import dtypes
 from opdiff.harness.baseline.literals import literal, long_string
-from opdiff.harness.baseline.standing import Standing, open_saved, replay
+from opdiff.harness.baseline.replay import State, open_saved, replay
 from opdiff.harness.baseline.store import Store
-from opdiff.harness.judging.judge import Judge
 from opdiff.harness.printing import model_text, parsed_back
 
 CASES = Path(__file__).parents[1] / "cases"
@@ -24,14 +24,15 @@ def shows(case, ending):
     return ending.startswith("status -" if case.verdict == "crash" else "AssertionError")
 
 
+@pytest.mark.nightly
 def test_every_script_shows_its_failure_without_opdiff():
     cases = Store(CASES).cases()
     scripts = [CASES / case.name / "repro.py" for case in cases]
     quiet = {case.name: (case, each) for case, each in zip(cases, endings(scripts)) if not shows(case, each)}
-    with Judge(timeout=600) as judge:
+    with running() as runner:
         # Some need another CPU, and opdiff does not see those fail either.
         for name, (case, ending) in quiet.items():
-            is_unshown = replay(judge, case.target, open_saved(CASES / name)).standing != Standing.HOLDS
+            is_unshown = replay(runner, case.target, open_saved(CASES / name)).state != State.HOLDS
             assert ending == "passed" and (is_unshown or case.flaky), (name, ending)
     assert len(quiet) < len(cases) / 10
     assert np.median([len(each.read_text().splitlines()) for each in scripts]) < 35

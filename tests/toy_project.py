@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 import psutil
 
-from opdiff.harness.baseline.standing import open_saved
+from opdiff.harness.baseline.replay import open_saved
 
 BUGGY, RIGHT = "toy_runtime:buggy", "toy_runtime:right"
 OPDIFF = [sys.executable, "-P", "-m", "opdiff.harness"]
@@ -69,7 +69,7 @@ class Project:
         """The operator and verdict of every saved case. Each has to be whole."""
         saved = [open_saved(folder) for folder in self.case_folders(cases)]
         assert all((each.folder / name).stat().st_size for each in saved for name in ("repro.py", "model.txt"))
-        return sorted((*each.case.ops, each.case.verdict) for each in saved if pending or not each.case.pending)
+        return sorted((*each.case.ops, each.case.verdict) for each in saved if pending or not each.case.is_pending)
 
     def processes(self):
         """Those that work in this folder."""
@@ -79,5 +79,5 @@ class Project:
 def fuzz(target, ops, *more, out="out"):
     """A command. Its limits are generous, so that a busy machine changes no finding."""
     narrowed = [word for op in ops.split() for word in ("--op", op)]
-    fixed = ["--family", "node", "--seed", 1, "--jobs", 1, "--timeout", "10m", "--reduce-time", "10m"]
+    fixed = ["--family", "node", "--seed", 1, "--jobs", 1, "--timeout", "10m", "--reduce-time", "10m", "--no-witnesses"]
     return [*OPDIFF, "fuzz", "--target", target, *narrowed, *fixed, "--out", out, *more]

@@ -17,6 +17,18 @@ concurrency:
   group: nightly
 
 jobs:
+  # For opdiff's own repository: every saved script, and the cases of the optional runtimes.
+  cases:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: make test-nightly
+
   fuzz:
     runs-on: ubuntu-latest
     # GitHub ends a hosted job at 360 minutes. This leaves room for the set-up and the upload.
@@ -49,7 +61,7 @@ jobs:
           git ls-files -z --others --exclude-standard --directory cases |
             xargs -0 cp -r --parents -t "$RUNNER_TEMP/upload" reports/nightly
 
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: always()
         with:
           name: opdiff-nightly-${{ github.run_number }}-${{ github.run_attempt }}

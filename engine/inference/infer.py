@@ -36,8 +36,8 @@ from ..ir.graph import (
 )
 from ..ir.signatures import Signature, type_string
 from ..registry import call, resolve
-from .bends import readings, reshaped
 from .content import with_content
+from .nonconforming import readings, reshaped
 
 _MOST_RESTARTS = 4
 
@@ -49,7 +49,7 @@ class Inference:
     """For each value with an unknown rank or a dim known only at run time: where that began, and why."""
     floors: dict[str, int] = field(default_factory=dict)
     """Input dims that the graph needs to be at least this large."""
-    bent: dict[Node, str] = field(default_factory=dict)
+    nonconforming: dict[Node, str] = field(default_factory=dict)
     """The nodes that were read as runtimes read them, with what the specification says against them."""
 
 
@@ -70,7 +70,7 @@ def infer(model: Model, *, is_lenient: bool = False, assumed: Mapping[str, int] 
             model,
             result.types,
             result.reasons,
-            result.bent if is_lenient else None,
+            result.nonconforming if is_lenient else None,
         )
         implied = (implied_floors(dim) for dim in dims if restarts < _MOST_RESTARTS)
         if not (found := next(filter(None, implied), None)):
@@ -101,7 +101,7 @@ def _infer_graph(
     model: Model,
     types: MutableMapping[str, ValueType],
     reasons: dict[str, str],
-    bent: dict[Node, str] | None = None,
+    nonconforming: dict[Node, str] | None = None,
 ) -> Iterator[Expr]:
     """Fills `types` and `reasons` as it is iterated, and yields each new formula that is the length of something."""
     for name, declared in graph.inputs.items():
@@ -122,7 +122,7 @@ def _infer_graph(
                 raise InvalidModel(f"{node}: its input {name!r} is not defined before it")
         inputs = [types[name] if name else None for name in node.inputs]
         try:
-            outputs, why = _infer_with_content(node, model, inputs, types, bent)
+            outputs, why = _infer_with_content(node, model, inputs, types, nonconforming)
         except UnsupportedModel as error:
             outputs, why = [TensorType()] * len(node.outputs), str(error)
         if node.op == "NonZero":
@@ -156,19 +156,19 @@ def _infer_with_content(
     model: Model,
     inputs: list[ValueType | None],
     scope: Mapping[str, ValueType],
-    bent: dict[Node, str] | None,
+    nonconforming: dict[Node, str] | None,
 ) -> tuple[list[ValueType], str]:
     """It is lenient if there is a table for bent nodes."""
     try:
         outputs, why = infer_node(node, model, inputs, scope)
         return with_content(node, model, inputs, outputs), why
     except InvalidModel as error:
-        if bent is None:
+        if nonconforming is None:
             raise
         for shapes in readings(node, inputs):
             with suppress(InvalidModel):
                 read = _infer_with_content(node, model, reshaped(inputs, shapes), scope, None)
-                bent[node] = str(error)
+                nonconforming[node] = str(error)
                 return read
         if isinstance(error, Undefined):
             return [TensorType()] * len(node.outputs), str(error).removeprefix(f"{node}: ")

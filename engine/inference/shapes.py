@@ -30,7 +30,7 @@ class Analysis:
     """The names that formulas use for input dims whose own would not do in Python."""
     floors: dict[str, int] = field(default_factory=dict)
     """Input dims that no valid run has below this number."""
-    bent: list[str] = field(default_factory=list)
+    nonconforming: list[str] = field(default_factory=list)
     """What the specification says against each node that was read as runtimes read it."""
     contradicted: dict[str, ValueType] = field(default_factory=dict)
     """The declared types of graph outputs that cannot be right."""
@@ -129,7 +129,7 @@ def analyse(
     result.values = {name: shown(inference.types[name]) for node in proto.graph.node for name in node.output if name}
     result.reasons = {name: reason for name, reason in inference.reasons.items() if name in result.values}
     result.floors = {name: floor for name, floor in inference.floors.items() if floor != assumed.get(name)}
-    result.bent = list(inference.bent.values())
+    result.nonconforming = list(inference.nonconforming.values())
     for name, declared in model.graph.outputs.items():
         if _contradicts(element_type(declared), element_type(inference.types[name])):
             result.contradicted[name] = shown(declared)

@@ -8,17 +8,28 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
 from ..ir.dtypes import FLOAT64, FLOATS, Array
 
-if TYPE_CHECKING:
-    from .tensor import Tensor
-
 Index: TypeAlias = tuple[int, ...]
 _NUMBER = re.compile(r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity|nan)", re.IGNORECASE)
+
+
+class Bounded(Protocol):
+    """Values with their radii, as a `Tensor` holds them."""
+
+    value: Array
+
+    @property
+    def radii(self) -> Array: ...
+
+    @property
+    def is_float(self) -> bool: ...
+
+    def broadcast_to(self, shape: tuple[int, ...], /) -> Bounded: ...
 
 
 def _near(got: Array, value: Array, radius: Any) -> Array:
@@ -54,14 +65,14 @@ class Answers(ABC):
 
 @dataclass(frozen=True, eq=False)
 class OneOf(Answers):
-    options: tuple[Tensor, ...]
+    options: tuple[Bounded, ...]
     """Each broadcasts to the mask."""
 
     def admits(self, got: Array) -> Array:
         return np.asarray(np.any([_near(got, option.value, option.radii) for option in self.options], 0))
 
     def words(self, at: Index) -> str:
-        def text(option: Tensor) -> str:
+        def text(option: Bounded) -> str:
             value, radius = option.value[at], option.radii[at]
             if option.is_float and radius > abs(value) / 100 + 1e-6:
                 return f"from {value - radius:.4g} to {value + radius:.4g}"
@@ -87,7 +98,7 @@ class Pointing(Answers):
 
 @dataclass(frozen=True, eq=False)
 class InAnyOrder(Answers):
-    rows: Tensor
+    rows: Bounded
     """With one radius along the axis, so that sorting pairs the elements up."""
     axis: int
 
@@ -106,7 +117,7 @@ class InAnyOrder(Answers):
 class Spelling(Answers):
     """Any text that reads as the number."""
 
-    numbers: Tensor
+    numbers: Bounded
 
     def admits(self, got: Array) -> Array:
         texts = [text.decode(errors="replace") if isinstance(text, bytes) else str(text) for text in got.flat]

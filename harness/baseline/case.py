@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, NotRequired
@@ -13,16 +13,17 @@ from typing_extensions import TypedDict
 
 from ...engine.ir.graph import bare
 from ...oracles.targets import Target, product_of
+from ..errors import BadInput
 from ..files import read_versioned, validated
 from ..judging.blame import ENGINE
 from ..judging.symptom import Symptom
 from ..judging.verdicts import Verdict
-from .migration import from_format_1
+from .feature import Feature
+from .migration import migrated
 from .signature import Signature
 from .site import Site
-from .traits import Trait
 
-FORMAT = 2
+FORMAT = 3
 CASE_FILE, REWRITTEN_FILE = "case.json", "rewritten.onnx"
 
 
@@ -32,8 +33,20 @@ class Status(StrEnum):
     FIXED = "fixed"
 
 
+class Stage(StrEnum):
+    """How far triage has taken a failure."""
+
+    RAW = "raw"
+    ISOLATED = "isolated"
+    """It is down to its culprit nodes and one symptom."""
+    UNREDUCED = "unreduced"
+    """Triage is over, but a smaller model may fail too."""
+    REDUCED = "reduced"
+    GENERALIZED = "generalized"
+
+
 class Outcome(StrEnum):
-    """What a failing verdict comes to. One with several causes gets the outcome that stands last here."""
+    """What becomes of a failure. One with several causes gets the outcome that stands last here."""
 
     KNOWN = "known"
     FLAKY = "flaky"
@@ -41,7 +54,7 @@ class Outcome(StrEnum):
     PENDING = "pending"
 
 
-class Said(TypedDict):
+class TargetResult(TypedDict):
     version: str
     verdict: Verdict
     detail: str
@@ -59,7 +72,7 @@ class Worst(TypedDict):
 @dataclass(frozen=True)
 class Case:
     name: str
-    """Its folder's."""
+    """The name of its folder."""
     target: str
     version: str
     signature: Signature
@@ -72,20 +85,16 @@ class Case:
     """How the model's other outputs were wrong."""
     agreeing: list[str] = field(default_factory=list)
     """Independent oracles that give the same result as each other, and not the engine's."""
-    answers: dict[str, Said] = field(default_factory=dict)
-    """By target, for each that was asked."""
+    answers: dict[str, TargetResult] = field(default_factory=dict)
+    """What each target that was asked gave."""
     site: Site = field(default_factory=Site)
     worst: Worst = field(default_factory=Worst)
-    pending: bool = False
-    """Whether it is a failure as it came, which waits to be reduced."""
+    stage: Stage = Stage.GENERALIZED
     flaky: bool = False
-    recurs: bool = True
-    """False if it did not fail again by itself."""
     rate: float = 1.0
-    """The share of its reruns that failed."""
+    """The share of its reruns that failed. It is 0 if the model does not fail by itself."""
     threshold: int = 0
     """The length of its longest axis, if one less passes."""
-    minimal: bool = True
     undefined: bool = False
     measured: bool = False
     """Whether its stored radii come from the model's sensitivity, since the engine's own admit anything."""
@@ -98,6 +107,22 @@ class Case:
     @property
     def verdict(self) -> Verdict:
         return self.signature.verdict
+
+    @property
+    def is_pending(self) -> bool:
+        return self.stage in (Stage.RAW, Stage.ISOLATED)
+
+    @property
+    def is_minimal(self) -> bool:
+        return self.stage in (Stage.REDUCED, Stage.GENERALIZED)
+
+    @property
+    def recurs(self) -> bool:
+        return self.rate > 0
+
+    def version_of(self, name: str) -> str:
+        """Returns the version in which a target failed it."""
+        return self.answers[name]["version"] if name in self.answers else self.version
 
     @property
     def failing(self) -> list[str]:
@@ -120,34 +145,40 @@ class Case:
 
     def accepted(self, reason: str) -> "Case":
         """To accept a case against the engine is to record that the specification backs it: the oracles are wrong."""
-        case = replace(self, status=Status.ACCEPTED, reason=reason, pending=False, fixed_in="")
+        case = replace(self._final(), status=Status.ACCEPTED, reason=reason, fixed_in="")
         if self.target == ENGINE and self.agreeing:
-            oracle = self.agreeing[0]
-            return replace(
-                case, target=oracle, version=self.answers[oracle]["version"] if oracle in self.answers else ""
-            )
+            return replace(case, target=self.agreeing[0], version=self.version_of(self.agreeing[0]))
         return case
 
     def fixed(self, version: str = "") -> "Case":
-        return replace(self, status=Status.FIXED, fixed_in=version, pending=False)
+        return replace(self._final(), status=Status.FIXED, fixed_in=version)
+
+    def _final(self) -> "Case":
+        return replace(self, stage=Stage.UNREDUCED) if self.is_pending else self
 
     def to_json(self) -> bytes:
-        data = {"format": FORMAT, **vars(self), "verdict": self.verdict}
+        data = {"format": FORMAT, **_plain(self), "verdict": self.verdict}
         del data["name"]
         first = ("format", "target", "version", "verdict", "status", "reason", "detail", "ops")
-        text = json.dumps({key: data[key] for key in first} | data, indent=2, ensure_ascii=False, default=_plain)
+        text = json.dumps({key: data[key] for key in first} | data, indent=2, ensure_ascii=False)
+        # Each feature stands on one line.
+        text = re.sub(r'\{\n +"(op|name)":[^{}]*\n *\}', lambda match: re.sub(r"\n *", " ", match[0]), text)
         return text.encode(errors="replace") + b"\n"
 
 
 def _plain(value: Any) -> Any:
-    return value.text if isinstance(value, Trait) else sorted(value) if isinstance(value, frozenset) else vars(value)
+    if isinstance(value, Feature):
+        return {name: field for name, field in value._asdict().items() if field}
+    if isinstance(value, frozenset | tuple | list):
+        return list(map(_plain, sorted(value) if isinstance(value, frozenset) else value))
+    return {each.name: _plain(getattr(value, each.name)) for each in fields(value)} if is_dataclass(value) else value
 
 
 def case_name(target: str, signature: Signature, content: bytes = b"") -> str:
     """A pending case goes by its `content` too, since it stands for that one failure."""
     product = re.sub(r"[^A-Za-z0-9]+", "-", product_of(target)).strip("-")[-40:]
     ops = re.sub(r"[^A-Za-z0-9]+", "-", "-".join(sorted(map(bare, signature.ops))))[:60] or "any"
-    identity = json.dumps([target if content else product_of(target), signature], default=_plain)
+    identity = json.dumps([target if content else product_of(target), _plain(signature)])
     digest = hashlib.sha256(identity.encode() + content).hexdigest()
     return f"{product}-{ops}-{signature.verdict}-{f'raw-{digest[:12]}' if content else digest[:6]}".lower().strip("-")
 
@@ -158,7 +189,8 @@ _CASE = TypeAdapter(Case)
 def read_case(folder: Path) -> Case:
     path = folder / CASE_FILE
     data = read_versioned(path, "a case", FORMAT)
-    case = validated(_CASE, data | {"name": folder.name}, path)
-    if data["format"] > 1:
-        return case
-    return replace(case, signature=from_format_1(case.signature, case.detail, case.worst, folder))
+    try:
+        data = migrated(data, folder) if data["format"] < FORMAT else data
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise BadInput(f"{path}: the field signature is wrong: {error!r}") from None
+    return validated(_CASE, data | {"name": folder.name}, path)

@@ -21,7 +21,7 @@ from ...oracles import wire
 from ...oracles.adapters.maps import map_proto, read_maps
 from ..errors import BadInput
 from ..files import read_file
-from ..models import load_model, load_small_data
+from ..onnx_files import load_model, load_small_data
 
 # The tolerances of onnx's own backend tests, for stored outputs that come without radii.
 RTOL, ATOL = 1e-3, 1e-7
@@ -153,9 +153,7 @@ def load(folder: Path, *, undefined: bool = False, as_stored: bool = False) -> E
     if not data_sets:
         raise BadInput(f"{folder} has no test_data_set_0 folder")
     fed = {name: declared for name, declared in graph.inputs.items() if name not in graph.initializers}
-    example = Example(model, tuple(read_values(each, "input", fed) for each in data_sets), undefined)
-    # Targets get the user's own bytes, not the engine's reading of them.
-    example.__dict__["proto"] = proto
+    example = Example(model, tuple(read_values(each, "input", fed) for each in data_sets), undefined, written=proto)
     stored = [read_values(each, "output", graph.outputs) for each in data_sets if _has_outputs(each, folder, undefined)]
     try:
         if as_stored and not undefined:
@@ -164,7 +162,7 @@ def load(folder: Path, *, undefined: bool = False, as_stored: bool = False) -> E
     except (UnsupportedModel, Undefined) as error:
         if len(stored) < len(data_sets):
             raise BadInput(f"{folder}: {error}, and there are no stored outputs to judge by") from None
-        example.__dict__["values"] = [_expectations(*pair, graph.outputs) for pair in zip(data_sets, stored)]
+        return replace(example, known_values=[_expectations(*pair, graph.outputs) for pair in zip(data_sets, stored)])
     except InvalidModel as error:
         raise BadInput(f"{folder}: {error}") from None
     return example

@@ -1,6 +1,13 @@
 """Where in its target a failure lies."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+
+
+def functions_in(frames: Iterable[str]) -> tuple[str, ...]:
+    """Returns frames without their lines and offsets, which move whenever the target is edited or built."""
+    return tuple(re.sub(r":\d+|\+0x[0-9a-f]+", "", frame) for frame in frames)
 
 
 @dataclass(frozen=True)
@@ -8,12 +15,12 @@ class Site:
     frames: tuple[str, ...] = ()
     """Lines or functions of the target, innermost first."""
     passes: tuple[str, ...] = ()
-    """Of an optimizer: without these, the model does not fail so."""
+    """The passes of an optimizer without which the model does not fail in this way."""
     makes: tuple[str, ...] = ()
     """The operators that the optimizer brings into the model."""
 
     def text(self, ending: str = "") -> str:
-        """`ending` is that of a crash."""
+        """`ending` is how a crashed process ended."""
         frames = " in ".join(filter(None, [ending.removeprefix("killed by "), " < ".join(self.frames)]))
         makes = f" (makes {', '.join(self.makes)})" if self.makes and self.passes else ""
         return "; ".join(filter(None, [", ".join(self.passes) + makes, frames]))

@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 
 from ..files import write_atomically, write_folder
-from .case import CASE_FILE, Case, Status, read_case
+from .case import CASE_FILE, Case, Stage, Status, read_case
 
 _STAGING = ".staging"
 
@@ -48,9 +48,10 @@ class Store:
     ) -> Case:
         """Saves a case, unless another run has just saved one for the same cause. Returns whichever stands for it."""
         with self._locked():
-            if case.pending and (self.folder / case.name / CASE_FILE).exists():
-                return read_case(self.folder / case.name)
-            unseen = () if case.pending else (name for name in self._names() if name not in self._seen)
+            if case.is_pending and (self.folder / case.name / CASE_FILE).exists():
+                saved = read_case(self.folder / case.name)
+                return self.edit(case) if (saved.stage, case.stage) == (Stage.RAW, Stage.ISOLATED) else saved
+            unseen = () if case.is_pending else (name for name in self._names() if name not in self._seen)
             if twin := next(filter(is_same, (read_case(self.folder / name) for name in unseen)), None):
                 return twin
             names = (case.name if number == 1 else f"{case.name}-{number}" for number in count(1))
@@ -59,13 +60,20 @@ class Store:
             )
             with self._staging() as staging:
                 # Most pending cases are gone within a second, so they are not worth waiting for the disk.
-                write_folder(staging, {**files, CASE_FILE: case.to_json()}, durable=not case.pending)
+                write_folder(staging, {**files, CASE_FILE: case.to_json()}, durable=not case.is_pending)
                 staging.rename(self.folder / case.name)
-            self._seen.update([] if case.pending else [case.name])
+            self._seen.update([] if case.is_pending else [case.name])
         return case
 
-    def edit(self, case: Case) -> None:
+    def edit(self, case: Case) -> Case:
         write_atomically(self.folder / case.name / CASE_FILE, case.to_json())
+        return case
+
+    def improve(self, case: Case) -> None:
+        """Edits a case, unless someone has accepted or deleted it meanwhile."""
+        with self._locked():
+            if (self.folder / case.name).exists() and read_case(self.folder / case.name).status == Status.NEW:
+                self.edit(case)
 
     def renew(self, case: Case, files: Mapping[str, bytes]) -> None:
         """Replaces these files of a saved case."""

@@ -17,9 +17,9 @@ from .check import check
 from .diff import diff
 from .fuzz import fuzz
 from .listings import ops, targets
+from .maintenance import prune, refresh
 from .replay import replay
 from .shapes import shapes
-from .upkeep import prune, refresh
 
 app = typer.Typer(
     help="Find where an ONNX implementation departs from the specification.",
@@ -34,6 +34,9 @@ app.command("list")(list_bugs)
 
 
 def main() -> None:
+    if sys.platform != "linux":
+        print(f"opdiff: it runs only on Linux, and this is {sys.platform}; use a container or WSL", file=sys.stderr)
+        sys.exit(2)
     try:
         app(prog_name="opdiff")
     except SystemExit as stop:
@@ -65,7 +68,7 @@ def _retract(why: str) -> None:
         return
     from ..errors import BadInput
     from ..reporting.writers.files import retract
-    from ..running.plan import project_table
+    from ..running.config import project_table
 
     parser = ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--out", nargs="?")

@@ -18,7 +18,7 @@ def accept(
 ) -> None:
     """Mark cases or bugs as known, so that their causes no longer fail a run."""
     from ..baseline.case import CASE_FILE, read_case
-    from ..baseline.standing import open_saved
+    from ..baseline.replay import open_saved
     from ..files import write_atomically
     from ..text import one_line
 
@@ -47,7 +47,7 @@ def _folders(name: Path, cases: Path | None, are_fixed: bool) -> list[Path]:
         raise BadInput(
             f"{folder} has {'several bugs' if bugs else 'no bug'} {name}; see `opdiff list`, or name the cases"
         )
-    reduced = [case for case in bugs[0].cases if not case.pending] or bugs[0].cases
+    reduced = [case for case in bugs[0].cases if not case.is_pending] or bugs[0].cases
     open_ones = [case for case in reduced if case.status != Status.FIXED] or reduced
     new = [case for case in open_ones if case.status == Status.NEW and not are_fixed]
     return [folder / case.name for case in new or open_ones]

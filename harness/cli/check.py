@@ -24,10 +24,10 @@ def check(
     out: Out = None,
 ) -> None:
     """Say whether a target gets your own model right, and reduce what it gets wrong to a small case."""
-    from ..models import dim_bindings
-    from ..running.check.inputs import Given
-    from ..running.plan import from_flags
-    from ..running.runs import check_run
+    from ..check.command import check_run
+    from ..models.inputs import Given
+    from ..onnx_files import dim_bindings
+    from ..running.config import from_flags
 
     flags = from_flags(
         targets=target, timeout=timeout, memory=memory, reduce_time=reduce_time, cases=cases, save_in=save_in, out=out

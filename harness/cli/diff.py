@@ -16,8 +16,8 @@ def diff(
     out: Out = None,
 ) -> None:
     """Say whether two models compute the same, where they part, and which nodes add the most error."""
-    from ..models import dim_bindings
-    from ..running.check.inputs import Given
-    from ..running.diff.command import diff_run
+    from ..diff.command import diff_run
+    from ..models.inputs import Given
+    from ..onnx_files import dim_bindings
 
     raise Exit(diff_run(first, second, Given(sources or [], dim_bindings(dim or [])), str(out or "")))

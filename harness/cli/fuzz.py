@@ -30,6 +30,7 @@ def fuzz(
         bool | None,
         Option("--undefined", help="Also try undefined inputs, on which only a crash or hang is a finding."),
     ] = None,
+    witnesses: Annotated[bool | None, Option(help="Ask other oracles about each new case.", show_default="yes")] = None,
     timeout: Timeout = None,
     memory: Memory = None,
     reduce_time: ReduceTime = None,
@@ -40,7 +41,7 @@ def fuzz(
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")] = None,
 ) -> None:
     """Generate models, run them on the targets, and save each mismatch as a minimal case."""
-    from ..running.plan import from_flags
+    from ..running.config import from_flags
     from ..running.runs import fuzz_run
 
     flags = from_flags(
@@ -62,6 +63,7 @@ def fuzz(
         jobs=jobs,
         max_nodes=max_nodes,
         undefined=undefined,
+        witnesses=witnesses,
         timeout=timeout,
         memory=memory,
         reduce_time=reduce_time,

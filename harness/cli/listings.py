@@ -4,16 +4,16 @@
 def targets() -> None:
     """List the built-in and installed targets, with their versions or the command that installs them."""
     from ...oracles.targets import BUILT_IN, DEFAULTS, TargetError, parse, plugins
-    from ..judging.judge import Judge
+    from ..judging.workers import Workers
     from ..reporting.writers.terminal import console, table
     from ..text import one_line
 
     listing = table("target", "default", "version", "what it is")
-    with Judge() as judge:
-        judge.launch(names := [*BUILT_IN, *plugins()])
+    with Workers() as workers:
+        workers.launch(names := [*BUILT_IN, *plugins()])
         for name, target in zip(names, map(parse, names)):
             try:
-                version = judge.version(name)
+                version = workers.version(name)
             except TargetError as error:
                 version = (
                     f"missing: {target.install_command}" if error.missing and target.install_command else str(error)

@@ -8,7 +8,7 @@ from typer import Option
 from ..errors import BadInput
 
 if TYPE_CHECKING:
-    from ..running.plan import Plan
+    from ..running.config import Config
 
 Targets = Annotated[
     list[str] | None,
@@ -29,11 +29,11 @@ Inputs = Annotated[
 Dims = Annotated[list[str] | None, Option("--dim", metavar="NAME=N", help="Fix the length of an input dim.")]
 
 
-def case_settings(cases: Path | None, **flags: Any) -> "Plan":
+def case_settings(cases: Path | None, **flags: Any) -> "Config":
     """Of a command that works on a folder of cases. That has to exist."""
-    from ..running.plan import Plan, from_flags, from_project
+    from ..running.config import Config, from_flags, from_project
 
-    plan = Plan(**from_project(Path.cwd()) | from_flags(cases=cases, **flags))
-    if not Path(plan.cases).is_dir():
-        raise BadInput(f"there is no folder {plan.cases}; name the folder of cases with --cases")
-    return plan
+    config = Config(**from_project(Path.cwd()) | from_flags(cases=cases, **flags))
+    if not Path(config.cases).is_dir():
+        raise BadInput(f"there is no folder {config.cases}; name the folder of cases with --cases")
+    return config

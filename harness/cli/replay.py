@@ -19,37 +19,39 @@ def replay(
     memory: Memory = None,
 ) -> None:
     """Run cases again, by default on their own targets."""
-    from ..baseline import standing
+    from ..baseline import replay
     from ..baseline.layout import case_folders
-    from ..baseline.standing import open_saved
-    from ..judging.judge import Judge
+    from ..baseline.replay import open_saved
+    from ..judging.runner import Runner
     from ..judging.verdicts import Verdict
+    from ..judging.workers import Workers
     from ..reporting.writers.replayed import show
     from ..reporting.writers.terminal import console
-    from ..running.plan import Plan, from_flags, from_project
+    from ..running.config import Config, from_flags, from_project
 
-    plan = Plan(**from_project(Path.cwd()) | from_flags(timeout=timeout, memory=memory))
+    config = Config(**from_project(Path.cwd()) | from_flags(timeout=timeout, memory=memory))
     opened = [open_saved(folder) for given in folders for folder in case_folders(given)]
     rows = []
-    with Judge(plan.timeout, plan.memory) as judge:
-        judge.launch(name for saved in opened for name in target or saved.targets)
+    with Workers(config.timeout, config.memory) as workers:
+        runner = Runner(workers)
+        workers.launch(name for saved in opened for name in target or saved.targets)
         for saved in opened:
-            judgements, remarks = {}, {}
+            observations, remarks = {}, {}
             for name in target or saved.targets:
-                replayed = standing.replay(judge, name, saved) if saved.case else None
-                said = judgements[name] = replayed.judgement if replayed else standing.rerun(judge, name, saved.example)
+                replayed = replay.replay(runner, name, saved) if saved.case else None
+                seen = observations[name] = replayed.seen if replayed else replay.rerun(runner, name, saved.example)
                 remarks[name] = replayed.remark if replayed and replayed.case.is_about(name) else ""
                 rows.append(
                     {
                         "case": str(saved.folder),
                         "target": name,
-                        "verdict": said.verdict,
-                        "detail": said.detail,
+                        "verdict": seen.verdict,
+                        "detail": seen.judgement.detail,
                         "remark": remarks[name],
                     }
                 )
             if not as_json:
-                show(console(), judge, saved, judgements, remarks)
+                show(console(), runner, saved, observations, remarks)
     failing = {row["case"] for row in rows if Verdict(row["verdict"]).is_finding}
     if as_json:
         print(json.dumps(rows, indent=2))

@@ -15,7 +15,7 @@ from ...engine.ir.dims import product
 from ...engine.ir.graph import element_type
 from ..errors import BadInput
 from ..files import write_atomically
-from ..models import dim_bindings, load_model
+from ..onnx_files import dim_bindings, load_model
 
 _WIDEST_NAME = 60
 _MOST_REASONS = 20
@@ -61,7 +61,7 @@ def _listing(analysis: Analysis) -> Iterator[str]:
     types = analysis.inputs | analysis.values
     width = min(max(map(len, types), default=0), _WIDEST_NAME)
     for name, value_type in types.items():
-        yield f"{name:{width}}  {value_type}{'  (input)' * (name in analysis.inputs)}"
+        yield f"{name:{width}}  {value_type}{'  (input)' if name in analysis.inputs else ''}"
 
 
 def _summary(analysis: Analysis) -> Iterator[str]:
@@ -69,7 +69,7 @@ def _summary(analysis: Analysis) -> Iterator[str]:
     elements = (element_type(analysis.values[name]) for name in analysis.reasons)
     unknown = sum(element.dims is None or element.dtype is None for element in elements)
     yield (
-        f"{count} value{'s' * (count != 1)}: {count - unsettled} known from the input dims, "
+        f"{count} {'value' if count == 1 else 'values'}: {count - unsettled} known from the input dims, "
         f"{unsettled - unknown} with dims known only at run time, {unknown} of unknown rank or dtype"
     )
     reasons = Counter(analysis.reasons.values())
@@ -77,7 +77,7 @@ def _summary(analysis: Analysis) -> Iterator[str]:
         yield f"{values:6}  {reason}"
     if len(reasons) > _MOST_REASONS:
         yield f"        and {len(reasons) - _MOST_REASONS} more causes"
-    for objection in analysis.bent[:_MOST_REASONS]:
+    for objection in analysis.nonconforming[:_MOST_REASONS]:
         yield f"bends the specification, and is read as runtimes do: {objection}"
     for name, alias in analysis.aliases.items():
         yield f"the input dim {name!r} is written {alias}"

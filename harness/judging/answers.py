@@ -1,4 +1,4 @@
-"""Judges one answer by the engine's values, whoever gave it."""
+"""Compares a target's answer with the engine's values."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,9 +11,9 @@ from ...engine.example import Example
 from ...engine.numerics.tensor import Tensor, Value
 from ...oracles.process import Answer
 from ...oracles.targets import Target
-from .claims import compare_claim
 from .compare import compare
-from .shortcuts import shortcuts
+from .inferred_shapes import compare_claim
+from .quantization_tolerance import shortcuts
 from .verdicts import PASSED, Judgement, Verdict, overall
 
 
@@ -33,17 +33,17 @@ def _with_shortcut(judgement: Judgement, words: str) -> Judgement:
 
 
 def against(example: Example, expected: Iterable[dict[str, Value]], answer: Answer, target: Target) -> Judgement:
-    """`expected` has the values of each step."""
+    """Judges an answer by the given values, one table for each step."""
     if example.undefined and answer.failure in ("", "error"):
         return PASSED
     if answer.failure:
-        return Judgement(Verdict(answer.failure), answer.message, step=answer.step, answer=answer)
+        return Judgement(Verdict(answer.failure), answer.message, step=answer.step)
     names = example.model.graph.outputs
     judgements = []
     for step, (values, outputs) in enumerate(zip(expected, answer.outputs)):
         if len(outputs) != len(names):
             detail = f"expected {len(names)} outputs, got {len(outputs)}"
-            return Judgement(Verdict.SHAPE, detail, step=step, answer=answer)
+            return Judgement(Verdict.SHAPE, detail, step=step)
         for name, output in zip(names, outputs):
             judgement = (compare_claim if target.infers else compare)(values[name], output)
             if judgement.verdict.is_finding:
@@ -51,6 +51,6 @@ def against(example: Example, expected: Iterable[dict[str, Value]], answer: Answ
                 nan = judgement.nan and all(
                     np.isfinite(x.value).all() for x in values.values() if isinstance(x, Tensor) and x.is_float
                 )
-                judgement = replace(judgement, output=name, step=step, nan=nan, others=(), answer=answer)
+                judgement = replace(judgement, output=name, step=step, nan=nan, others=())
             judgements.append(judgement)
     return overall(judgements)

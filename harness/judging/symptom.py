@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import Self
 
 from ...engine.errors import InvalidModel, UnsupportedModel
@@ -21,7 +21,6 @@ _PARTICULARS = re.compile(
 # C++ errors quote the function that raised them, whose template arguments spell the dtype.
 _CPP_FUNCTION = re.compile(r"\[with [^\]]*\]|<[^<>]*>")
 _MESSAGE_WORDS = 60
-_WORDS_OF_A_DISTINCT_ERROR = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,28 +35,24 @@ class Symptom:
     outputs: frozenset[int] = frozenset()
     """The places of the wrong results among their node's outputs."""
 
-    def __post_init__(self) -> None:
-        # A saved message may hold the name of an operator that the engine has learned since.
-        if self.verdict == Verdict.ERROR:
-            words = (word for word in self.message.split() if word not in _operator_names())
-            object.__setattr__(self, "message", " ".join(words))
-
-    @property
-    def is_distinct(self) -> bool:
-        """Whether its text is long enough to tell its cause from others better than sizes and dtypes can."""
-        return len(self.message.split()) >= _WORDS_OF_A_DISTINCT_ERROR
-
     @property
     def anywhere(self) -> Self:
         return replace(self, outputs=frozenset())
 
     def covers(self, other: "Symptom") -> bool:
         """Whether the other is this symptom, or a milder one: a gross error may look slight on some inputs."""
-        is_alike = (self.verdict, self.message, self.ending) == (other.verdict, other.message, other.ending)
-        return is_alike and other.outputs <= self.outputs and other.nan - other.slight <= self.nan - self.slight
+        if (self.verdict, self.ending) != (other.verdict, other.ending) or not other.outputs <= self.outputs:
+            return False
+        return _words(self.message) == _words(other.message) and other.nan - other.slight <= self.nan - self.slight
 
 
-def symptom(judgement: Judgement, example: Example) -> Symptom:
+@lru_cache(maxsize=4096)
+def _words(message: str) -> list[str]:
+    """A saved message may hold the name of an operator that the engine has learned since."""
+    return [word for word in message.split() if word not in _operator_names()]
+
+
+def symptom(judgement: Judgement, example: Example, ending: str = "") -> Symptom:
     verdict = judgement.verdict
     message = _generalized(judgement.detail, example) if verdict == Verdict.ERROR else judgement.shortcut
     return Symptom(
@@ -65,13 +60,13 @@ def symptom(judgement: Judgement, example: Example) -> Symptom:
         message=message,
         slight=judgement.slight and not message,
         nan=judgement.nan,
-        ending=judgement.answer.ending,
+        ending=ending,
         outputs=frozenset([place_of(judgement.output, example.model)] if judgement.output else []),
     )
 
 
 def place_of(output: str, model: Model) -> int:
-    """Among its node's outputs. Those of a variadic list, such as Split's, all have one place."""
+    """Returns an output's position in its node. All outputs of a variadic list, such as Split's, share one."""
     for node in (each for each in model.graph.nodes if output in each.outputs):
         with suppress(UnsupportedModel, InvalidModel):
             return min(node.outputs.index(output), len(resolve(node, model)[1].outputs) - 1)

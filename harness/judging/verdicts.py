@@ -1,11 +1,9 @@
-"""What a target's answer to an example comes to."""
+"""The verdict on a target's answer to an example."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
-
-from ...oracles.process import Answer
 
 
 class Verdict(StrEnum):
@@ -48,8 +46,6 @@ class Judgement:
     """What would account for the wrong values, if that is known."""
     others: tuple["Judgement", ...] = ()
     """The further outputs and steps that are wrong."""
-    answer: Answer = field(default_factory=Answer, compare=False, repr=False)
-    """Kept for findings, since the target may never answer so again."""
 
 
 PASSED = Judgement(Verdict.PASS)

@@ -11,18 +11,19 @@ from ...engine.example import Example
 from ...engine.ir.dtypes import FLOAT64
 from ...engine.ir.graph import StoredTensor
 from ...oracles import wire
-from ..baseline.failure import Failure
-from ..baseline.traits import Kind, Profile, profile
+from ..baseline.feature import Kind
+from ..baseline.features import features_of
 from ..budget import Budget
+from ..judging.observation import Observation
 from ..judging.verdicts import Judgement
-from .edits import sizes, structure, subgraphs, values
-from .edits.drafts import Draft, Edits, vetted
-from .edits.equations import simpler_equations
-from .edits.tables import plainer_tables
-from .edits.trees import smaller_forests
+from .passes import sizes, structure, subgraphs, values
+from .passes.candidates import Candidate, Candidates, validate
+from .passes.equations import simpler_equations
+from .passes.tables import plainer_tables
+from .passes.trees import smaller_forests
 
-Pass: TypeAlias = Callable[[Example, Judgement], Edits]
-Test: TypeAlias = Callable[[Example], Failure | None]
+Pass: TypeAlias = Callable[[Example, Judgement], Candidates]
+Test: TypeAlias = Callable[[Example], Observation | None]
 """Gives the failure if the example fails in the way that is sought."""
 
 ISOLATING: tuple[Pass, ...] = (structure.fewer_steps, structure.fewer_nodes)
@@ -76,15 +77,15 @@ def _outline(example: Example) -> tuple[int, ...]:
     return len(nodes), len(example.steps), sum(node.op != "Identity" for node in nodes), subgraphs.body_size(example)
 
 
-def complexity(example: Example, found: Profile) -> tuple[float, ...]:
-    """Traits come before size, so that what is left of them is needed."""
+def complexity(example: Example) -> tuple[float, ...]:
+    """Features come before size, so that those which are left are needed."""
     graph, arrays = example.model.graph, _arrays(example)
     attributes = [value for node in graph.nodes for value in node.attributes.values()]
     numbers = [value for value in attributes if isinstance(value, int | float | tuple | np.ndarray | StoredTensor)]
     return (
         *_outline(example),
         len(structure.led_by_leaves(example)),
-        sum(trait.kind not in Kind.SIZE for trait in found.traits),
+        sum(each.kind not in Kind.SIZE for each in features_of(example).coarse),
         sum(array.size for array in arrays),
         len(graph.outputs) + len(arrays) + sum(sum(array.shape) + array.ndim for array in arrays),
         sum(np.size(each) + np.ndim(each) for each in numbers),
@@ -92,63 +93,52 @@ def complexity(example: Example, found: Profile) -> tuple[float, ...]:
     )
 
 
-@lru_cache(maxsize=1)
-def _complexity_of(failure: Failure) -> tuple[float, ...]:
-    return complexity(failure.example, failure.profile)
+_complexity_to_beat = lru_cache(maxsize=1)(complexity)
 
 
-def _fingerprint(draft: Draft) -> int:
-    graph = draft.model.graph
+def _fingerprint(candidate: Candidate) -> int:
+    graph = candidate.model.graph
     nodes = [(node.op, node.inputs, node.outputs, repr(node.attributes)) for node in graph.nodes]
     small = {name: each if isinstance(each, np.ndarray) else id(each) for name, each in graph.initializers.items()}
-    return hash(
-        wire.pack(
-            [
-                draft.model.spelling.value,
-                nodes,
-                list(map(str, graph.inputs.values())),
-                list(graph.outputs),
-                small,
-                draft.steps,
-            ]
-        )
-    )
+    types = list(map(str, graph.inputs.values()))
+    return hash(wire.pack([candidate.model.spelling.value, nodes, types, list(graph.outputs), small, candidate.steps]))
 
 
-def distinct(drafts: Iterable[Draft]) -> Iterator[Draft]:
+def distinct(candidates: Iterable[Candidate]) -> Iterator[Candidate]:
     seen = set[int]()
-    for draft in drafts:
-        if (fingerprint := _fingerprint(draft)) not in seen:
+    for candidate in candidates:
+        if (fingerprint := _fingerprint(candidate)) not in seen:
             seen.add(fingerprint)
-            yield draft
+            yield candidate
 
 
-def _simpler(failure: Failure, draft: Draft, tried: set[int]) -> tuple[Example, Profile] | None:
-    if (fingerprint := _fingerprint(draft)) in tried:
+def _if_simpler(candidate: Candidate, origin: Example, tried: set[int]) -> Example | None:
+    if (fingerprint := _fingerprint(candidate)) in tried:
         return None
     tried.add(fingerprint)
-    if example := vetted(draft, failure.example):
-        found = profile(example)
-        if _outline(example) < _outline(failure.example) or complexity(example, found) < _complexity_of(failure):
-            return example, found
+    example = validate(candidate, origin)
+    if example and (_outline(example) < _outline(origin) or complexity(example) < _complexity_to_beat(origin)):
+        return example
     return None
 
 
-def candidates(failure: Failure, edit: Pass, tried: set[int], budget: Budget) -> Iterator[tuple[Example, Profile]]:
-    """The valid and simpler examples that a pass proposes, each only once."""
-    drafts = takewhile(lambda _: not budget.is_spent, edit(failure.example, failure.judgement))
-    return filter(None, (_simpler(failure, draft, tried) for draft in drafts))
+def simpler_examples(failure: Observation, edit: Pass, tried: set[int]) -> Iterator[Example]:
+    """Yields the valid and simpler examples that a pass proposes, each only once."""
+    return filter(
+        None, (_if_simpler(each, failure.example, tried) for each in edit(failure.example, failure.judgement))
+    )
 
 
-def valid(drafts: Iterable[Draft], origin: Example, budget: Budget) -> Iterator[tuple[Example, Profile]]:
-    examples = (vetted(draft, origin) for draft in takewhile(lambda _: not budget.is_spent, drafts))
-    return ((example, profile(example)) for example in examples if example)
+def valid(candidates: Iterable[Candidate], origin: Example, budget: Budget) -> Iterator[Example]:
+    return filter(None, (validate(each, origin) for each in takewhile(lambda _: not budget.is_spent, candidates)))
 
 
 class _Search:
     """An edit that cured the failure once will most likely cure it again, so it is put off until the last round."""
 
-    def __init__(self, failure: Failure, test: Test, budget: Budget, enough: Callable[[Failure], object]) -> None:
+    def __init__(
+        self, failure: Observation, test: Test, budget: Budget, enough: Callable[[Observation], object]
+    ) -> None:
         self.failure, self._test, self._budget, self._enough = failure, test, budget, enough
         self.is_over = False
         self._tried: set[int] = set()
@@ -166,16 +156,16 @@ class _Search:
     def _step(self, edit: Pass, first: int, thorough: bool) -> int | None:
         """Takes the first edit from position `first` on that keeps the failure, and returns its position."""
         own = self.failure
-        for position, draft in islice(enumerate(edit(own.example, own.judgement)), first, None):
+        for position, candidate in islice(enumerate(edit(own.example, own.judgement)), first, None):
             self.is_over = self._budget.is_spent
             if self.is_over:
                 break
-            if not (simpler := _simpler(own, draft, self._tried)):
+            if not (example := _if_simpler(candidate, own.example, self._tried)):
                 continue
-            example, found = simpler
-            loss = (edit, found.ops, own.profile.traits - found.traits if found.ops == own.profile.ops else None)
+            before, after = features_of(own.example), features_of(example)
+            loss = (edit, after.ops, before.coarse - after.coarse if after.ops == before.ops else None)
             if loss in self._cures and not thorough:
-                self._tried.remove(_fingerprint(draft))
+                self._tried.remove(_fingerprint(candidate))
             elif failure := self._test(example):
                 self.failure = failure
                 self.is_over = bool(self._enough(self.failure))
@@ -186,12 +176,12 @@ class _Search:
 
 
 def reduce(
-    failure: Failure,
+    failure: Observation,
     test: Test,
     budget: Budget,
     passes: Sequence[Pass] = SHRINKING,
-    enough: Callable[[Failure], object] = lambda _: False,
-) -> Failure:
+    enough: Callable[[Observation], object] = lambda _: False,
+) -> Observation:
     """Stops at a fixed point, at the end of its budget, or once `enough` holds."""
     search = _Search(failure, test, budget, enough)
     while not search.is_over and (search.round(passes, thorough=False) or search.round(passes, thorough=True)):

@@ -12,17 +12,26 @@ from ...engine.facts import facts
 from ...engine.ir.dtypes import BY_NAME, COMMON, FLOAT32, INT64
 from ...oracles.targets import product_of
 from ..baseline.case import Case, Status
+from ..baseline.feature import Kind
+from ..baseline.match import GLUE
 from ..baseline.signature import Signature
 from ..judging.verdicts import Verdict
 
-# Sizes and plain values only make a wrong result show. Other traits choose the code that gives it.
-_ONLY_SHOWS_IT = re.compile(
-    r"(\d\+( elements| outputs| inputs)?| rank 0| set| nonzero| from \S+)$| unlike |: gives |named as empty"
-    r"| (negative|zero|fractional|tiny|extreme|NaN)$"
-)
-_GLUE = frozenset(["Identity", "Constant", "Neg"])
-_EXOTIC = re.compile(r"empty|not finite|extreme|tiny|from 2\^|rank [05]|holds nothing|undefined|odd names|past ")
-_WIDESPREAD = 5
+# Sizes and plain values only make a wrong result show. Other features choose the code that gives it.
+_ONLY_SHOWS_IT = Kind.SIZE | Kind.RANK | Kind.LINK | Kind.SPELLING | Kind.DETAIL
+_PLAIN_NAMES = {"set", "nonzero", "requested", "reaches", "count", "magnitude"}
+_PLAIN_NAMES |= {"negative", "zero", "fractional", "tiny", "extreme", "NaN"}
+_EXOTIC = {
+    "empty input",
+    "empty output",
+    "filled from empty",
+    "not finite",
+    "extreme",
+    "tiny",
+    "scalar",
+    "holds nothing",
+}
+_WIDESPREAD, _WORDS_OF_A_NAME = 5, 8
 _LINE = re.compile(r":\d+")
 
 
@@ -45,11 +54,13 @@ def severity_of(case: Case) -> Severity:
 def oddness(case: Case) -> int:
     """0 for the dtypes and shapes of everyday models."""
     signature = case.signature
-    slots = ([BY_NAME[name] for name in names if name in BY_NAME] for names in signature.choices.values())
-    dtypes = (
-        min(0 if each in (FLOAT32, INT64) else 1 if each in COMMON else 2 for each in slot) for slot in slots if slot
-    )
-    is_exotic = all(any(_EXOTIC.search(trait.text) for trait in trigger) for trigger in signature.triggers)
+    slots = defaultdict(list)
+    for each in (each for each in signature.choices if each.value in BY_NAME):
+        slots[each[:2]].append(
+            0 if BY_NAME[each.value] in (FLOAT32, INT64) else 1 if BY_NAME[each.value] in COMMON else 2
+        )
+    dtypes = map(min, slots.values())
+    is_exotic = all(any(each.name in _EXOTIC or each.kind == Kind.HAZARD for each in t) for t in signature.triggers)
     return max(dtypes, default=0) + 2 * is_exotic
 
 
@@ -69,7 +80,7 @@ class Bug:
 
     @property
     def id(self) -> str:
-        return id_of(min(self.cases, key=lambda case: (case.pending, case.found, case.name)))
+        return id_of(min(self.cases, key=lambda case: (case.is_pending, case.found, case.name)))
 
     @property
     def target(self) -> str:
@@ -86,7 +97,7 @@ class Bug:
 
     @property
     def status(self) -> str:
-        return "pending" if self.lead.pending else self.lead.status
+        return "pending" if self.lead.is_pending else self.lead.status
 
     @cached_property
     def ops(self) -> list[str]:
@@ -99,12 +110,12 @@ class Bug:
 
 
 def _marks(form: Signature) -> frozenset[str]:
-    return frozenset(each.text.rpartition(": ")[2] for each in form.triggers[0] if not _ONLY_SHOWS_IT.search(each.text))
+    return frozenset(e.wording for e in form.triggers[0] if e.kind not in _ONLY_SHOWS_IT and e.name not in _PLAIN_NAMES)
 
 
 def _operators(form: Signature) -> frozenset[str]:
     """Less those that only give or read a value."""
-    return form.ops - _GLUE or form.ops
+    return form.ops - GLUE or form.ops
 
 
 def _kin(form: Signature) -> frozenset[str]:
@@ -113,13 +124,15 @@ def _kin(form: Signature) -> frozenset[str]:
 
 def _by_trigger(form: Signature) -> Iterator[Hashable]:
     """The same operators with the same trigger; or kin, where the trigger or an error's text names something."""
-    is_named = form.is_distinct and form.verdict == Verdict.ERROR
+    is_named = form.verdict == Verdict.ERROR and len(form.message.split()) >= _WORDS_OF_A_NAME
     if is_named or _marks(form):
         yield form.message, _kin(form), is_named or _marks(form)
-        yield from [(_operators(form), _marks(form))] * bool(is_named and _marks(form))
+        if is_named and _marks(form):
+            yield _operators(form), _marks(form)
         return
     # Kernels for different dtypes are different code.
-    dtypes = next((names for names in form.choices.values() if not names.isdisjoint(BY_NAME)), [""])
+    slot = min((each[:3] for each in form.choices if each.name == "dtype"), default=None)
+    dtypes = [each.value for each in form.choices if each[:3] == slot] or [""]
     yield from ((form.message, _operators(form), dtype) for dtype in dtypes)
 
 
@@ -164,7 +177,7 @@ def _special_cases(cases: list[Case]) -> Iterator[list[Case]]:
 def _narrowed(cases: list[Case]) -> list[list[Case]]:
     """A few kernels may each compute float64 in float32. Where many do, the whole runtime does."""
     narrowed = [case for case in cases if case.signature.is_narrowing and not case.site.passes]
-    return [narrowed] * (len({_kin(case.signature) for case in narrowed}) >= _WIDESPREAD)
+    return [narrowed] if len({_kin(case.signature) for case in narrowed}) >= _WIDESPREAD else []
 
 
 def _across_releases(cases: list[Case]) -> Iterator[list[Case]]:
@@ -194,10 +207,10 @@ def _joined(cases: list[Case]) -> Iterable[list[Case]]:
 
 def _weight(case: Case) -> tuple[object, ...]:
     return (
-        case.pending,
+        case.is_pending,
         list(Status).index(case.status),
         case.flaky,
-        not case.minimal,
+        not case.is_minimal,
         oddness(case),
         len(case.ops),
         case.name,

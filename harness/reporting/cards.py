@@ -13,10 +13,10 @@ from ...engine.ir.proto import from_proto
 from ...oracles.adapters.limits import nodes_of
 from ..baseline import layout
 from ..baseline.case import REWRITTEN_FILE, Case, Worst, read_case
-from ..baseline.script import SCRIPT_FILE
+from ..baseline.repro import SCRIPT_FILE
 from ..errors import BadInput
 from ..files import read_file
-from ..models import load_model
+from ..onnx_files import load_model
 from ..printing import model_text
 from ..text import one_line, replay_command, value_text
 from .reasons import reasons
@@ -120,7 +120,7 @@ class Card:
             "It came with unrelated models, so it stands for any model.": case and not case.signature.ops,
             "It is not fully reduced, so a smaller model may fail too.": case
             and case.recurs
-            and not (case.minimal or case.pending),
+            and not (case.is_minimal or case.is_pending),
             "No smaller part shows it, so it is judged by the model's measured sensitivity.": case and case.measured,
             "No result is defined for this input: only a crash or a hang counts.": case and case.undefined,
             "Its folder is missing or damaged, so the model cannot be shown.": not self.example,

@@ -10,7 +10,7 @@ from ..triage.causes import Shared
 from .tally import Tally
 
 
-class Sighting(NamedTuple):
+class CaseRef(NamedTuple):
     """A saved case on one target."""
 
     case: Case
@@ -23,7 +23,7 @@ class Failing(NamedTuple):
 
     target: str
     verdict: str
-    causes: Sequence[Sighting | Shared]
+    causes: Sequence[CaseRef | Shared]
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,9 @@ class Counted:
 
 @dataclass(frozen=True)
 class Sighted:
-    """A case that is not accepted fails when it is replayed."""
+    """A case that is not accepted fails, or has just been saved."""
 
-    sighting: Sighting
+    ref: CaseRef
 
 
 @dataclass(frozen=True)
@@ -56,14 +56,14 @@ class Replaced:
     """A case gives way: a pending one to its causes, or a larger one to a smaller."""
 
     folder: Path
-    successors: Sequence[Sighting | Shared]
+    successors: Sequence[CaseRef | Shared]
 
 
 @dataclass(frozen=True)
 class Passed:
     """A saved case does not fail when it is replayed."""
 
-    sighting: Sighting
+    ref: CaseRef
     verdict: str
     why_not_fixed: str
 

@@ -28,7 +28,7 @@ class Row(NamedTuple):
 
 
 def _row(result: OutputResult, has_steps: bool) -> Row:
-    verdict, name = Verdict(result.verdict), result.output + f", step {result.step}" * has_steps
+    verdict, name = Verdict(result.verdict), f"{result.output}, step {result.step}" if has_steps else result.output
     words = _WORDS.get(verdict, verdict)
     if result.against == "expected":
         words = "not as you expect" if verdict.is_finding else "as you expect"
@@ -58,5 +58,5 @@ def is_partial(report: Report) -> bool:
 
 def coverage(report: Report) -> str:
     """Empty unless the run was of a user's model."""
-    outputs = " and {:,} of {:,} outputs".format(*_counts(report)) * bool(report.outputs)
+    outputs = " and {:,} of {:,} outputs".format(*_counts(report)) if report.outputs else ""
     return "{:,} of {:,} nodes".format(*report.nodes) + f"{outputs} judged" if report.nodes[1] else ""

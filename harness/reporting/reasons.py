@@ -1,6 +1,5 @@
 """Why a case fails, in plain words: what it needs, who agrees, and where the specification says so."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
@@ -9,33 +8,15 @@ import onnx
 
 from ...engine.ir.graph import bare, domain_of
 from ...oracles.targets import product_of
-from ..baseline.case import Case, Said
+from ..baseline.case import Case, Stage, TargetResult
+from ..baseline.feature import Features, Kind
 from ..baseline.releases import release_order
 from ..baseline.signature import Signature
-from ..baseline.traits import Traits
 from ..judging.verdicts import Verdict
-from ..text import count, one_line
+from ..text import one_line
 
 _CONTRIB = "https://github.com/microsoft/onnxruntime/blob/main/docs/ContribOperators.md"
-_RUNG = re.compile(r"\d+(?=\+)|(?<=from )(16|2\^\d+)$")
-_WORDINGS = (
-    (r"^(\S+) rank (\d)\+$", r"\1 has rank \2 or more"),
-    (r"^(\S+) rank 0$", r"\1 is a scalar"),
-    (r"^(\S+) from (16|2\^\d+)$", r"\1 reaches \2"),
-    (r"^(\S+) (negative|fractional|tiny|extreme)$", r"\1 holds \2 values"),
-    (r"^(\S+) zero$", r"\1 holds a zero"),
-    (r"^(\S+) NaN$", r"\1 holds a NaN"),
-    (r"^(\S+) not finite$", r"\1 is not all finite"),
-    (r"^(\S+) unlike (\S+)$", r"\1 has another shape than \2"),
-    (r"^(\S+) not default$", r"\1 is not its default"),
-    (r"^(\S+) (set|constant|nonzero|optional)$", r"\1 is \2"),
-    (r"^has (\S+)$", r"\1 is given"),
-    (r"^gives (\S+)$", r"\1 is asked for"),
-    (r"^(\S+) (\d+)\+$", r"\1 reaches \2"),
-    (r"(\d+)\+", r"\1 or more"),
-)
-_WIRING = re.compile(r" from [A-Za-z]\S*$|^\S+ twice$")
-"""The model shows how its nodes are connected."""
+_IMPLIES = {"equals": "not default", "NaN": "not finite", "reaches": "nonzero"}
 _MOST_LISTED = 6
 
 
@@ -49,56 +30,55 @@ def listed(words: Iterable[str], last: str = "and") -> str:
     return f"{', '.join(most)} {last} {final}" if most else final
 
 
-def _worded(trigger: Traits, names_ops: bool) -> str:
-    def height(text: str) -> int:
-        rung = _RUNG.search(text)
-        base, _, power = rung[0].partition("^") if rung else ("0", "", "")
-        return int(base) ** int(power or 1)
-
-    texts = {_RUNG.sub("", text): text for text in sorted((each.text for each in trigger), key=height)}.values()
-    # What is implied by something more exact goes too.
-    said = {text.partition(" = ")[0] + " not default" for text in texts if " = " in text}
-    said |= {text.removesuffix("NaN") + "not finite" for text in texts if text.endswith(" NaN")}
-    said |= {text.rpartition(" ")[0] + " nonzero" for text in texts if text.endswith("+")}
+def _worded(trigger: Features, names_ops: bool) -> str:
+    implied = {
+        each._replace(name=_IMPLIES[each.name], value="", at_least=0) for each in trigger if each.name in _IMPLIES
+    }
     parts = defaultdict(list)
-    for op, _, words in (text.rpartition(": ") for text in sorted(set(texts) - said) if not _WIRING.search(text)):
-        for pattern, wording in _WORDINGS:
-            words = re.sub(pattern, wording, words)
-        parts[bare(op) if names_ops else ""].append(words)
-    return "; ".join(f"{op}: " * bool(op) + ", ".join(words) for op, words in parts.items())
+    # The model itself shows how its nodes are connected.
+    for each in sorted(each for each in trigger - implied if each.kind != Kind.LINK and each.name != "repeated"):
+        parts[f"{bare(each.op)}: " if names_ops and each.op else ""].append(each.wording)
+    return "; ".join(op + ", ".join(words) for op, words in parts.items())
 
 
-def _choices(signature: Signature, *, are_versions: bool) -> Iterator[str]:
-    def some(names: Iterable[str], last: str = "and") -> str:
-        names = sorted(names, key=lambda name: (name.rstrip("0123456789"), len(name), name))
-        more = [f"{len(names) - _MOST_LISTED} more"] * (len(names) > _MOST_LISTED + 1)
-        return listed(names[:_MOST_LISTED] + more if more else names, last)
+def _some(names: Iterable[str], last: str = "and") -> str:
+    names = sorted(names, key=lambda name: (name.rstrip("0123456789"), len(name), name))
+    is_long = len(names) > _MOST_LISTED + 1
+    return listed([*names[:_MOST_LISTED], f"{len(names) - _MOST_LISTED} more"] if is_long else names, last)
 
-    slots = [slot for slot in signature.choices if slot.endswith(" version") == are_versions]
+
+def _choices(signature: Signature, name: str) -> Iterator[str]:
+    """`name` is "dtype" or "version"."""
+    slots = sorted({each[:3] for each in signature.choices if each.name == name})
     for slot in slots:
-        failing, passed = signature.choices[slot], signature.passed.get(slot, frozenset())
-        others = signature.spared.get(slot, frozenset()) - passed
-        label = bare(slot).removesuffix(" version") if len(signature.ops) > 1 or not are_versions else ""
-        text = f"version{'s' * (len(failing) > 1)} {some(failing)}" if are_versions else some(failing)
-        text += f"; {some(passed)} pass{'es' * (len(passed) == 1)}" if passed else ""
-        text += f"; not {some(others, 'or')}" if others and are_versions else ""
+        failing, passed, spared = (
+            {each.value for each in features if each[:3] == slot}
+            for features in (signature.choices, signature.passed, signature.spared - signature.passed)
+        )
+        parts = [
+            f"{'version' if len(failing) == 1 else 'versions'} {_some(failing)}"
+            if name == "version"
+            else _some(failing)
+        ]
+        if passed:
+            parts.append(f"{_some(passed)} {'passes' if len(passed) == 1 else 'pass'}")
+        if spared and name == "version":
+            parts.append(f"not {_some(spared, 'or')}")
         if len(slots) <= 2 or passed:
-            yield " ".join(filter(None, [label.rpartition(" ")[2] if len(signature.ops) == 1 else label, text]))
+            yield " ".join(filter(None, [bare(slot[0]) if len(signature.ops) > 1 else "", slot[1], "; ".join(parts)]))
 
 
 def _needs(case: Case) -> Iterator[tuple[str, str]]:
     signature, names_ops = case.signature, len(case.signature.ops) > 1
     # The other triggers of a pattern are mostly its operands the other way round.
     triggers = dict.fromkeys(_worded(each, names_ops) for each in signature.triggers[: 1 if names_ops else 3])
-    plainest = "whatever gives this error" if signature.is_distinct else "none: the plainest such model fails"
-    yield "Trigger", "; or ".join(triggers) if all(triggers) else plainest
+    yield "Trigger", "; or ".join(triggers) if all(triggers) else "none: the plainest such model fails"
     yield "Not with", "; or ".join(_worded(each, names_ops) for each in signature.unless[:3])
     yield "Length", f"from {case.threshold}; {case.threshold - 1} passes" if case.threshold else ""
-    yield "Dtypes", ". ".join(_choices(signature, are_versions=False))
-    yield "Opsets", ". ".join(_choices(signature, are_versions=True))
+    if case.stage == Stage.GENERALIZED:
+        yield "Dtypes", ". ".join(_choices(signature, "dtype"))
+        yield "Opsets", ". ".join(_choices(signature, "version"))
     yield "Also in", ", ".join(signature.other_ops)
-    texts = len(signature.other_messages)
-    yield "Also as", f"{count(texts, 'other error text')}, which case.json lists" if texts else ""
 
 
 def _agreement(case: Case) -> Iterator[tuple[str, str]]:
@@ -107,13 +87,17 @@ def _agreement(case: Case) -> Iterator[tuple[str, str]]:
     same = [name for name, said in others.items() if said.get("same")]
     failing = [name for name, said in others.items() if said["verdict"].is_finding and name not in same]
     if not case.undefined:
-        support = f"{listed(backing)} agree{'s' * (len(backing) == 1)}" if backing else "no other oracle confirms it"
+        support = (
+            f"{listed(backing)} {'agrees' if len(backing) == 1 else 'agree'}"
+            if backing
+            else "no other oracle confirms it"
+        )
         yield "Expected by", f"opdiff's engine, written from the specification; {support}"
     yield "Same result", listed(same) if same else ""
     yield "Fails too", listed(failing) if failing else ""
 
 
-def history(answers: Mapping[str, Said]) -> str:
+def history(answers: Mapping[str, TargetResult]) -> str:
     """Of several releases: the first that fails, and the first that passes after it."""
     judged = (said for said in answers.values() if said["verdict"].is_finding or said["verdict"] == Verdict.PASS)
     ordered = sorted(judged, key=lambda said: release_order(said["version"]))
@@ -131,7 +115,7 @@ def reasons(case: Case) -> list[tuple[str, str]]:
     own = {name: said for name, said in case.answers.items() if product_of(name) == product_of(case.target)}
     rows = [
         ("Site", case.site.text(case.signature.ending)),
-        *(_needs(case) if case.minimal else ()),
+        *(_needs(case) if case.is_minimal else ()),
         ("Rate", f"{case.rate:.0%} of its reruns failed" if 0 < case.rate < 1 else ""),
         ("Releases", history(own)),
         *_agreement(case),
@@ -143,10 +127,8 @@ def specifications(case: Case) -> list[Link]:
     """Of each operator, in the newest version that fails."""
     links = []
     for op in sorted(case.signature.ops):
-        name, version = (
-            bare(op),
-            max(map(int, filter(str.isdecimal, case.signature.choices.get(f"{op} version", ()))), default=0),
-        )
+        versions = (each.value for each in case.signature.choices if (each.op, each.name) == (op, "version"))
+        name, version = bare(op), max(map(int, filter(str.isdecimal, versions)), default=0)
         if domain_of(op) == "com.microsoft" and name.isidentifier():
             links.append(Link(f"com.microsoft.{name}", f"{_CONTRIB}#com.microsoft.{name}"))
         elif onnx.defs.has(name, domain_of(op)):

@@ -7,7 +7,7 @@ import time
 import uuid
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any, NotRequired
@@ -16,10 +16,10 @@ import psutil
 from typing_extensions import TypedDict
 
 from ..baseline.case import Outcome, Status
-from ..baseline.standing import cpuinfo
+from ..baseline.cpu import cpuinfo
 from ..judging.verdicts import Verdict
 from ..triage.causes import Shared
-from .events import Checked, Counted, Event, Finished, Noted, OutputResult, Passed, Replaced, Sighted, Sighting, Started
+from .events import CaseRef, Checked, Counted, Event, Finished, Noted, OutputResult, Passed, Replaced, Sighted, Started
 from .ledger import SHARED, Ledger, Row
 from .tally import Tally
 
@@ -34,7 +34,7 @@ class TargetResults:
     verdicts: dict[Verdict, int] = field(default_factory=lambda: dict.fromkeys(Verdict, 0))
     seconds: float = 0.0
     skipped: int = 0
-    """Examples that it sat out: it had used its share of the time, or had refused their like."""
+    """Examples that it sat out: it had used its share of the time, or they were too large for it."""
     unconfirmed: int = 0
     """Graphs in which a node strayed, though no part of them failed as a model of its own."""
     support: dict[str, dict[str, dict[str, int]]] = field(default_factory=dict)
@@ -79,7 +79,7 @@ class Entry:
 class Resume(TypedDict):
     next: int
     """The number of the next example."""
-    pending: Sequence[tuple[str, str, int, int] | tuple[str, str, int, int, int]]
+    pending: Sequence[tuple[str, str, int, int]]
     """The recipes of earlier ones that are not judged yet."""
     ledger: NotRequired[list[Row]]
 
@@ -98,7 +98,7 @@ def _environment() -> dict[str, Any]:
 @dataclass
 class Report:
     settings: dict[str, Any]
-    """The fields of `Plan`."""
+    """The fields of `Config`."""
     format: int = FORMAT
     run: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
     started: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
@@ -109,8 +109,6 @@ class Report:
     seconds: float = 0.0
     environment: dict[str, Any] = field(default_factory=_environment)
     examples: int = 0
-    encores: int = 0
-    """Those of them that a timed run made of an earlier example's model, with other contents."""
     families: dict[str, int] = field(default_factory=dict)
     ops: dict[str, int] = field(default_factory=dict)
     judged: dict[str, tuple[int, int]] = field(default_factory=dict)
@@ -169,8 +167,8 @@ class Report:
                     self.targets[target].verdicts[Verdict(verdict)] += 1
                     self.ledger.add(target, verdict, map(_ledger_name, causes))
                     self._record(causes, hits=1)
-            case Sighted(sighting):
-                self._record([sighting], hits=0)
+            case Sighted(ref):
+                self._record([ref], hits=0)
             case Replaced(folder, successors):
                 hits = sum(entry.hits for entry in self.findings if entry.case == str(folder))
                 self.drop(str(folder), list(map(_ledger_name, successors)))
@@ -197,21 +195,20 @@ class Report:
             self.targets[target].verdicts[Verdict(verdict)] -= count
             self.targets[target].skipped += count
 
-    def _record(self, causes: Sequence[Sighting | Shared], hits: int) -> None:
-        sightings = (each for each in causes if isinstance(each, Sighting))
-        for key, case in {(str(folder), target): case for case, folder, target in sightings}.items():
+    def _record(self, causes: Sequence[CaseRef | Shared], hits: int) -> None:
+        refs = (each for each in causes if isinstance(each, CaseRef))
+        for key, case in {(str(folder), target): case for case, folder, target in refs}.items():
             entry = next((each for each in self.findings if (each.case, each.target) == key), None)
             if entry is None:
                 entry = Entry(*key, case.verdict, case.ops, "", case.detail, 0, self.seconds, case.flaky)
                 self.findings.append(entry)
             entry.status = "known" if case.status == Status.ACCEPTED else "new"
-            entry.pending, entry.regressed = case.pending, case.status == Status.FIXED
+            entry.pending, entry.regressed = case.is_pending, case.status == Status.FIXED
             entry.hits += hits
 
     def _count(self, tally: Tally) -> None:
         self.nodes = self.nodes[0] + tally.nodes, self.nodes[1]
         self.examples += tally.families.total()
-        self.encores += tally.encores
         self.families = dict(sorted((Counter(self.families) + tally.families).items()))
         self.ops = dict(sorted((Counter(self.ops) + tally.ops).items()))
         self.unreached = [op for op in self.unreached if op not in self.ops]
@@ -240,12 +237,11 @@ class Report:
             name: vars(each) | {"outcomes": self.outcomes(name), "shared": self.ledger.shared(name)}
             for name, each in self.targets.items()
         }
-        data["flaky"] = [replace(entry, status="flaky") for entry in self.entries(Outcome.FLAKY)]
         data["resume"] = {**self.resume, "ledger": self.ledger.rows}
         return json.dumps({"format": self.format, **data, **more}, default=vars).encode() + b"\n"
 
 
-def _ledger_name(cause: Sighting | Shared) -> str:
+def _ledger_name(cause: CaseRef | Shared) -> str:
     return SHARED if isinstance(cause, Shared) else str(cause.folder)
 
 

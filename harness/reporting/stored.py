@@ -1,5 +1,6 @@
 """Reads a stored report, of this release or an earlier one."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +16,12 @@ _REPORT, _ENTRIES = TypeAdapter(Report), TypeAdapter(list[Entry])
 def read_report(folder: Path) -> Report:
     path = folder / REPORT_FILE
     data = read_versioned(path, "a report", FORMAT)
+    with suppress(KeyError, TypeError):
+        # A recipe once had a fifth field, for a further set of inputs.
+        data["resume"]["pending"] = list(dict.fromkeys(tuple(each[:4]) for each in data["resume"]["pending"]))
     report = validated(_REPORT, data, path)
+    if repeats := data.get("encores"):
+        report.notes.append(f"{repeats} of the first {report.examples} examples were further inputs for one model")
     if "ledger" not in report.resume:
         report.findings += [replace(each, status="new") for each in validated(_ENTRIES, data.get("flaky", []), path)]
         _account_by_hits(report)

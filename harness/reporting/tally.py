@@ -7,16 +7,23 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from ...engine.example import Example
-from ...engine.ir.graph import bare
+from ...engine.ir.dtypes import NAMES
+from ...engine.ir.graph import Node, bare
 from ...engine.numerics.tensor import Tensor
+from ...generators.scope import data_of
 from ..judging.verdicts import Verdict
+
+
+def dtype_of(example: Example, node: Node) -> str:
+    """Returns the dtype under which a node stands in the support matrix."""
+    values = example.values[0]
+    data = data_of(node.op, [values[name] for name in (*node.inputs, *node.outputs) if name in values])
+    return NAMES[data.dtype] if data else "sequence"
 
 
 @dataclass
 class Tally:
     families: Counter[str] = field(default_factory=Counter)
-    encores: int = 0
-    """Of the examples, those that are an earlier model with other contents."""
     ops: Counter[str] = field(default_factory=Counter)
     verdicts: Counter[tuple[str, str]] = field(default_factory=Counter)
     """By target. Failing ones are not among them: those are counted only together with their causes."""
@@ -38,8 +45,13 @@ class Tally:
         self.families[family] += 1
         self.ops.update(set(map(bare, example.model.ops)))
         self.count_judged(example)
+        cells = [(node.op, dtype_of(example, node)) for node in example.model.graph.nodes]
         for name, verdict in verdicts.items():
             self.verdicts[name, verdict] += not verdict.is_finding
+            # Of a graph that does not pass, it is not known which node the verdict is about.
+            self.support.update(
+                (name, *cell, verdict.value) for cell in cells if len(cells) == 1 or verdict == Verdict.PASS
+            )
 
     def count_judged(self, example: Example) -> None:
         nodes, values = example.model.graph.nodes, example.values[0]

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from ...oracles.targets import product_of
-from ..baseline.case import Case, Outcome, Said, Status
+from ..baseline.case import Case, Outcome, Status, TargetResult
 from ..baseline.releases import release_order
 from ..baseline.signature import Signature
 from ..judging.verdicts import Verdict
@@ -26,7 +26,7 @@ class Item:
     bug: Bug
     cards: list[Card]
     """One for each case and release. The first stands for the bug."""
-    releases: dict[str, Said]
+    releases: dict[str, TargetResult]
     """What each release of the run said to that first case, the oldest first."""
     since: str
 
@@ -63,7 +63,7 @@ class Item:
     @property
     def tags(self) -> list[str]:
         changes = {"regressed": ["regression"], "fixed": ["fixed in the newest release"], "": []}
-        return changes[self.change] + ["flaky"] * self.card.entry.flaky
+        return changes[self.change] + (["flaky"] if self.card.entry.flaky else [])
 
     @property
     def title(self) -> str:
@@ -121,7 +121,7 @@ class Worklist:
         cards = sorted(newest, key=lambda card: card.entry.status == "known")
         return Item(bug, cards, self._releases(cards[0]), self._since)
 
-    def _releases(self, card: Card) -> dict[str, Said]:
+    def _releases(self, card: Card) -> dict[str, TargetResult]:
         """What this run saw, or else what the case recorded of that very version."""
         report, recorded = self.report, card.case.answers if card.case else {}
         names = [name for name in report.targets if product_of(name) == product_of(card.entry.target)]
@@ -133,7 +133,7 @@ class Worklist:
         said = {self._since: recorded[self._since]} if self._since in recorded else {}
         for name in sorted(names, key=lambda name: release_order(self._version(name))):
             if name in seen:
-                said[name] = Said(version=self._version(name), verdict=Verdict(seen[name].verdict), detail="")
+                said[name] = TargetResult(version=self._version(name), verdict=Verdict(seen[name].verdict), detail="")
             elif name in recorded and recorded[name]["version"] == self._version(name):
                 said[name] = recorded[name]
         return said
@@ -145,18 +145,23 @@ class Worklist:
     @property
     def counts(self) -> str:
         old, regressions = (sum(item.change == change for item in self.new) for change in ("fixed", "regressed"))
-        parts = [count(len(self.new) - old, "new bug")]
-        parts += [count(regressions, "regression")] * bool(regressions or self.compares_releases)
-        parts += [f"{count(len(self.report.unexpected), 'output')} not as you expect"] * bool(self.report.unexpected)
-        parts += [f"{old:,} only in older releases"] * bool(old)
-        return ", ".join(parts + [count(len(self.pending), "pending failure")] * bool(self.pending))
+        parts = {
+            count(len(self.new) - old, "new bug"): True,
+            count(regressions, "regression"): regressions or self.compares_releases,
+            f"{count(len(self.report.unexpected), 'output')} not as you expect": self.report.unexpected,
+            f"{old:,} only in older releases": old,
+            count(len(self.pending), "pending failure"): self.pending,
+        }
+        return ", ".join(text for text, applies in parts.items() if applies)
 
     @property
     def headline(self) -> str:
         if exit_status(self.report) == OK and is_partial(self.report):
             return f"Nothing new, but only {coverage(self.report)}"
         if exit_status(self.report) != FAILURES:
-            return trouble(self.report).partition(":")[0] or "Nothing new" + ", 0 regressions" * self.compares_releases
+            return trouble(self.report).partition(":")[0] or (
+                "Nothing new, 0 regressions" if self.compares_releases else "Nothing new"
+            )
         return (
             self.counts
             if self.new or self.pending or self.report.unexpected

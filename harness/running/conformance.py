@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +14,21 @@ from ...generators.seeded import Recipe
 from ...generators.strategies import families
 from ...oracles.targets import TargetError, parse
 from ..baseline.case import Case, Status
-from ..baseline.standing import Standing, as_fixed, open_saved
+from ..baseline.replay import State, as_fixed, open_saved, replay
 from ..baseline.store import Store
 from ..errors import BadInput
+from ..judging.runner import Runner
 from ..reporting.cards import Card
 from ..reporting.report import Report
 from ..text import one_line, printable, replay_command
-from .bench import Bench, probe, replay_all
-from .explorer import explore
-from .plan import FOLDERS, Plan, from_flags, from_project
-from .pools import Pool
+from .config import FOLDERS, Config, from_flags, from_project
+from .executors import InProcessExecutor
+from .fuzz.batch import Batch
+from .fuzz.search import search
+from .job import Job, start_targets
+from .review import Review
 from .selection import focuses, scope_of
 from .session import Session
-from .shard import Shard
 
 _DRAWS_PER_EXAMPLE = 3
 
@@ -46,54 +49,57 @@ def _in_one_line() -> Iterator[None]:
         raise pytest.fail.Exception(one_line(f"opdiff: {error}"), pytrace=False) from None
 
 
-def _plan(config: pytest.Config, arguments: dict[str, Any]) -> Plan:
+def _config(pytest_config: pytest.Config, arguments: dict[str, Any]) -> Config:
     """Flags win over `conformance`'s arguments, and those over the project's settings."""
-    option = config.getoption
+    option = pytest_config.getoption
     flags = from_flags(targets=option("opdiff_target"), seed=option("opdiff_seed"), examples=option("opdiff_examples"))
     # A gate and a search around one case are whole runs, as a length in time is.
-    project = {name: value for name, value in from_project(config.rootpath).items() if name not in ("since", "around")}
-    settings = {"cases": "cases"} | project | from_flags(**arguments) | flags
-    plan = Plan(**settings | {name: str(config.rootpath / settings[name]) for name in FOLDERS if name in settings})  # type: ignore[arg-type]
-    for name in plan.target_names:
+    project = {
+        name: value for name, value in from_project(pytest_config.rootpath).items() if name not in ("since", "around")
+    }
+    settings: dict[str, Any] = {"cases": "cases"} | project | from_flags(**arguments) | flags
+    settings |= {name: str(pytest_config.rootpath / settings[name]) for name in FOLDERS if name in settings}
+    config = Config(**settings)
+    for name in config.target_names:
         parse(name)
-    return plan
+    return config
 
 
-def _operators(plan: Plan) -> list[Any]:
-    # By operator, so that each stretch of tests which xdist hands out mixes cheap families with dear ones.
-    pairs = sorted({(op, family) for family, ops in focuses(plan, scope_of(plan)).items() for op in ops})
+def _operators(config: Config) -> list[Any]:
+    # By operator, so that each stretch of tests which xdist hands out mixes quick families with slow ones.
+    pairs = sorted({(op, family) for family, ops in focuses(config, scope_of(config)).items() for op in ops})
     return [pytest.param(op, family, id=f"{op.replace('::', '.')}-{family}") for op, family in pairs]
 
 
-def _targets_of(plan: Plan, case: Case) -> list[str]:
+def _targets_of(config: Config, case: Case) -> list[str]:
     """The suite's releases of the products that fail it, or else the very targets that it names."""
-    return list(filter(case.is_about, plan.target_names)) or case.failing
+    return list(filter(case.is_about, config.target_names)) or case.failing
 
 
-def _cases(plan: Plan, with_new: bool) -> list[Any]:
+def _cases(config: Config, with_new: bool) -> list[Any]:
     tests = []
-    for case in Store(Path(plan.cases)).cases():
+    for case in Store(Path(config.cases)).cases():
         note = "not accepted yet: see `opdiff accept`, or run it with --opdiff-new-cases"
         marks = [pytest.mark.skip(reason=note)] if case.status == Status.NEW and not with_new else []
-        targets = _targets_of(plan, case)
+        targets = _targets_of(config, case)
         for target in targets:
             name = case.name if len(targets) == 1 else f"{case.name}-{target}"
             tests.append(pytest.param(case, target, id=name, marks=marks))
     return tests
 
 
-def _search(session: Session, pool: Pool, scope: Scope, family: str, op: str) -> Report:
-    """The report of these examples alone."""
+def _search(session: Session, review: Review, scope: Scope, family: str, op: str) -> Report:
+    """Returns a report of these examples alone."""
     report = session.report = Report({})
     session.begin([])
-    wanted = session.plan.examples or 0
+    wanted = session.config.examples or 0
     draws = range(_DRAWS_PER_EXAMPLE * wanted if op in families()[family].focuses(scope) else 0)
-    recipes = [Recipe(family, op, session.plan.seed, number) for number in draws]
+    recipes = [Recipe(family, op, session.config.seed, number) for number in draws]
     while recipes and (missing := wanted - report.examples):
-        explored = explore(pool.bench, Shard(scope, session.targets, session.keeper.known, recipes[:missing]))
-        recipes = explored.unfinished + recipes[missing:]
-        session.record(explored.tally, explored.failures)
-        session.drain(pool)
+        [searched] = session.results([partial(search, Batch(scope, session.context, recipes[:missing]))])
+        recipes = searched.unfinished + recipes[missing:]
+        session.count(searched.tally, searched.failures)
+        review.drain()
     return report
 
 
@@ -109,34 +115,34 @@ def _conclude(report: Report, test: pytest.Item, finding_property: str) -> None:
         pytest.skip("every example was unsupported or inconclusive")
 
 
-def _replay(bench: Bench, plan: Plan, case: Case, target: str, test: pytest.Item) -> None:
+def _replay(job: Job, config: Config, case: Case, target: str, test: pytest.Item) -> None:
     try:
-        error = probe(bench, [target])[target].error
+        error = start_targets([target], job)[target].error
     except TargetError as unknown:
         error = unknown
-    if error and (error.missing or target not in plan.target_names):
+    if error and (error.missing or target not in config.target_names):
         pytest.skip(one_line(str(error)))
-    saved = open_saved(Path(plan.cases, case.name), case)
-    [replayed] = replay_all(bench, [(saved, target)])
-    judgement, status = replayed.judgement, replayed.case.status
+    saved = open_saved(Path(config.cases, case.name), case)
+    replayed = replay(runner := Runner(job.workers), target, saved)
+    judgement, status = replayed.seen.judgement, replayed.case.status
     message = (
         one_line(f"{target}: {judgement.verdict}: {judgement.detail}")
         + f"\n{printable(replay_command(saved.folder, target))}"
     )
-    if replayed.standing == Standing.UNSHOWN:
-        pytest.skip(one_line(f"it does not fail here, but is not known to be fixed: {replayed.why}"))
+    if replayed.state == State.UNSETTLED:
+        pytest.skip(one_line(f"it does not fail here as it did, but is not known to be fixed: {replayed.why}"))
     if status == Status.ACCEPTED:
         test.add_marker(pytest.mark.xfail(reason=one_line(case.reason), raises=StillFails))
-        if replayed.standing == Standing.HOLDS:
+        if replayed.state == State.HOLDS:
             raise StillFails(message, pytrace=False)
     if judgement.verdict.is_finding:
         change = {Status.ACCEPTED: "worse than when it was accepted: ", Status.FIXED: "a fixed bug is back: "}
         pytest.fail(change.get(status, "") + message, pytrace=False)
-    names = [name for name in _targets_of(plan, case) if name in (target, *plan.target_names)]
-    if status != Status.FIXED and (fixed := as_fixed(replay_all(bench, [(saved, name) for name in names]))):
+    names = [name for name in _targets_of(config, case) if name in (target, *config.target_names)]
+    if status != Status.FIXED and (fixed := as_fixed([replay(runner, name, saved) for name in names])):
         advice = "from now on it must pass"
-        if plan.save_in in ("", plan.cases):
-            Store(Path(plan.cases)).edit(fixed)
+        if config.save_in in ("", config.cases):
+            Store(Path(config.cases)).edit(fixed)
         else:
             advice = "`opdiff accept --fixed` makes it a regression test"
         warnings.warn(
@@ -147,46 +153,47 @@ def _replay(bench: Bench, plan: Plan, case: Case, target: str, test: pytest.Item
 
 def conformance_class(arguments: dict[str, Any], finding_property: str) -> type:
     # Kept here and not in a fixture: xdist interleaves classes, and would set a class's fixture up again each time.
-    started: dict[Pool, tuple[Session, Scope]] = {}
+    started: list[tuple[Session, Review, Scope]] = []
 
-    def pool_for(plan: Plan, pools: dict[Any, Pool]) -> Pool:
-        key = plan.timeout, plan.memory, plan.reduce_seconds
-        return pools.get(key) or pools.setdefault(key, Pool(Bench(plan)))
+    def job_for(config: Config, jobs: dict[Any, Job]) -> Job:
+        """Suites share their targets' processes wherever the limits are the same."""
+        job = jobs.setdefault((config.timeout, config.memory), Job(config))
+        job.config, job.scope = config, scope_of(config)
+        return job
 
-    def search(plan: Plan, pool: Pool, family: str, op: str) -> Report:
-        if pool not in started:
-            session = Session(plan, Report({}))
-            scope = session.start_targets(pool)
-            session.review_cases(pool)
-            started[pool] = session, scope
+    def generated(config: Config, job: Job, family: str, op: str) -> Report:
+        if not started:
+            session = Session(config, Report({}))
+            scope = session.start(InProcessExecutor(job))
+            started.append((session, Review(session), scope))
             for note in session.report.notes:
                 warnings.warn(OpdiffWarning(note), stacklevel=1)
-        return _search(started[pool][0], pool, started[pool][1], family, op)
+        return _search(*started[0], family, op)
 
     class Conformance:
         def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
             with _in_one_line():
-                plan = _plan(metafunc.config, arguments)
+                config = _config(metafunc.config, arguments)
                 if "op" in metafunc.fixturenames:
-                    metafunc.parametrize(("op", "family"), _operators(plan))
+                    metafunc.parametrize(("op", "family"), _operators(config))
                 if "case" in metafunc.fixturenames:
                     none = pytest.param(None, None, id="none", marks=pytest.mark.skip(reason="no case is saved"))
-                    tests = _cases(plan, metafunc.config.getoption("opdiff_new_cases"))
+                    tests = _cases(config, metafunc.config.getoption("opdiff_new_cases"))
                     metafunc.parametrize(("case", "target"), tests or [none])
 
         def test_generated(
-            self, op: str, family: str, opdiff_pools: dict[Any, Pool], request: pytest.FixtureRequest
+            self, op: str, family: str, opdiff_jobs: dict[Any, Job], request: pytest.FixtureRequest
         ) -> None:
             with _in_one_line():
-                plan = _plan(request.config, arguments)
-                report = search(plan, pool_for(plan, opdiff_pools), family, op)
+                config = _config(request.config, arguments)
+                report = generated(config, job_for(config, opdiff_jobs), family, op)
             _conclude(report, request.node, finding_property)
 
         def test_saved(
-            self, case: Case, target: str, opdiff_pools: dict[Any, Pool], request: pytest.FixtureRequest
+            self, case: Case, target: str, opdiff_jobs: dict[Any, Job], request: pytest.FixtureRequest
         ) -> None:
             with _in_one_line():
-                plan = _plan(request.config, arguments)
-                _replay(pool_for(plan, opdiff_pools).bench, plan, case, target, request.node)
+                config = _config(request.config, arguments)
+                _replay(job_for(config, opdiff_jobs), config, case, target, request.node)
 
     return Conformance

@@ -3,7 +3,6 @@
 import os
 import secrets
 import signal
-import tempfile
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any
 
 from ...oracles.targets import TargetError, parse
 from ..baseline.case import CASE_FILE, Status, read_case
-from ..baseline.standing import open_saved
+from ..baseline.replay import open_saved
 from ..budget import OutOfTime
 from ..errors import BadInput
 from ..reporting.events import Counted, Finished
@@ -21,17 +20,13 @@ from ..reporting.stored import read_report
 from ..reporting.tally import Tally
 from ..reporting.writers.files import FileWriter, retract
 from ..reporting.writers.terminal import TerminalWriter
-from ..triage.sharing import is_earlier_release
-from .campaign import Campaign
-from .check.inputs import Given, expected_outputs, given_inputs
-from .check.inspection import Inspection
-from .check.invention import Inventor
-from .check.loading import open_model
-from .cluster import Cluster
-from .folders import output_folder
-from .likeness import implied_limits
-from .plan import Plan, from_project, settings
-from .pools import LocalPool
+from ..triage.since import is_earlier_release
+from .config import Config, from_project, settings
+from .dask_executor import DaskExecutor
+from .executors import LocalExecutor
+from .fuzz.loop import FuzzLoop
+from .fuzz.model_seeds import implied_limits
+from .output_folder import output_folder
 from .selection import focuses, scope_of
 from .session import Session
 
@@ -40,7 +35,6 @@ _KEPT_BY_A_RESUMED_RUN = (
     *("targets", "ops", "exclude", "only", "dtypes", "opset", "families", "since", "around", "like", "dims", "inputs"),
     *("seed", "max_nodes", "undefined", "cases", "save_in"),
 )
-_OF_A_CHECK = {"targets", "timeout", "memory", "reduce_seconds", "cases", "save_in"}
 
 
 def fuzz_run(flags: dict[str, Any], resume: bool, project: Path) -> int:
@@ -57,46 +51,37 @@ def fuzz_run(flags: dict[str, Any], resume: bool, project: Path) -> int:
     earlier = settings(report.settings, lambda key: f"the setting {key} in {Path(out, REPORT_FILE)}", by_name=True)
     like = flags.get("like") or (not earlier and chosen.get("like"))
     limits = implied_limits(Path(like)) if like else {}
-    plan = _plan(limits | chosen | earlier | _implied_targets(flags, chosen | earlier) | flags)
-    for name in (each for each in _KEPT_BY_A_RESUMED_RUN if each in earlier and earlier[each] != getattr(plan, each)):
-        raise BadInput(f"the run to resume has {name} {earlier[name]!r}, not {getattr(plan, name)!r}")
-    if not plan.like:
-        focuses(plan, scope_of(plan))
+    config = checked_config(limits | chosen | earlier | _implied_targets(flags, chosen | earlier) | flags)
+    for name in (each for each in _KEPT_BY_A_RESUMED_RUN if each in earlier and earlier[each] != getattr(config, each)):
+        raise BadInput(f"the run to resume has {name} {earlier[name]!r}, not {getattr(config, name)!r}")
+    if not config.like:
+        focuses(config, scope_of(config))
     _catch_up(report)
-    report.settings = plan.model_dump()
-    return _run(plan, report, lambda session: Campaign(session, Cluster if plan.scheduler else LocalPool).run())
+    report.settings = config.model_dump()
+
+    def fuzz(session: Session) -> None:
+        with DaskExecutor(config) if config.scheduler else LocalExecutor(config) as executor:
+            FuzzLoop(session, executor).run()
+
+    return run_session(config, report, fuzz)
 
 
-def check_run(path: Path, given: Given, flags: dict[str, Any], project: Path) -> int:
-    plan = _plan(
-        {name: value for name, value in (from_project(project) | flags).items() if name in {*_OF_A_CHECK, "out"}}
-    )
-    with tempfile.TemporaryDirectory(prefix="opdiff-") as scratch:
-        opened = open_model(path, Path(scratch))
-        inventor = Inventor(opened.model, *given_inputs(opened.model.graph, given.inputs, given.dims))
-        expected = expected_outputs(opened.model.graph, given.inputs, given.outputs)
-        if expected and inventor.names:
-            raise BadInput(f"expected outputs need every input; give {', '.join(inventor.names[:5])} with --input")
-        report = Report({"model": str(path)} | plan.model_dump(include=_OF_A_CHECK))
-        return _run(plan, report, lambda session: Inspection(session, Path(scratch)).run(opened, inventor, expected))
-
-
-def _plan(values: dict[str, Any]) -> Plan:
+def checked_config(values: dict[str, Any]) -> Config:
     folders = {"cases": values.get("cases", "cases")} | {
         name: values.get(name, "") for name in ("save_in", "around", "like")
     }
-    plan = Plan(**values | {name: os.path.abspath(folder) for name, folder in folders.items() if folder})
-    for name in plan.target_names:
+    config = Config(**values | {name: os.path.abspath(folder) for name, folder in folders.items() if folder})
+    for name in config.target_names:
         parse(name)
-    if plan.like and (plan.around or plan.families or plan.undefined):
+    if config.like and (config.around or config.families or config.undefined):
         raise BadInput("--like draws its own models, so it goes with none of --around, --family and --undefined")
-    if (plan.dims or plan.inputs) and not plan.like:
+    if (config.dims or config.inputs) and not config.like:
         raise BadInput("--dim and --input are for the model of --like")
-    if plan.since and not any(
-        is_earlier_release(plan.since, name) and name != plan.since for name in plan.target_names
+    if config.since and not any(
+        is_earlier_release(config.since, name) and name != config.since for name in config.target_names
     ):
-        raise BadInput(f"--since {plan.since} is no other release of any target; name today's with --target")
-    return plan
+        raise BadInput(f"--since {config.since} is no other release of any target; name today's with --target")
+    return config
 
 
 def _implied_targets(flags: dict[str, Any], others: dict[str, Any]) -> dict[str, Any]:
@@ -116,17 +101,17 @@ def _catch_up(report: Report) -> None:
         if not (folder / "model.onnx").exists():
             report.drop(entry.case)
         elif (folder / CASE_FILE).exists() and (case := read_case(folder)).status != Status.FIXED:
-            entry.status, entry.pending = "known" if case.status == Status.ACCEPTED else "new", case.pending
+            entry.status, entry.pending = "known" if case.status == Status.ACCEPTED else "new", case.is_pending
 
 
-def _run(plan: Plan, report: Report, work: Callable[[Session], None]) -> int:
+def run_session(config: Config, report: Report, work: Callable[[Session], None]) -> int:
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
-    with output_folder(plan.out) as out:
+    with output_folder(config.out) as out:
         retract(out, "a later run in this folder ended before it could report")
         with TerminalWriter(report, out) as terminal:
-            session = Session(plan, report, [FileWriter(report, out), terminal], stop.is_set)
+            session = Session(config, report, [FileWriter(report, out), terminal], stop.is_set)
             session.emit(_ending(session, work))
     return exit_status(report)
 

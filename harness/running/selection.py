@@ -1,4 +1,4 @@
-"""The operators, dtypes, opsets and families that a plan names."""
+"""The operators, dtypes, opsets and families that a config names."""
 
 from ...engine.ir.dtypes import NAMES, SCHEMA_NAMES, DType
 from ...engine.ir.graph import bare
@@ -8,7 +8,7 @@ from ...generators.scope import Scope
 from ...generators.strategies import families
 from ...oracles.targets import nearest
 from ..errors import BadInput
-from .plan import Plan, opset_range
+from .config import Config, opset_range
 
 
 def named_ops(names: list[str]) -> frozenset[str]:
@@ -37,24 +37,24 @@ def _listed(names: list[str]) -> list[str]:
     return [word.strip() for name in names for word in name.split(",")]
 
 
-def scope_of(plan: Plan) -> Scope:
-    others = frozenset(OPERATORS.ops()) - named_ops(plan.only) if plan.only else frozenset()
-    first, last = opset_range(plan.opset)
-    return Scope(plan.max_nodes, last, named_ops(plan.exclude) | others, first, named_dtypes(plan.dtypes))
+def scope_of(config: Config) -> Scope:
+    others = frozenset(OPERATORS.ops()) - named_ops(config.only) if config.only else frozenset()
+    first, last = opset_range(config.opset)
+    return Scope(config.max_nodes, last, named_ops(config.exclude) | others, first, named_dtypes(config.dtypes))
 
 
-def focuses(plan: Plan, scope: Scope) -> dict[str, list[str]]:
+def focuses(config: Config, scope: Scope) -> dict[str, list[str]]:
     """By family, the operators that a run draws examples for."""
     every = families()
-    for name in plan.families:
+    for name in config.families:
         if name not in every:
             raise BadInput(f"unknown family {name}{nearest(name, every) or '; there are ' + ', '.join(every)}")
-    chosen = list(plan.families) or [name for name, family in every.items() if not family.optional]
-    if plan.undefined:
+    chosen = list(config.families) or [name for name, family in every.items() if not family.optional]
+    if config.undefined:
         chosen.append("undefined")
     elif "undefined" in chosen:
         raise BadInput("the undefined family needs --undefined")
-    wanted = named_ops(plan.ops)
+    wanted = named_ops(config.ops)
     table = {name: [op for op in every[name].focuses(scope) if not wanted or op in wanted] for name in sorted(chosen)}
     if not any(table.values()):
         raise BadInput("no model fits this choice of families, operators, dtypes, opsets and --max-nodes")

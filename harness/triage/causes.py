@@ -1,4 +1,4 @@
-"""What looking into a failure comes to: saved cases that explain it, and cases to save."""
+"""What accounts for a failure: a saved case, a case that is still to be saved, or an earlier release."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,30 +6,28 @@ from typing import TypeAlias
 
 from ...generators.seeded import Origin
 from ..baseline.case import Case
-from ..baseline.failure import Failure
+from ..judging.observation import Observation
 
 
 @dataclass(frozen=True)
-class Hit:
+class Match:
     case: Case
     target: str
 
 
 @dataclass(frozen=True, eq=False)
-class Finding:
-    """A case that is not saved yet. It holds its files as bytes, because it may come from another machine."""
+class Unsaved:
+    """A case with its files as bytes, because it may come from another machine."""
 
     case: Case
     files: dict[str, bytes | Path]
-    failure: Failure
+    failure: Observation
     origin: Origin | None = None
-    isolated: bool = False
-    """Of a pending case: whether it is down to its culprit nodes and one symptom."""
 
 
 @dataclass(frozen=True)
 class Shared:
-    """The release of `--since` fails so too."""
+    """The release of `--since` fails in the same way."""
 
 
-Cause: TypeAlias = Hit | Finding | Shared
+Cause: TypeAlias = Match | Unsaved | Shared

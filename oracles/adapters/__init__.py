@@ -5,8 +5,6 @@
 - optionally `start(**options)`, called once per process, whose exception means that the target cannot start;
 - optionally `max_opset() -> int`, the newest opset that the installed release takes;
 - optionally `load_external(model, folder, **options)`, for a model whose weights are in files in that folder;
-- optionally `read(model)`, the quick first part of `load`: a model on which it raises is kept out of packs, and its
-  error is reduced without loading the rest;
 - optionally `use_threads(count)`, called before each `load`;
 - optionally `LARGEST`, the elements of a tensor beyond which a generated model would take it too long;
 - optionally `prepare(cases, **options)`, told of the pairs of model and feeds that are about to be run;

@@ -55,7 +55,7 @@ def _can_pass(dtype: Any) -> bool:
     return dtype.kind != "c" if is_numpys(dtype) else dtype.name == "bfloat16"
 
 
-def read(model: bytes) -> Any:
+def _read(model: bytes) -> Any:
     require_passable(onnx.load_from_string(model), _can_pass)
     return _core().read_model(model)
 
@@ -63,7 +63,7 @@ def read(model: bytes) -> Any:
 def load(model: bytes) -> Callable[[dict[str, Any]], list[Any]]:
     proto = onnx.load_from_string(model)
     with declared_limits(*_DECLARED_LIMITS):
-        compiled = _core().compile_model(read(model), "CPU", _CONFIG)
+        compiled = _core().compile_model(_read(model), "CPU", _CONFIG)
     names = [value.name for value in fed_inputs(proto)]
     if len(names) != len(compiled.inputs):
         # It has dropped an input that nothing reads.

@@ -33,7 +33,7 @@ def _from_tvm(result: Any, declared: onnx.TypeProto) -> Any:
     return np.array(result if np.isscalar(result) else list(result), None if np.isscalar(result) else np.int64)
 
 
-def read(model: bytes) -> Any:
+def _read(model: bytes) -> Any:
     proto = onnx.load_from_string(model)
     inputs, outputs = fed_inputs(proto), list(proto.graph.output)
     require_passable(proto, lambda dtype: dtype.kind in "biuf" or dtype.name == "bfloat16", containers=True)
@@ -48,7 +48,7 @@ def load(model: bytes) -> Callable[[dict[str, Any]], list[Any]]:
     proto = onnx.load_from_string(model)
     inputs, outputs = fed_inputs(proto), list(proto.graph.output)
     with declared_limits(*_DECLARED_LIMITS):
-        machine = relax.VirtualMachine(tvm.compile(read(model), target="llvm"), tvm.cpu())
+        machine = relax.VirtualMachine(tvm.compile(_read(model), target="llvm"), tvm.cpu())
 
     def run(feeds: dict[str, Any]) -> list[Any]:
         with declared_limits(*_DECLARED_LIMITS):

@@ -221,8 +221,8 @@ def check_variants(example, rng, count=8):
         except REFUSALS:
             refused += 1
         else:
-            is_bent = any(is_anticipated(node, model) for node in model.graph.nodes if not domain_of(node.op))
-            assert not (error := comparable and not is_bent and checker_error(accepted.proto)), (
+            is_nonconforming = any(is_anticipated(node, model) for node in model.graph.nodes if not domain_of(node.op))
+            assert not (error := comparable and not is_nonconforming and checker_error(accepted.proto)), (
                 onnx.printer.to_text(accepted.proto) + error
             )
     return refused

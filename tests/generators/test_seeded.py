@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from opdiff import generators
 from opdiff.generators.scope import Scope
-from opdiff.generators.seeded import Origin, Recipe, generate, shrink, with_encores
+from opdiff.generators.seeded import Origin, Recipe, generate, input_sets, shrink
 from opdiff.generators.strategies import families
 
 
@@ -23,11 +23,11 @@ def test_shrinking_starts_from_the_very_example(recipe):
 
 
 @pytest.mark.floors
-def test_shrinking_starts_from_the_very_encore():
+def test_shrinking_starts_from_the_very_input_set():
     recipe, seen = Recipe("node", "Exp", 0, 1), []
-    first, *others = islice(with_encores(recipe, Scope()), 4)
-    shrink(Origin(recipe, Scope(), 2), lambda each: seen.append(repr(each)))
-    assert seen == [repr(others[2])] != [repr(first)] and others[2].model is first.model
+    (first, _), _, (other, origin) = islice(input_sets(recipe, Scope()), 3)
+    shrink(origin, lambda each: seen.append(repr(each)))
+    assert seen == [repr(other)] != [repr(first)] and other.model is first.model
 
 
 def test_a_graph_shrinks_to_what_the_failure_needs():

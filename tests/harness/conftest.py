@@ -4,10 +4,8 @@ import sys
 
 import pytest
 import young_runtime
-from in_process import Explainer
+from in_process import Explainer, running
 from toy_project import BUGGY, Project, fuzz
-
-from opdiff.harness.judging.judge import Judge
 
 
 @pytest.fixture(scope="session")
@@ -41,8 +39,8 @@ def explain(project, monkeypatch, runtime):
     """The cause of a failure, given the cases of the earlier calls. `runtime` is the source of the targets."""
     (project.folder / "runtime.py").write_text(runtime)
     monkeypatch.chdir(project.folder)
-    with Judge() as judge:
-        explainer = Explainer(judge)
+    with running() as runner:
+        explainer = Explainer(runner)
 
         def call(function, failing):
             [cause] = explainer.causes(f"runtime:{function}", failing)

@@ -8,9 +8,8 @@ import pytest
 from in_process import fuzz_here, opdiff
 
 from opdiff.harness.reporting.status import exit_status
-from opdiff.harness.running.bench import Bench
-from opdiff.harness.running.plan import Plan
-from opdiff.harness.running.pools import Pool
+from opdiff.harness.running.config import Config
+from opdiff.harness.running.job import Job
 
 TARGET = "paired_bugs:run"
 PAIRS = {
@@ -32,34 +31,30 @@ PAIRS = {
 
 
 @pytest.fixture(scope="module")
-def pool(tmp_path_factory):
+def job(tmp_path_factory):
     """One set of processes for all pairs."""
     folder, before = tmp_path_factory.mktemp("pairs"), os.getcwd()
     shutil.copy(paired_bugs.__file__, folder)
     os.chdir(folder)
-    with Pool(Bench(Plan(timeout=600, reduce_seconds=600, examples=1))) as pool:
-        pool.bench.judge.worker(TARGET)
+    job = Job(Config(timeout=600, reduce_seconds=600, witnesses=False))
+    with job.workers:
+        job.workers.worker(TARGET)
         os.chdir(before)
-        yield pool, folder
+        yield job, folder
 
 
-@pytest.mark.parametrize("first", PAIRS)
-def test_an_accepted_bug_hides_no_second_one(pool, tmp_path, first):
-    pool, folder = pool
-    op = paired_bugs.BUGS[first][0]
+@pytest.mark.parametrize(
+    ("first", "is_timed"), [*((each, False) for each in PAIRS), ("neg-gross", True), ("neg-aborts", True)]
+)
+def test_an_accepted_bug_hides_no_second_one(job, tmp_path, first, is_timed):
+    job, folder = job
+    chosen = {"targets": [TARGET], "ops": [paired_bugs.BUGS[first][0]], "families": ["node"]}
 
     def status(bugs, seed, until_red=False, **settings):
         (folder / "bugs").write_text(bugs)
-        plan = Plan(
-            targets=[TARGET],
-            ops=[op],
-            families=["node"],
-            examples=200,
-            seed=seed,
-            cases=str(tmp_path / "cases"),
-            **settings,
-        )
-        return exit_status(fuzz_here(plan, pool, until_red))
+        length = {"seconds": 600.0 if until_red else 2.0} if is_timed and seed > 1 else {"examples": 200}
+        config = Config(**chosen, **length, seed=seed, cases=str(tmp_path / "cases"), **settings)
+        return exit_status(fuzz_here(config, job, until_red))
 
     assert status(first, seed=1) == 1
     assert opdiff("accept", *(tmp_path / "cases").iterdir(), "--reason", "planted").returncode == 0

@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 from in_process import example
 
-from opdiff.harness.baseline.case import Case, Status
-from opdiff.harness.baseline.failure import Failure
-from opdiff.harness.baseline.known import Known
+from opdiff.harness.baseline.case import Case, Stage, Status
+from opdiff.harness.baseline.match import Known
 from opdiff.harness.baseline.signature import Signature
-from opdiff.harness.judging.blame import dissenters
-from opdiff.harness.judging.judge import Judge
+from opdiff.harness.judging.runner import Runner
 from opdiff.harness.judging.symptom import Symptom, symptom
 from opdiff.harness.judging.verdicts import Judgement, Verdict
-from opdiff.harness.triage.causes import Hit
-from opdiff.harness.triage.triage import Triage
+from opdiff.harness.judging.workers import Workers
+from opdiff.harness.triage.causes import Match
+from opdiff.harness.triage.describe import pending
+from opdiff.harness.triage.pipeline import Triage
 from opdiff.oracles.process import Answer
 
 PLAIN, OPTIMIZED = "onnxruntime", "onnxruntime-opt"
@@ -25,7 +25,7 @@ ANSWERS = {
 }
 
 
-class Scripted(Judge):
+class Scripted(Workers):
     def __init__(self, script):
         super().__init__()
         self.script = script
@@ -37,14 +37,16 @@ class Scripted(Judge):
         return False
 
     def call(self, name, function, *arguments):
-        return None
+        return Answer(failure="unsupported")
 
-    def ask(self, name, example, timeout=None, reuse=False):
+    def ask(self, name, example, *_, **__):
         return ANSWERS[self.script[name]]
 
 
-def failure(judge, name):
-    return Failure(name, NEG, judge.verdict(name, NEG))
+def isolated(script, name, targets, known):
+    runner = Runner(Scripted(script))
+    record = pending(runner.workers, runner.run(name, NEG), Stage.RAW)
+    return Triage(runner, targets, known, lambda *_: None).advance(record)
 
 
 @pytest.mark.parametrize("targets", [[OPTIMIZED], [PLAIN, OPTIMIZED]])
@@ -61,12 +63,11 @@ def failure(judge, name):
 def test_the_plain_runtimes_case_excuses_only_what_the_optimizer_inherits(
     targets, accepted, plain, optimized, is_known
 ):
-    shown = failure(Scripted({PLAIN: accepted}), PLAIN)
-    case = Case("neg", PLAIN, "1", Signature.of(shown.symptom, shown.profile), ["Neg"], status=Status.ACCEPTED)
-    judge = Scripted({PLAIN: plain, OPTIMIZED: optimized})
-    triage = Triage(judge, targets, Known().including(case, [PLAIN, OPTIMIZED]))
-    [cause] = triage.at_first_sight(failure(judge, OPTIMIZED), None, pytest.fail)
-    assert isinstance(cause, Hit) if is_known else (cause.case.target, cause.case.pending) == (OPTIMIZED, True)
+    shown = Runner(Scripted({PLAIN: accepted})).run(PLAIN, NEG)
+    case = Case("neg", PLAIN, "1", Signature.of(shown), ["Neg"], status=Status.ACCEPTED)
+    known = Known().including(case, [PLAIN, OPTIMIZED])
+    [cause] = isolated({PLAIN: plain, OPTIMIZED: optimized}, OPTIMIZED, targets, known)
+    assert isinstance(cause, Match) if is_known else (cause.case.target, cause.case.is_pending) == (OPTIMIZED, True)
 
 
 @pytest.mark.parametrize(
@@ -80,12 +81,12 @@ def test_the_plain_runtimes_case_excuses_only_what_the_optimizer_inherits(
     ],
 )
 def test_a_rewriter_fails_where_it_makes_things_worse(untouched, rewritten, verdict):
-    assert Scripted({PLAIN: untouched, "onnxslim": rewritten}).verdict("onnxslim", NEG).verdict == verdict
+    assert Runner(Scripted({PLAIN: untouched, "onnxslim": rewritten})).run("onnxslim", NEG).verdict == verdict
 
 
 @pytest.mark.parametrize(("plain", "verdict"), [("right", "error"), ("gross", "error"), ("lacking", "unsupported")])
 def test_an_optimizer_cannot_lack_what_runs_without_it(plain, verdict):
-    assert Scripted({PLAIN: plain, OPTIMIZED: "lacking"}).verdict(OPTIMIZED, NEG).verdict == verdict
+    assert Runner(Scripted({PLAIN: plain, OPTIMIZED: "lacking"})).run(OPTIMIZED, NEG).verdict == verdict
 
 
 @pytest.mark.parametrize(("second", "agreeing"), [(-7, [PLAIN, "torch"]), (9, [])])
@@ -93,7 +94,8 @@ def test_oracles_outside_a_set_of_answers_agree_only_on_the_same_value(monkeypat
     for name, y in (("first", -7), ("second", second)):
         monkeypatch.setitem(ANSWERS, name, Answer([[np.float32([y])]]))
     greatest = example("(float[1] a, float[1] b) => (float[1] y) { y = Max(a, b) }", a=[1], b=[np.nan])
-    assert dissenters(Scripted({PLAIN: "first", "torch": "second", "onnx-reference": "lacking"}), greatest) == agreeing
+    runner = Runner(Scripted({PLAIN: "first", "torch": "second", "onnx-reference": "lacking"}))
+    assert runner.blame.dissenters(greatest) == agreeing
 
 
 @pytest.mark.parametrize(
@@ -103,8 +105,8 @@ def test_oracles_outside_a_set_of_answers_agree_only_on_the_same_value(monkeypat
 def test_a_port_shares_an_error_that_ends_in_the_same_words(own, is_shared, monkeypatch):
     monkeypatch.setitem(ANSWERS, "native", Answer(failure="error", message="Fail: T* f() axis is out of range"))
     monkeypatch.setitem(ANSWERS, "ported", Answer(failure="error", message=own))
-    judge, web = Scripted({PLAIN: "native", "onnxruntime-web": "ported"}), "onnxruntime-web"
-    [cause] = Triage(judge, [web], Known()).at_first_sight(Failure(web, NEG, judge.verdict(web, NEG)), None, print)
+    web = "onnxruntime-web"
+    [cause] = isolated({PLAIN: "native", web: "ported"}, web, [web], Known())
     assert cause.case.target == (PLAIN if is_shared else web)
 
 

@@ -10,10 +10,10 @@ import young_runtime
 from in_process import opdiff, refusal
 from toy_project import Project, fuzz
 
-from opdiff.harness.baseline.case import Case, Said
+from opdiff.harness.baseline.case import Case, TargetResult
+from opdiff.harness.baseline.feature import Feature
 from opdiff.harness.baseline.signature import Signature
 from opdiff.harness.baseline.site import Site
-from opdiff.harness.baseline.traits import Trait
 from opdiff.harness.judging.verdicts import Verdict
 from opdiff.harness.reporting.bugs import group
 from opdiff.harness.reporting.reasons import history, reasons, specifications
@@ -97,9 +97,9 @@ def test_a_crash_and_a_hang_name_their_lines(young):
     assert sites["Ceil",].startswith(f"young_runtime.py:{line_of('The line that hangs')} in hang")
 
 
-def case(name, op="Add", verdict="error", frames=(), traits=(), dtypes=("float32",), version="1", **symptom):
-    choices = {f"{op} A": frozenset(dtypes)}
-    triggers = (frozenset(map(Trait, traits)),)
+def case(name, op="Add", verdict="error", frames=(), features=(), dtypes=("float32",), version="1", **symptom):
+    choices = frozenset(Feature(op, "A", "dtype", each) for each in dtypes)
+    triggers = (frozenset(Feature(op, *each) for each in features),)
     signature = Signature(verdict=Verdict(verdict), ops=frozenset([op]), triggers=triggers, choices=choices, **symptom)
     return Case(name, "mine:run", version, signature, [op], site=Site(frames))
 
@@ -122,12 +122,15 @@ def test_a_site_and_a_symptom_make_a_bug():
 
 
 def test_without_a_site_the_trigger_decides():
-    def wrong(name, *traits, **more):
-        return case(name, "Resize", "value", traits=[f"Resize: {each}" for each in traits], **more)
+    def wrong(name, *features, **more):
+        return case(name, "Resize", "value", features=features, **more)
 
-    cubic, nearest = wrong("a", "mode = cubic"), wrong("b", "mode = nearest")
+    cubic, nearest = wrong("a", ("mode", "equals", "cubic")), wrong("b", ("mode", "equals", "nearest"))
     assert grouped(
-        cubic, nearest, wrong("c", "mode = cubic", "an axis of 4+"), wrong("d", "mode = cubic", "has roi")
+        cubic,
+        nearest,
+        wrong("c", ("mode", "equals", "cubic"), ("", "length", "", 4)),
+        wrong("d", ("mode", "equals", "cubic"), ("roi", "given")),
     ) == [["a", "c", "d"], ["b"]]
     assert grouped(wrong("a"), wrong("b", dtypes=["int8"]), wrong("c", slight=True)) == [["a"], ["b"], ["c"]]
 
@@ -146,7 +149,7 @@ def test_severity_comes_first_and_then_what_is_ordinary():
     cases = [
         case("slight", "Exp", "value", slight=True),
         case("error", "Sin"),
-        case("empty", "Cos", "shape", traits=["Cos: an empty input"]),
+        case("empty", "Cos", "shape", features=[("", "empty input")]),
         case("float8", "Cast", "value", dtypes=["float8_e5m2"]),
         case("half", "Tan", "value", dtypes=["float16"]),
         case("plain", "Neg", "value"),
@@ -156,11 +159,12 @@ def test_severity_comes_first_and_then_what_is_ordinary():
 
 
 def test_a_case_says_why_in_plain_words():
-    plain = case("a", "Slice", "shape", traits=["Slice: data rank 2+", "Slice: data rank 3+", "Slice: steps negative"])
-    versions = {"choices": {"Slice version": frozenset(["1", "11"])}, "passed": {"Slice version": frozenset(["13"])}}
+    plain = case("a", "Slice", "shape", features=[("data", "rank", "", 3), ("steps", "negative")])
+    *failing, passing = (Feature("Slice", "", "version", each) for each in ("1", "11", "13"))
+    versions = {"choices": frozenset(failing), "passed": frozenset([passing])}
     answers = {
-        "torch": Said(version="2", verdict=Verdict.PASS, detail=""),
-        "onnx-reference": Said(version="1", verdict=Verdict.SHAPE, detail="", same=True),
+        "torch": TargetResult(version="2", verdict=Verdict.PASS, detail=""),
+        "onnx-reference": TargetResult(version="1", verdict=Verdict.SHAPE, detail="", same=True),
     }
     whole = replace(plain, signature=replace(plain.signature, **versions), answers=answers)
     why = dict(reasons(whole))
@@ -173,5 +177,7 @@ def test_a_case_says_why_in_plain_words():
 
 def test_of_several_releases_the_first_that_fails_is_named():
     verdicts = {"0.10": "value", "0.9": "value", "0.8": "pass", "0.7": "unsupported", "0.11": "pass"}
-    answers = {version: Said(version=version, verdict=Verdict(each), detail="") for version, each in verdicts.items()}
+    answers = {
+        version: TargetResult(version=version, verdict=Verdict(each), detail="") for version, each in verdicts.items()
+    }
     assert history(answers) == "first fails in 0.9; 0.8 passes; fixed in 0.11"

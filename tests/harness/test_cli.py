@@ -10,20 +10,12 @@ import pytest
 from in_process import example, model, opdiff, refusal
 from toy_project import BUGGY, OPDIFF, RIGHT, fuzz
 
-from opdiff.generators.scope import Scope
-from opdiff.generators.seeded import Recipe
 from opdiff.harness.baseline import layout
 from opdiff.harness.baseline.case import Case
-from opdiff.harness.baseline.known import Known
 from opdiff.harness.baseline.signature import Signature
 from opdiff.harness.baseline.store import Store
 from opdiff.harness.files import write_folder
 from opdiff.harness.judging.verdicts import Verdict
-from opdiff.harness.running.bench import Bench
-from opdiff.harness.running.explorer import explore
-from opdiff.harness.running.plan import Plan
-from opdiff.harness.running.pools import Pool
-from opdiff.harness.running.shard import Shard
 
 BACKWARD_SLICE = """(float[3] x) => (float[0] y)
     <int64[1] start = {1}, int64[1] end = {9223372036854775807}, int64[1] axis = {0}, int64[1] step = {-1}>
@@ -171,13 +163,9 @@ def test_the_same_seed_gives_the_same_models_with_any_number_of_jobs(project):
     assert len(models(seed=6, jobs=1) & first) < 5
 
 
-@pytest.mark.parametrize(("examples", "skipped"), [(None, 6), (6, 0)])
-def test_a_slow_target_sits_out_examples_of_a_timed_run(examples, skipped):
-    recipes = [Recipe("node", "Ceil", 0, number) for number in range(6)]
-    plan, spent = Plan(examples=examples), {RIGHT: 100.0, BUGGY: 10_000.0}
-    with Pool(Bench(plan)) as pool:
-        tally = explore(pool.bench, Shard(Scope(), [RIGHT, BUGGY], Known(), recipes, spent=spent)).tally
-    assert (tally.skipped[RIGHT], tally.skipped[BUGGY]) == (0, skipped)
+def test_off_linux_it_refuses_in_one_line(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "darwin")
+    assert "only on Linux" in refusal("fuzz")
 
 
 def test_undefined_inputs_fault_only_a_crash(project):

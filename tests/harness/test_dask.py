@@ -1,12 +1,16 @@
 """--scheduler, on a real cluster of processes that listen on loopback only."""
 
+import signal
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
 
 import psutil
 import pytest
 from toy_project import BUGGY, PATIENCE, RIGHT, Project, fuzz, wait_for
+
+from opdiff.harness.running.dask_executor import LEASE_SECONDS
 
 distributed = pytest.importorskip("distributed")
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -77,12 +81,18 @@ def test_a_run_outlives_a_worker_and_names_a_lost_scheduler(tmp_path):
         assert project.report("second")["resume"]["next"] == 0
 
 
-def test_a_run_that_loses_every_worker_is_not_green(tmp_path):
+def test_a_stalled_worker_stalls_no_other_and_a_run_without_workers_is_not_green(tmp_path):
     project = Project(tmp_path / "local")
     with ExitStack() as stack:
         cluster = Cluster(tmp_path / "remote", stack)
         with project.started(*fuzz(RIGHT, "Neg", "--examples", 10**8, "--scheduler", cluster.address)) as run:
             wait_for(lambda: project.report().get("examples"), run)
+            cluster.workers[0].send_signal(signal.SIGSTOP)
+            # A worker that heard nothing of the run for so long would drop its task.
+            time.sleep(LEASE_SECONDS + 1)
+            before = project.report()["examples"]
+            wait_for(lambda: project.report()["examples"] > before, run)
+            assert not project.report()["notes"]
             for worker in cluster.workers:
                 worker.kill()
             _, error = run.communicate(timeout=PATIENCE)

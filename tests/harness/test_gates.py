@@ -8,8 +8,8 @@ from toy_project import OPDIFF, fuzz
 from opdiff.engine.example import Example
 from opdiff.engine.ir.dtypes import BOOL, FLOAT16, INT32, INT64
 from opdiff.generators.seeded import generate
-from opdiff.harness.running.plan import Plan, opset_range
-from opdiff.harness.running.schedule import Schedule
+from opdiff.harness.running.config import Config, opset_range
+from opdiff.harness.running.fuzz.scheduler import FixedScheduler
 from opdiff.harness.running.selection import scope_of
 
 OPS = ["--only-op", "Neg,Abs,Floor,Ceil", "--family", "graph", "--examples", 80]
@@ -81,14 +81,14 @@ def test_conformance_keeps_to_the_claims(young):
 
 
 def test_a_dtype_leaves_indices_shapes_and_conditions_alone():
-    plan = Plan(dtypes=["float16"], opset="11-13", examples=400)
-    drawn = generate(Schedule(plan, scope_of(plan)).recipes(0, 400), scope_of(plan))
+    config = Config(dtypes=["float16"], opset="11-13", examples=400)
+    drawn = generate(FixedScheduler(config, scope_of(config)).recipes(0, 400), scope_of(config))
     examples = [each for each in drawn if each]
     assert all(isinstance(each, Example) and 11 <= each.model.opsets[""] <= 13 for each in examples)
     fed = {feed.dtype for each in examples for feed in each.steps[0].values() if isinstance(feed, np.ndarray)}
     assert {FLOAT16, INT64} <= fed <= {FLOAT16, INT64, INT32, BOOL} and len(examples) > 280
-    assert {"Reshape", "Gather", "Where"} <= set(Schedule(plan, scope_of(plan)).ops)
-    assert not {"Not", "BitShift", "QuantizeLinear", "Gelu"} & set(Schedule(plan, scope_of(plan)).ops)
+    assert {"Reshape", "Gather", "Where"} <= set(FixedScheduler(config, scope_of(config)).ops)
+    assert not {"Not", "BitShift", "QuantizeLinear", "Gelu"} & set(FixedScheduler(config, scope_of(config)).ops)
 
 
 def test_claims_are_read_or_refused_by_name():

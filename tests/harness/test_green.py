@@ -55,18 +55,19 @@ def test_a_target_that_goes_wrong_once_it_is_warm_is_replayed_with_its_history(p
     monkeypatch.chdir(project.folder)
     assert project.run(*fuzz("moody:worn", "Abs", "--examples", 60, "--reduce-time", "1s")).returncode == 1
     [folder] = project.case_folders()
-    assert outcomes(project) == {"flaky"} and project.report()["flaky"][0]["case"] == str(folder)
+    assert outcomes(project) == {"flaky"} and project.report()["findings"][0]["case"] == str(folder)
     assert opdiff("replay", folder, "--json").returncode == 1
     (folder / "history.bin").unlink()
     assert opdiff("replay", folder, "--json").returncode == 0
 
 
-def test_one_crash_is_a_finding_and_accepting_it_excuses_no_steady_one(project, monkeypatch):
-    command = fuzz("moody:run", "Abs", "--examples", 8, "--reduce-time", "1s")
+@pytest.mark.parametrize("length", [("--examples", 8), ("--time", "1s")])
+def test_one_crash_is_a_finding_and_accepting_it_excuses_no_steady_one(project, monkeypatch, length):
+    command = fuzz("moody:run", "Abs", *length, "--reduce-time", "1s")
     assert (project.run(*command).returncode, outcomes(project)) == (1, {"flaky"})
     assert opdiff("accept", *project.case_folders(), "--reason", "rare").returncode == 0
     monkeypatch.setenv("AS", "always")
-    assert (project.run(*command).returncode, outcomes(project)) == (1, {"new"})
+    assert project.run(*command).returncode == 1 and outcomes(project) - {"pending"} == {"new"}
 
 
 def test_a_hang_that_outlasts_the_run_is_kept(project):

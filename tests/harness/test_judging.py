@@ -1,21 +1,21 @@
 """Verdicts: what is admitted, what is caught, and who gets the blame."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from in_process import example
+from in_process import example, running
 from single_node import computed, f32
 
 from opdiff.engine.ir.dtypes import FLOAT32
 from opdiff.engine.ir.graph import TensorType
 from opdiff.engine.numerics.tensor import Tensor
-from opdiff.harness.baseline.failure import Failure
 from opdiff.harness.baseline.signature import Signature
-from opdiff.harness.judging import blame, claims
+from opdiff.harness.judging import inferred_shapes
 from opdiff.harness.judging.compare import compare
-from opdiff.harness.judging.judge import Judge
 from opdiff.harness.judging.symptom import symptom
 from opdiff.harness.judging.verdicts import Judgement, Verdict
-from opdiff.harness.triage.finding import witnessed
+from opdiff.harness.triage.describe import witnessed
 
 NAN, INF = np.nan, np.inf
 
@@ -79,36 +79,36 @@ def test_integer_overflow_is_open_and_its_neighbours_are_not():
 
 
 @pytest.fixture(scope="module")
-def judge():
-    with Judge() as judge:
-        yield judge
+def runner():
+    with running() as runner:
+        yield runner
 
 
-def test_oracles_that_agree_put_the_blame_on_the_engine(judge):
+def test_oracles_that_agree_put_the_blame_on_the_engine(runner):
     wrong = example("(float[1] x) => (float[1] y) { y = Neg(x) }", x=[1])
-    assert judge.verdict("numpy", wrong).verdict == "pass"
-    wrong.values[0]["y"] = Tensor.of(f32([5]))
-    assert judge.verdict("numpy", wrong).verdict == "value"
-    failure = Failure("onnxruntime", wrong, judge.verdict("onnxruntime", wrong))
-    signature = Signature.of(failure.symptom, failure.profile)
-    case = witnessed(judge, failure, signature, []).case
+    assert runner.run("numpy", wrong).verdict == "pass"
+    wrong = replace(wrong, known_values=[wrong.values[0] | {"y": Tensor.of(f32([5]))}])
+    assert runner.run("numpy", wrong).verdict == "value"
+    failure = runner.run("onnxruntime", wrong)
+    signature = Signature.of(failure)
+    case = witnessed(runner, failure, signature, ["torch"]).case
     assert (case.target, case.agreeing) == ("numpy", ["onnxruntime", "torch"])
     assert case.accepted("the specification backs the engine").target == "onnxruntime"
 
 
-def test_one_runtime_with_and_without_its_optimizer_is_one_witness(judge):
+def test_one_runtime_with_and_without_its_optimizer_is_one_witness(runner):
     strings = example("(string[1, 2] x) => (string[2] y) <int64 i = {0}> { y = Gather(x, i) }", x=[["a", "b"]])
-    assert [judge.verdict(name, strings).verdict for name in ("onnxruntime", "onnxruntime-opt")] == ["value"] * 2
-    assert blame.dissenters(judge, strings, "onnxruntime-opt") == []
+    assert [runner.run(name, strings).verdict for name in ("onnxruntime", "onnxruntime-opt")] == ["value"] * 2
+    assert runner.blame.dissenters(strings, "onnxruntime-opt") == []
 
 
 def test_a_wrong_inference_is_a_finding_against_shapes(monkeypatch):
     right = example("(float[n] x) => (float[m] y) { y = Concat<axis = 0>(x, x) }", x=[1, 2, 3])
-    assert claims.judge_inference(right).verdict == "pass"
-    inference = claims.infer(right.model)
+    assert inferred_shapes.judge_inference(right).verdict == "pass"
+    inference = inferred_shapes.infer(right.model)
     inference.types["y"] = TensorType(FLOAT32, (inference.types["x"].dims[0] + 2,))
-    monkeypatch.setattr(claims, "infer", lambda _: inference)
-    assert claims.judge_inference(right).verdict == "shape"
+    monkeypatch.setattr(inferred_shapes, "infer", lambda _: inference)
+    assert inferred_shapes.judge_inference(right).verdict == "shape"
 
 
 def test_error_texts_are_compared_without_names_and_numbers():

@@ -8,7 +8,7 @@ import pytest
 from in_process import model, opdiff, refusal
 from onnx import numpy_helper
 
-from opdiff.harness.baseline.standing import open_saved
+from opdiff.harness.baseline.replay import open_saved
 
 RUNTIME = """
 import json, numpy as np

@@ -6,15 +6,14 @@ import pytest
 
 from opdiff.engine.example import complete
 from opdiff.engine.ir.proto import from_proto
-from opdiff.harness.baseline.failure import Failure
-from opdiff.harness.baseline.traits import profile
+from opdiff.harness.baseline.features import features_of
 from opdiff.harness.budget import UNLIMITED
 from opdiff.harness.judging.compare import compare
-from opdiff.harness.judging.judge import Judge
+from opdiff.harness.judging.observation import Observation
 from opdiff.harness.judging.verdicts import overall
+from opdiff.harness.reducing.predicate import Predicate
 from opdiff.harness.reducing.search import reduce
-from opdiff.harness.reducing.trial import Trial
-from opdiff.harness.triage.reach import Reach
+from opdiff.harness.triage.generalize import Generalization
 
 
 def loop(step, cond='""', size=2):
@@ -37,21 +36,21 @@ def obeys_the_body(example):
     return overall([compare(example.values[0][name], each) for name, each in pairs])
 
 
-class Obedient(Judge):
-    def verdict(self, name, example, timeout=None, **_):
-        return obeys_the_body(example)
+class Obedient:
+    def run(self, name, example, **_):
+        return Observation(name, example, obeys_the_body(example))
 
 
-def trial(example):
-    return Trial(Obedient(), Failure("loops:run", example, obeys_the_body(example)))
+def predicate(example):
+    return Predicate(Obedient(), Observation("loops:run", example, obeys_the_body(example)))
 
 
 def reduced(example):
-    return reduce(trial(example).original, trial(example).fails_alike, UNLIMITED)
+    return reduce(predicate(example).original, predicate(example).fails_alike, UNLIMITED)
 
 
 def signature_of(example):
-    return Reach(trial(example), UNLIMITED).signature()
+    return Generalization(predicate(example), UNLIMITED).signature()
 
 
 @pytest.mark.parametrize(
@@ -61,11 +60,12 @@ def test_other_bodies_reduce_to_the_same_case(first, second):
     case, other = reduced(loop(first)), reduced(loop(second, size=3))
     [body] = case.example.model.graph.nodes[0].subgraphs
     assert [node.op for node in body.nodes] == ["Less", "Identity"]
-    assert signature_of(case.example).form_for(other.symptom, other.profile)
+    signature = signature_of(case.example)
+    assert signature.shows_in(other) and signature.trigger_in(features_of(other.example)) is not None
 
 
 def test_a_case_without_cond_excuses_no_loop_that_has_one():
     example = loop("Add(v, x)")
     signature = signature_of(example)
-    assert signature.triggered_by(profile(example))
-    assert not signature.triggered_by(profile(loop("Add(v, x)", cond="go")))
+    assert signature.trigger_in(features_of(example)) is not None
+    assert signature.trigger_in(features_of(loop("Add(v, x)", cond="go"))) is None

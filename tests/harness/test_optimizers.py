@@ -6,15 +6,13 @@ from pathlib import Path
 
 import onnx
 import pytest
-from in_process import example, opdiff, refusal
+from in_process import example, opdiff, refusal, running
 from run_scripts import endings
 from toy_project import fuzz
 
-from opdiff.harness.baseline.failure import Failure
-from opdiff.harness.baseline.standing import open_saved
-from opdiff.harness.judging.judge import Judge
-from opdiff.harness.triage.finding import described
-from opdiff.harness.triage.locating import _needed
+from opdiff.harness.baseline.replay import open_saved
+from opdiff.harness.triage.describe import described
+from opdiff.harness.triage.locate import _needed
 
 CASES = Path(__file__).parents[2] / "cases"
 
@@ -57,8 +55,8 @@ def test_nor_is_one_into_which_a_right_rewrite_leads_the_runtime(young):
         '{ y = Slice(x, start, end, "", step) }',
         x=[1],
     )
-    with Judge() as judge:
-        judgement = judge.verdict("optimizer=right:widen", backward)
+    with running() as runner:
+        judgement = runner.run("optimizer=right:widen", backward).judgement
     assert (judgement.verdict, judgement.detail) == (
         "inconclusive",
         "the rewritten model is right, and onnxruntime fails on it",
@@ -66,10 +64,10 @@ def test_nor_is_one_into_which_a_right_rewrite_leads_the_runtime(young):
 
 
 def site_on(name, failing):
-    with Judge(timeout=600) as judge:
-        judgement = judge.verdict(name, failing)
-        assert judgement.verdict.is_finding
-        return described(judge, Failure(name, failing, judgement), (), is_flaky=False)[0]
+    with running() as runner:
+        failure = runner.run(name, failing)
+        assert failure.fails
+        return described(runner, failure, (), is_flaky=False)[0]
 
 
 def test_onnxruntimes_pass_and_native_frames_are_found():
@@ -94,13 +92,13 @@ def test_each_optimizer_can_leave_a_pass_out(name, package, named):
     pytest.importorskip(package)
     text = "(float[1] x) => (float[1] y) <float zero = {0}> { n = Neg(x)  s = Add(n, zero)  y = Reciprocal(s) }"
     signed = example(text, x=[0])
-    with Judge(timeout=600) as judge:
+    with running() as runner:
 
         def keeps_the_sum(without):
-            return judge.ask(name, signed, options={"without": without}).outputs[0][0][0] > 0
+            return runner.run(name, signed, without=without).answer.outputs[0][0][0] > 0
 
         assert not keeps_the_sum([])
-        [needed] = _needed(judge.call(name, "passes"), keeps_the_sum)
+        [needed] = _needed(runner.workers.call(name, "passes").outputs[0][0], keeps_the_sum)
     assert needed.startswith(named)
 
 

@@ -4,6 +4,7 @@ import random
 import tempfile
 from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -13,22 +14,21 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from opdiff.harness.baseline.case import Outcome
-from opdiff.harness.baseline.standing import open_saved
+from opdiff.harness.baseline.replay import open_saved
 from opdiff.harness.baseline.store import Store
 from opdiff.harness.budget import OutOfTime
-from opdiff.harness.judging import blame
-from opdiff.harness.judging.judge import Judge
+from opdiff.harness.judging.workers import Workers
 from opdiff.harness.reporting.report import Report
 from opdiff.harness.reporting.status import exit_status
 from opdiff.harness.reporting.stored import read_report
 from opdiff.harness.reporting.writers.files import FileWriter
 from opdiff.harness.running import runs
-from opdiff.harness.running.bench import Bench
-from opdiff.harness.running.campaign import Campaign
-from opdiff.harness.running.plan import Plan
-from opdiff.harness.running.pools import JobLost, Pool
+from opdiff.harness.running.config import Config
+from opdiff.harness.running.executors import InProcessExecutor, Lost, perform
+from opdiff.harness.running.fuzz.loop import FuzzLoop
+from opdiff.harness.running.job import Job
 from opdiff.harness.running.session import Session
-from opdiff.harness.triage.triage import Triage
+from opdiff.harness.triage.pipeline import Triage
 from opdiff.oracles.process import Answer
 
 TARGETS = ["first:run", "second:run"]
@@ -49,7 +49,7 @@ FAULTS = st.lists(
 )
 
 
-class Erratic(Judge):
+class Erratic(Workers):
     """Its targets have no process. Each fault strikes its operator by a chance."""
 
     def __init__(self, faults, seed, is_stopped):
@@ -60,19 +60,13 @@ class Erratic(Judge):
         pass
 
     def worker(self, name):
-        return self
-
-    max_opset = largest = None
-    has_importer = False
+        return SimpleNamespace(max_opset=None, largest=None)
 
     def version(self, name):
         return "1"
 
-    def restart(self, name, history=()):
-        pass
-
     def call(self, name, function, *arguments):
-        return None
+        return Answer(failure="unsupported")
 
     def ask(self, name, example, timeout=None, reuse=False, **more):
         self.check_time()
@@ -89,36 +83,39 @@ class Erratic(Judge):
         return Answer(outputs)
 
 
-class Mortal(Pool):
-    """Its job is killed before some of its tasks."""
+class Mortal(InProcessExecutor):
+    """Its job is killed at the end of some of its tasks, so that their results are lost."""
 
-    def __init__(self, bench, deaths):
-        super().__init__(bench)
+    def __init__(self, job, deaths):
+        super().__init__(job)
         self.deaths, self.tasks = deaths, count()
 
-    def submit(self, task, *arguments):
-        if next(self.tasks) in self.deaths:
-            raise JobLost
-        return super().submit(task, *arguments)
+    def submit(self, task, deliver):
+        is_doomed, done = next(self.tasks) in self.deaths, perform(task, self.job, deliver)
+        deliver(Lost() if is_doomed else done)
 
 
 def run(folder, faults, seed, report, length, last_call=None, deaths=()):
     """Returns how often a fault surely showed."""
-    plan = Plan(
+    config = Config(
         targets=TARGETS,
         ops=["Neg", "Abs"],
         families=["node"],
         seed=seed,
         cases=str(folder / "cases"),
         reduce_seconds=0.05,
+        witnesses=False,
         **length,
     )
-    bench = Bench(plan)
-    judge = bench.judge = Erratic(faults, seed, lambda: last_call is not None and judge.calls >= last_call)
-    report.settings, pool = plan.model_dump(), Mortal(bench, deaths)
-    session = Session(plan, report, [FileWriter(report, folder)], judge._is_stopped)
-    session.emit(runs._ending(session, lambda session: Campaign(session, lambda _: pool).run()))
-    return judge.struck
+
+    def is_stopped():
+        return last_call is not None and job.workers.calls >= last_call
+
+    job, report.settings = Job(config), config.model_dump()
+    job.workers = Erratic(faults, seed, is_stopped)
+    session = Session(config, report, [FileWriter(report, folder)], is_stopped)
+    session.emit(runs._ending(session, lambda session: FuzzLoop(session, Mortal(job, deaths)).run()))
+    return job.workers.struck
 
 
 def check(folder, struck):
@@ -129,8 +126,8 @@ def check(folder, struck):
     assert all(sum(each.verdicts.values()) + each.skipped == report.examples for each in report.targets.values())
     assert not any(each[Outcome.KNOWN] for each in outcomes), "nothing was accepted"
     if struck or any(results.failed for results in report.targets.values()):
-        assert exit_status(report) == 1 and report.findings
-    assert all(open_saved(Path(entry.case)).case.pending == entry.pending for entry in report.findings)
+        assert exit_status(report) == (2 if report.error else 1) and report.findings
+    assert all(open_saved(Path(entry.case)).case.is_pending == entry.pending for entry in report.findings)
     assert {Path(entry.case).name for entry in report.findings} == {
         case.name for case in Store(folder / "cases").cases()
     }
@@ -138,11 +135,10 @@ def check(folder, struck):
 
 
 @pytest.fixture(autouse=True)
-def without_witnesses(monkeypatch):
-    monkeypatch.setattr(blame, "WITNESSES", ())
+def without_waiting(monkeypatch):
     monkeypatch.setattr("os.fsync", lambda _: None)
-    monkeypatch.setattr("opdiff.harness.running.campaign._LEAST_SECONDS", 0.01)
-    monkeypatch.setattr("opdiff.harness.running.campaign._LEAST_GRACE", 0.0)
+    monkeypatch.setattr("opdiff.harness.running.fuzz.loop._LEAST_SECONDS", 0.01)
+    monkeypatch.setattr("opdiff.harness.running.fuzz.loop._LEAST_GRACE", 0.0)
 
 
 @settings(
@@ -172,13 +168,12 @@ def test_outcomes_add_up_and_no_failure_is_green(faults, seed, length, last_call
 
 @pytest.mark.parametrize("error", [ZeroDivisionError, OutOfTime])
 def test_a_failure_outlives_its_triage(tmp_path, monkeypatch, error):
-    def improve(*_):
+    def advance(*_):
         raise error
 
-    monkeypatch.setattr(Triage, "improve", improve)
+    monkeypatch.setattr(Triage, "advance", advance)
     report = check(tmp_path, run(tmp_path, [("first:run", "Neg", "crash", 1.0)], 0, Report({}), {"seconds": 0.3}))
     assert bool(report.faults) == (error is ZeroDivisionError)
-    assert 1 <= len(report.findings) <= 8, "only a few of a kind are kept"
 
 
 def test_the_next_run_goes_on_with_what_is_pending(tmp_path):

@@ -12,7 +12,7 @@ from in_process import opdiff
 from toy_project import OPDIFF
 
 from opdiff.generators.nodes import GENERATORS
-from opdiff.harness.baseline.standing import open_saved
+from opdiff.harness.baseline.replay import open_saved
 
 TARGET = "planted_bugs:run"
 WITHOUT_OPDIFF = (
@@ -29,7 +29,7 @@ def fuzz(project, monkeypatch):
     def run(bugs, *arguments):
         monkeypatch.setenv("PLANTED", bugs)
         fixed = ["--target", TARGET, "--seed", 1, "--jobs", 1, "--reduce-time", "10m", "--out", "out"]
-        result = project.run(*OPDIFF, "fuzz", *fixed, *arguments)
+        result = project.run(*OPDIFF, "fuzz", *fixed, "--no-witnesses", *arguments)
         assert result.returncode in (0, 1), result.stdout + result.stderr
         new = [Path(each["case"]) for each in project.report()["findings"] if each["status"] == "new"]
         assert result.returncode == bool(new)
@@ -59,7 +59,9 @@ def verdicts(*arguments):
 )
 def test_a_planted_bug_becomes_a_minimal_case(fuzz, project, bug, arguments, op, verdict, most_cases, most_elements):
     # The real onnxruntime's own bugs are found too.
-    found = [each for each in fuzz(bug, *arguments.split()) if each.case.answers["onnxruntime"]["verdict"] == "pass"]
+    found = fuzz(bug, *arguments.split())
+    own = verdicts(*(each.folder for each in found), "--target", "onnxruntime")
+    found = [each for each, verdict in zip(found, own) if verdict == "pass"]
     assert 1 <= len(found) <= most_cases
     for saved in found:
         assert (saved.case.ops, saved.case.verdict) == ([op], verdict)
@@ -67,7 +69,7 @@ def test_a_planted_bug_becomes_a_minimal_case(fuzz, project, bug, arguments, op,
         assert not saved.example.model.graph.initializers
         assert sum(elements(saved)) <= most_elements
     folder = found[0].folder
-    assert verdicts(folder, "--target", TARGET, "--target", "onnxruntime", "--timeout", 1) == [verdict, "pass"]
+    assert verdicts(folder, "--target", TARGET, "--timeout", 1) == [verdict]
     assert project.run(sys.executable, "-c", WITHOUT_OPDIFF, folder / "repro.py").returncode != 0
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PLANTED", "")

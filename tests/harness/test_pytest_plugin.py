@@ -13,7 +13,7 @@ from opdiff.harness.baseline.case import CASE_FILE
 from opdiff.harness.cli import app
 
 PYTEST = [sys.executable, "-m", "pytest", "-p", "opdiff.harness.pytest_plugin", "--junitxml", "results.xml"]
-SETTINGS = '[tool.opdiff]\nfamilies = ["node"]\ntimeout = "10m"\nreduce-time = "10m"\n'
+SETTINGS = '[tool.opdiff]\nfamilies = ["node"]\ntimeout = "10m"\nreduce-time = "10m"\nwitnesses = false\n'
 
 
 @pytest.fixture

@@ -9,11 +9,11 @@ from in_process import example
 
 from opdiff.engine.example import Example
 from opdiff.engine.ir.graph import Spelling
-from opdiff.harness.baseline.traits import Trait
+from opdiff.harness.baseline.feature import Feature
 from opdiff.harness.files import write_folder
 from opdiff.harness.reporting.reasons import reasons
 from opdiff.harness.reporting.tally import Tally
-from opdiff.harness.triage.causes import Hit
+from opdiff.harness.triage.causes import Match
 
 RUNTIME = """
 import itertools
@@ -54,7 +54,7 @@ def product(rows, inner):
 def test_the_threshold_is_found_and_named(explain):
     case = explain("blocked", product(3, 4097)).case
     assert (case.threshold, dict(reasons(case))["Length"]) == (257, "from 257; 256 passes")
-    assert isinstance(explain("blocked", product(2, 768)), Hit)
+    assert isinstance(explain("blocked", product(2, 768)), Match)
 
 
 def test_a_race_is_a_case_with_its_rate(explain):
@@ -67,7 +67,7 @@ def test_a_case_keeps_only_the_spelling_that_it_needs(explain):
     graph = replace(plain.model.graph, initializers={"w": np.float32([2])})
     spelled = replace(plain.model, graph=graph, spelling=Spelling.TYPED_FIELDS | Spelling.INITIALIZERS_AS_INPUTS)
     [trigger, *_] = explain("typed", Example(spelled, plain.steps)).case.signature.triggers
-    assert trigger == {Trait("typed fields"), Trait("MatMul: B constant")}
+    assert trigger == {Feature(name="model", value="typed fields"), Feature("MatMul", "B", "constant")}
 
 
 def test_the_script_shows_an_answer_that_is_outside_its_set(explain, project):

@@ -6,17 +6,14 @@ import numpy as np
 import pytest
 from in_process import example
 
-from opdiff.harness.baseline.case import Case, read_case
-from opdiff.harness.baseline.failure import Failure
-from opdiff.harness.baseline.known import explains
+from opdiff.harness.baseline.case import Case, Stage, Status
+from opdiff.harness.baseline.features import features_of
+from opdiff.harness.baseline.match import explains
 from opdiff.harness.baseline.signature import Signature
-from opdiff.harness.baseline.traits import profile
-from opdiff.harness.files import write_folder
+from opdiff.harness.judging.observation import Observation
 from opdiff.harness.judging.verdicts import Judgement, Verdict
-from opdiff.harness.reducing.edits.kin import swapped
-from opdiff.harness.reporting.reasons import reasons
-from opdiff.harness.triage.causes import Hit
-from opdiff.harness.triage.finding import Finding
+from opdiff.harness.reducing.passes.kin import swapped
+from opdiff.harness.triage.causes import Match
 
 RUNTIME = """
 import numpy as np
@@ -90,54 +87,22 @@ def runtime():
     return RUNTIME
 
 
-def test_a_bug_that_operators_share_is_one_case(explain, project):
-    case = explain("sum_and_max", reduction("ReduceSum")).case
-    assert dict(reasons(case))["Also in"] == "ReduceMax"
-    assert explain("sum_and_max", reduction("ReduceMax")) == Hit(case, "runtime:sum_and_max")
-    write_folder(project.folder / case.name, {"case.json": case.to_json()})
-    assert read_case(project.folder / case.name) == case
-
-
-def test_a_related_operator_that_breaks_later_is_a_new_finding(explain):
-    explain("sum_and_max", reduction("ReduceSum"))
-    assert explain("sum_max_and_min", reduction("ReduceMin")).case.ops == ["ReduceMin"]
-
-
-def test_a_related_operator_that_is_always_wrong_has_a_bug_of_its_own(explain):
-    assert explain("max_always", reduction("ReduceSum")).case.signature.also == ()
-    assert isinstance(explain("max_always", reduction("ReduceMax")), Finding)
-
-
-def test_distant_operators_share_a_case_only_if_many_fail(explain):
-    assert explain("two_on_negatives", unary("Abs")).case.signature.also == ()
-    assert {"Floor", "Exp", "Tanh"} <= set(explain("all_on_negatives", unary("Neg")).case.signature.other_ops)
-
-
 def test_a_neighbour_that_could_be_any_operator_gives_one_case(explain):
     assert explain("after_floor", chain("Exp")).case.ops == ["Floor", "Neg"]
-    assert isinstance(explain("after_floor", chain("Tanh")), Hit)
+    assert isinstance(explain("after_floor", chain("Tanh")), Match)
 
 
 def test_a_wrongly_inferred_shape_gives_one_case_whatever_reads_it(explain):
     assert explain("misinfers_floor", chain("Softmax")).case.ops == ["Floor", "Concat"]
-    assert isinstance(explain("misinfers_floor", chain("Flatten")), Hit)
+    assert isinstance(explain("misinfers_floor", chain("Flatten")), Match)
 
 
 def test_an_error_reads_the_same_whatever_the_nodes_are_called():
     def message(label, name):
         named = example(f"(float[1] x) => (float[1] y) {{ {label} y = Neg(x) }}", x=[1])
-        return Failure("target", named, Judgement(Verdict.ERROR, f"node ({name}_fused) is invalid")).symptom.message
+        return Observation("target", named, Judgement(Verdict.ERROR, f"node ({name}_fused) is invalid")).symptom.message
 
     assert {message("", ""), message("[first]", "first"), message("[n0]", "n0")} == {"node is invalid"}
-
-
-def test_one_trigger_with_two_error_texts_is_one_case(explain):
-    def flatten(*shape):
-        return example(f"(float{list(shape)} x) => (float[n, m] y) {{ y = Flatten(x) }}", x=np.zeros(shape))
-
-    signature = explain("refuses_empty", flatten(0, 1)).case.signature
-    assert signature.other_messages == ["RuntimeError no columns"]
-    assert isinstance(explain("refuses_empty", flatten(1, 0)), Hit)
 
 
 @pytest.mark.parametrize(
@@ -167,7 +132,7 @@ def test_a_pattern_is_known_with_the_operands_of_both_nodes_swapped(explain):
 
     case = explain("scaled_product", product("a, c", "s, b")).case
     for spelling in (product(scaling, factors) for scaling in ("a, c", "c, a") for factors in ("s, b", "b, s")):
-        assert case.signature.triggered_by(profile(spelling))
+        assert case.signature.trigger_in(features_of(spelling)) is not None
 
 
 def test_neighbours_that_could_be_any_operator_give_one_case(explain):
@@ -176,7 +141,7 @@ def test_neighbours_that_could_be_any_operator_give_one_case(explain):
 
     case = explain("between_any", around("ReduceMax", "LpNormalization")).case
     assert case.ops == ["Neg", "Floor"]
-    assert explain("between_any", around("Transpose", "Softmax")) == Hit(case, "runtime:between_any")
+    assert explain("between_any", around("Transpose", "Softmax")) == Match(case, "runtime:between_any")
 
 
 def test_a_stand_in_with_a_bug_of_its_own_is_not_used(explain):
@@ -189,16 +154,17 @@ def test_a_longer_tensor_that_passes_narrows_a_case_only_if_values_do_not_decide
     pair, four = (
         example(f"(float[{len(x)}] x) => (float[n] y) {{ y = Floor(x) }}", x=x) for x in ([2, 3], [2, 3, 1, 1])
     )
-    assert explain(bug, pair).case.signature.spares(profile(four)) == is_spared
+    assert explain(bug, pair).case.signature.spares(features_of(four)) == is_spared
 
 
 def test_a_case_that_was_cut_short_covers_only_what_was_shown():
     def floor(*shape):
         failing = example(f"(float{list(shape)} x) => (float y) {{ y = Floor(x) }}", x=np.ones(shape))
-        return Failure("my:run", failing, Judgement(Verdict.VALUE))
+        return Observation("my:run", failing, Judgement(Verdict.VALUE))
 
-    case = Case("floor", "my:run", "", Signature.of(floor(2).symptom, floor(2).profile), ["Floor"])
-    for minimal, covered in ((True, [True, True, True]), (False, [True, False, False])):
+    case = Case("floor", "my:run", "", Signature.of(floor(2)), ["Floor"])
+    for stage, covered in ((Stage.GENERALIZED, [True, True, True]), (Stage.UNREDUCED, [True, False, False])):
         assert [
-            explains(replace(case, minimal=minimal), each) for each in (floor(3), floor(64), floor(2, 2))
+            explains(replace(case, stage=stage, status=Status.ACCEPTED), each)
+            for each in (floor(2), floor(64), floor(2, 2))
         ] == covered

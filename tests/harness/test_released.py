@@ -24,8 +24,14 @@ def stored(request, project):
 def test_every_field_of_a_case_survives(stored):
     for folder in stored.case_folders():
         before, after = json.loads((folder / "case.json").read_text()), json.loads(read_case(folder).to_json())
-        assert before.pop("signature").items() <= after["signature"].items()
-        assert (before | {"format": after["format"]}).items() <= after.items()
+        old, new = before.pop("signature"), after["signature"]
+        assert all(old[key] == new[key] for key in ("verdict", "message", "slight", "ops"))
+        for key in ("choices", "spared"):
+            assert sorted(name for names in old[key].values() for name in names) == sorted(e["value"] for e in new[key])
+        assert list(map(bool, old["triggers"])) == list(map(bool, new["triggers"]))
+        assert (before.pop("minimal"), after["stage"]) == (True, "generalized")
+        kept = {key: value for key, value in before.items() if key not in ("format", "pending", "recurs")}
+        assert kept.items() <= after.items()
     _, crash, value = (read_case(folder).signature for folder in stored.case_folders())
     assert (crash.ending, value.outputs, value.nan) == ("killed by SIGABRT", {0}, False)
 

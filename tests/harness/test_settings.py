@@ -2,7 +2,7 @@ import pytest
 from toy_project import OPDIFF, RIGHT, Project
 
 from opdiff.harness.errors import BadInput
-from opdiff.harness.running.plan import from_flags, from_project
+from opdiff.harness.running.config import from_flags, from_project
 
 pytestmark = pytest.mark.floors
 

@@ -1,21 +1,20 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from in_process import example
+from in_process import example, running
 from run_scripts import endings
 
 from opdiff.engine.example import Example, complete
 from opdiff.engine.numerics.tensor import Tensor
-from opdiff.harness.baseline.failure import Failure
 from opdiff.harness.files import write_folder
-from opdiff.harness.judging.answers import judge_answer
-from opdiff.harness.judging.judge import Judge
-from opdiff.harness.triage.finding import described
+from opdiff.harness.triage.describe import described
 
 
 @pytest.fixture
-def judge():
-    with Judge(timeout=600) as judge:
-        yield judge
+def runner():
+    with running() as runner:
+        yield runner
 
 
 @pytest.fixture
@@ -28,16 +27,15 @@ def subtraction():
 
 
 @pytest.fixture
-def check_repro(subtraction, judge, tmp_path):
+def check_repro(subtraction, runner, tmp_path):
     """A target's repro.py, run elsewhere, fails if the second step's output is expected wrongly, and else passes."""
 
     def check(name):
-        mistaken = Example(subtraction.model, subtraction.steps)
-        wrong = Tensor.of(np.ones(7 if judge.target(name).infers else 3, np.float32))
-        mistaken.__dict__["values"] = [subtraction.values[0], subtraction.values[1] | {"d": wrong}]
-        judgement = judge_answer(mistaken, judge.answer(name, mistaken), judge.target(name))
+        wrong = Tensor.of(np.ones(7 if runner.workers.target(name).infers else 3, np.float32))
+        values = [subtraction.values[0], subtraction.values[1] | {"d": wrong}]
+        failure = runner.run(name, mistaken := Example(subtraction.model, subtraction.steps, known_values=values))
         for folder, expecting in (("wrong", mistaken), ("right", subtraction)):
-            _, files = described(judge, Failure(name, expecting, judgement), (), is_flaky=False)
+            _, files = described(runner, replace(failure, example=expecting), (), is_flaky=False)
             write_folder(tmp_path / "saved" / folder, files)
         scripts = [tmp_path / "saved" / folder / "repro.py" for folder in ("wrong", "right")]
         failing, passing = endings(scripts, cwd=tmp_path / "saved")

@@ -67,14 +67,14 @@ def rotary(**attributes):
         *WITH_MORE_NEEDS,
     ],
 )
-def test_runs_a_model_and_tells_what_it_lacks_from_an_error(name, judge, subtraction):
-    assert judge.verdict(name, subtraction).verdict == "pass"
-    assert judge.version(name)[0].isdigit()
+def test_runs_a_model_and_tells_what_it_lacks_from_an_error(name, runner, subtraction):
+    assert runner.run(name, subtraction).verdict == "pass"
+    assert runner.workers.version(name)[0].isdigit()
     scalars = example(
         "(int64 x, float[2, 3] z) => (int64 y, int64[2] s) { y = Add(x, x)  s = Shape(z) }", x=3, z=np.ones((2, 3))
     )
-    assert judge.verdict(name, scalars).verdict == "pass"
-    worker, feeds = judge.worker(name), [{"x": np.ones(1, np.float32)}]
+    assert runner.run(name, scalars).verdict == "pass"
+    worker, feeds = runner.workers.worker(name), [{"x": np.ones(1, np.float32)}]
     assert worker.run(with_unknown_operator(), feeds, 600).failure == "unsupported"
     clash = model("(float[1, 2] x) => (float[1, 1] y) <float[3, 1] c = {1, 2, 3}> { y = MatMul(x, c) }")
     del clash.opset_import[1]
@@ -95,38 +95,38 @@ def test_repro_needs_no_opdiff(name, check_repro):
 
 
 @pytest.mark.parametrize("name", [needs("tract", "tract")])
-def test_tract_declares_its_rotary_limits(name, judge):
-    assert judge.verdict(name, rotary()).verdict == "pass"
-    assert judge.verdict(name, rotary(is_packed_batching=1)).verdict == "unsupported"
+def test_tract_declares_its_rotary_limits(name, runner):
+    assert runner.run(name, rotary()).verdict == "pass"
+    assert runner.run(name, rotary(is_packed_batching=1)).verdict == "unsupported"
 
 
 @pytest.mark.parametrize(("key", "verdict"), [("key", "pass"), ("", "unsupported")])
-def test_onnxruntime_declares_that_its_present_outputs_go_together(key, verdict, judge):
+def test_onnxruntime_declares_that_its_present_outputs_go_together(key, verdict, runner):
     text = "(float[1, 1, 24] x, int32[1] last, int32 total) => (float[1, 1, 24] y) { y = Identity(x) }"
     base = example(text, x=np.ones((1, 1, 24)), last=[0], total=1)
     inputs, heads = ("x", "", "", "", "", "last", "total"), {"num_heads": 1, "kv_num_heads": 1}
     node = Node("com.microsoft::GroupQueryAttention", inputs, ("y", key, "value"), heads)
     attention = complete(replace(base.model, graph=replace(base.model.graph, nodes=(node,))), base.steps)
-    assert judge.verdict("onnxruntime", attention).verdict == verdict
+    assert runner.run("onnxruntime", attention).verdict == verdict
 
 
-def test_torch_keeps_the_tail_of_softplus_wherever_it_is_an_activation(judge):
+def test_torch_keeps_the_tail_of_softplus_wherever_it_is_an_activation(runner):
     text = """(double[1, 1, 1] x, double[1, 1, 1] w) => (double[1, 1, 1, 1] y)
         { y = RNN<hidden_size = 1, activations = ["Softplus"]>(x, w, w) }"""
     recurrent = example(text, x=[[[22]]], w=[[[1]]])
     base = example("(double[1, 1] x, double[1, 1] w) => (double[1, 1] y) { y = Gemm(x, w) }", x=[[22]], w=[[1]])
     node = Node("com.microsoft::FusedGemm", ("x", "w"), ("y",), {"activation": "Softplus"})
     fused = complete(replace(base.model, graph=replace(base.model.graph, nodes=(node,))), base.steps)
-    assert [judge.verdict("torch", each).verdict for each in (recurrent, fused)] == ["pass", "pass"]
+    assert [runner.run("torch", each).verdict for each in (recurrent, fused)] == ["pass", "pass"]
 
 
-def test_torch_gives_0_for_nan_wherever_thresholded_relu_is_an_activation(judge):
+def test_torch_gives_0_for_nan_wherever_thresholded_relu_is_an_activation(runner):
     base = example("(float[1, 1] x, float[1, 1] w) => (float[1, 1] y) { y = Gemm(x, w) }", x=[[np.nan]], w=[[1]])
     node = Node(
         "com.microsoft::FusedGemm", ("x", "w"), ("y",), {"activation": "ThresholdedRelu", "activation_alpha": 1.0}
     )
     fused = complete(replace(base.model, graph=replace(base.model.graph, nodes=(node,))), base.steps)
-    assert judge.verdict("torch", fused).verdict == "pass"
+    assert runner.run("torch", fused).verdict == "pass"
 
 
 def test_shape_inference_is_not_told_the_answer():
@@ -166,11 +166,11 @@ def test_bad_options_of_onnxruntime(options, cause, subtraction, tmp_path):
     assert cause in refusal("replay", tmp_path / "case", "--target", f"onnxruntime[{options}]")
 
 
-def test_another_provider_never_falls_back_to_the_cpu(judge, subtraction):
+def test_another_provider_never_falls_back_to_the_cpu(runner, subtraction):
     # This provider is in the CPU build, and has no kernel of its own.
     if "AzureExecutionProvider" not in onnxruntime.get_available_providers():
         pytest.skip("needs a provider that lacks Sub")
-    judgement = judge.verdict("onnxruntime[provider=AzureExecutionProvider]", subtraction)
+    judgement = runner.run("onnxruntime[provider=AzureExecutionProvider]", subtraction).judgement
     assert judgement.verdict == "unsupported" and "fallback" in judgement.detail
 
 
@@ -179,17 +179,18 @@ def test_an_optimizer_is_measured_against_the_same_provider_and_release():
     assert target.baseline_name == "onnxruntime[provider=P]@/old/python"
 
 
-def test_a_model_past_the_newest_opset_is_not_sent(judge, subtraction):
-    newest = judge.worker("onnx-reference").max_opset
+def test_a_model_past_the_newest_opset_is_not_sent(runner, subtraction):
+    newest = runner.workers.worker("onnx-reference").max_opset
     assert newest == onnx.defs.onnx_opset_version()
-    judge.worker("onnx-reference").max_opset = 19
-    assert judge.verdict("onnx-reference", subtraction).verdict == "unsupported"
+    runner.workers.worker("onnx-reference").max_opset = 19
+    assert runner.run("onnx-reference", subtraction).verdict == "unsupported"
 
 
-def test_the_converter_is_judged_in_both_directions_or_at_one_opset(judge, monkeypatch):
+def test_the_converter_is_judged_in_both_directions_or_at_one_opset(runner, monkeypatch):
     softmax = example("(float[2, 2] x) => (float[2, 2] y) { y = Softmax<axis = 0>(x) }", 13, x=[[1, 2], [3, 4]])
     assert (
-        onnx_convert._destinations(softmax.proto)[0] == 12 and judge.verdict("onnx-convert[to=14]", softmax) == PASSED
+        onnx_convert._destinations(softmax.proto)[0] == 12
+        and runner.run("onnx-convert[to=14]", softmax).judgement == PASSED
     )
 
     def only_relabels(proto, opset):
@@ -202,7 +203,7 @@ def test_the_converter_is_judged_in_both_directions_or_at_one_opset(judge, monke
 
 
 @pytest.mark.parametrize("name", WITH_MORE_NEEDS[2:])
-def test_a_target_names_the_program_that_it_misses(name, judge, monkeypatch):
+def test_a_target_names_the_program_that_it_misses(name, runner, monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(TargetError, match="clang" if name == "tinygrad" else "Node.js.*npm install --prefix"):
-        judge.version(name)
+        runner.workers.version(name)

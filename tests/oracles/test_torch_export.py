@@ -10,8 +10,7 @@ from in_process import example
 
 from opdiff.engine.example import complete
 from opdiff.engine.ir.graph import Node
-from opdiff.harness.baseline.failure import Failure
-from opdiff.harness.triage.finding import described
+from opdiff.harness.triage.describe import described
 
 pytest.importorskip("onnxscript")
 
@@ -45,26 +44,26 @@ def roll(shape, declared, **attributes):
     return complete(replace(base.model, graph=replace(base.model.graph, nodes=nodes)), base.steps)
 
 
-def test_a_batch_is_one_export_and_hides_no_variant(judge, check_repro, subtraction, tmp_path, monkeypatch):
+def test_a_batch_is_one_export_and_hides_no_variant(runner, check_repro, subtraction, tmp_path, monkeypatch):
     (tmp_path / "sitecustomize.py").write_text(textwrap.dedent(PLANTED))
     with monkeypatch.context() as patch:
         patch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep if "PYTHONPATH" in os.environ else None)
-        judge.worker("torch-export")
+        runner.workers.worker("torch-export")
     exports = tmp_path / "exports"
     exports.write_text("")
     shaped = example("(float[2, 3] x, int64[1] s) => (float[6] y) { y = Reshape(x, s) }", x=np.eye(2, 3), s=[6])
     right = [roll((2, 3), "[2, 3]", shifts=(-4,), dims=(-1,)), roll((3,), "[n]", shifts=(7,)), subtraction, shaped]
     wrong = [roll((3,), "[3]", shifts=(2,), dims=(0,)), example("(float[1] x) => (float[1] y) { y = Abs(x) }", x=[1])]
 
-    judge.prepare("torch-export", right + wrong)
-    assert [judge.verdict("torch-export", each).verdict for each in right] == ["pass"] * 4
+    runner.workers.announce("torch-export", right + wrong)
+    assert [runner.run("torch-export", each).verdict for each in right] == ["pass"] * 4
     assert exports.read_text() == "."
-    assert [judge.verdict("torch-export", each).verdict for each in wrong] == ["value"] * 2
-    assert judge.verdict("torch-export", right[1]).verdict == "pass"
+    assert [runner.run("torch-export", each).verdict for each in wrong] == ["value"] * 2
+    assert runner.run("torch-export", right[1]).verdict == "pass"
     listed = example("(float[1] x) => (seq(float[1]) y) { y = SequenceConstruct(x) }", x=[1])
-    assert judge.verdict("torch-export", listed).verdict == "unsupported"
+    assert runner.run("torch-export", listed).verdict == "unsupported"
 
-    failure = Failure("torch-export", wrong[1], judge.verdict("torch-export", wrong[1]))
-    script = described(judge, failure, (), is_flaky=False)[1]["repro.py"].decode()
+    failure = runner.run("torch-export", wrong[1])
+    script = described(runner, failure, (), is_flaky=False)[1]["repro.py"].decode()
     assert "aten.abs" in script and "optimize=True" in script and "opdiff" not in script
     check_repro("torch-export")

@@ -75,14 +75,14 @@ def folder(tmp_path, monkeypatch):
     "name",
     ["mine:run", f"{ODD}/mine.py:run@{ODD}/python", "backend=mine", "mine.py:Backend", f"my-runtime@{ODD}/python"],
 )
-def test_python_code(name, judge, subtraction):
-    assert judge.verdict(name, subtraction).verdict == "pass"
-    assert judge.verdict(name, unary("Abs")).verdict == "unsupported"
-    assert judge.version(name) == "4.2"
+def test_python_code(name, runner, subtraction):
+    assert runner.run(name, subtraction).verdict == "pass"
+    assert runner.run(name, unary("Abs")).verdict == "unsupported"
+    assert runner.workers.version(name) == "4.2"
 
 
-def test_onnxruntimes_own_backend(judge, subtraction):
-    assert judge.verdict("backend=onnxruntime.backend", subtraction).verdict == "pass"
+def test_onnxruntimes_own_backend(runner, subtraction):
+    assert runner.run("backend=onnxruntime.backend", subtraction).verdict == "pass"
 
 
 def test_an_installed_entry_point_is_a_name(folder, monkeypatch):
@@ -94,10 +94,10 @@ def test_an_installed_entry_point_is_a_name(folder, monkeypatch):
         plugins.cache_clear()
 
 
-def test_a_commands_ways_to_end(judge, folder):
+def test_a_commands_ways_to_end(runner, folder):
     (folder / "runner.py").write_text(COMMAND)
     name = f"command={shlex.quote(sys.executable)} -S runner.py '$HOME; x@y'"
-    said = {op: judge.verdict(name, unary(op)) for op in ("Exp", "Identity", "Relu", "Abs", "Neg", "Sin")}
+    said = {op: runner.run(name, unary(op)).judgement for op in ("Exp", "Identity", "Relu", "Abs", "Neg", "Sin")}
     assert [each.verdict for each in said.values()] == ["crash", "pass", "value", "unsupported", "error", "error"]
     for op, words in {"Exp": "SIGSEGV", "Abs": "no Abs", "Neg": "out of luck", "Sin": "no output_0.pb"}.items():
         assert words in said[op].detail

@@ -41,8 +41,5 @@ def show(bugs: Sequence[Bug], folder: Path, fixed: int) -> None:
             say(screen, f"    {one_line(shown_path(folder / case.name))}", "cyan")
     kinds = ", ".join(f"{number} {kind}" for kind, number in Counter(bug.severity for bug in bugs).items())
     total = f"{count(len(bugs), 'bug')} in {count(sum(len(bug.cases) for bug in bugs), 'case')}"
-    say(
-        screen,
-        "\n" * bool(bugs) + total + f": {kinds}" * bool(bugs) + f"; --all adds {fixed:,} fixed" * bool(fixed),
-        "bold",
-    )
+    total = f"\n{total}: {kinds}" if bugs else total
+    say(screen, f"{total}; --all adds {fixed:,} fixed" if fixed else total, "bold")

@@ -4,9 +4,10 @@ from rich.console import Console
 
 from ....engine.numerics.tensor import to_plain
 from ....oracles.targets import TargetError
-from ...baseline.standing import Saved
+from ...baseline.replay import Saved
 from ...judging.blame import witnesses_for
-from ...judging.judge import Judge
+from ...judging.observation import Observation
+from ...judging.runner import Runner
 from ...judging.verdicts import Judgement, Verdict
 from ...printing import model_text
 from ...text import one_line, value_text
@@ -16,12 +17,14 @@ from .terminal import say
 
 
 def show(
-    screen: Console, judge: Judge, saved: Saved, judgements: dict[str, Judgement], remarks: dict[str, str]
+    screen: Console, runner: Runner, saved: Saved, observations: dict[str, Observation], remarks: dict[str, str]
 ) -> None:
-    example, case = saved.example, saved.case
+    example, case, workers = saved.example, saved.case, runner.workers
+    judgements = {name: each.judgement for name, each in observations.items()}
     say(screen, one_line(str(saved.folder)), "bold")
     if case:
-        labels = [case.status, *(label for label in ("pending", "flaky", "undefined") if getattr(case, label))]
+        applying = {"pending": case.is_pending, "flaky": case.flaky, "undefined": case.undefined}
+        labels = [case.status, *(label for label, applies in applying.items() if applies)]
         say(screen, one_line(f"{', '.join(labels)}: {case.verdict} on {case.target} {case.version}"))
         if case.reason:
             say(screen, one_line(f"reason: {case.reason}"))
@@ -39,20 +42,22 @@ def show(
             say(screen, one_line(f"expected {name} = {value_text(to_plain(example.values[step][name]))}"), "green")
             for target, judgement in judgements.items():
                 if judgement.output and judgement.step == step:
-                    for outputs in judgement.answer.outputs[step : step + 1]:
+                    for outputs in observations[target].answer.outputs[step : step + 1]:
                         say(screen, one_line(f"actual {name} = {value_text(outputs[at])} on {target}"), "red")
     say(screen)
-    failing = [judge.target(name) for name, judgement in judgements.items() if judgement.verdict.is_finding]
+    failing = [workers.target(name) for name, judgement in judgements.items() if judgement.verdict.is_finding]
     others = [each for target in failing for each in witnesses_for(target) if each not in judgements]
-    judge.launch(others)
+    workers.launch(others)
     for name, judgement in judgements.items():
-        _show_verdict(screen, f"{name} {judge.version(name)}", judgement)
+        _show_verdict(screen, f"{name} {workers.version(name)}", judgement)
         if remarks[name]:
             say(screen, one_line(f"  {remarks[name]}"), "bold")
     for name in dict.fromkeys(others):
         try:
-            if not judge.is_too_large(name, example):
-                _show_verdict(screen, f"witness {name} {judge.version(name)}", judge.verdict(name, example))
+            if not workers.is_too_large(name, example):
+                _show_verdict(
+                    screen, f"witness {name} {workers.version(name)}", runner.observe(name, example).judgement
+                )
         except TargetError as error:
             say(screen, one_line(str(error)), "dim")
     say(screen)

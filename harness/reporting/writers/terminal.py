@@ -174,7 +174,6 @@ def summarize(report: Report, out: Path) -> None:
     for fault in report.faults:
         say(screen, f"\nopdiff itself failed on {fault}", "red")
     amount = f"{count(report.examples, 'example')} of {count(len(report.ops), 'operator')}"
-    amount += f" ({count(report.examples - report.encores, 'model')})" if report.encores else ""
     ending = {"interrupted": "Interrupted after ", "failed": "Stopped after "}.get(report.state, "")
     say(
         screen,

@@ -1,0 +1,165 @@
+"""The one place that decides whether a saved case explains a failure. When in doubt, it does not."""
+
+import pickle
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import Any, Protocol
+
+from ...oracles.targets import parse
+from ..judging.observation import SITE_FRAMES, Observation
+from ..judging.verdicts import Verdict
+from .case import Case, Stage, Status
+from .feature import Features, Kind, of_kind
+from .features import features_of
+from .signature import Signature
+from .site import Site
+
+GLUE = frozenset(["Identity", "Constant", "Neg"])
+"""The operators that the reducer puts in the place of a node that only gives or reads a value."""
+_UNRELATED_FLAKES = 3
+
+
+class Locator(Protocol):
+    """Finds the part of a failure's site that takes further runs."""
+
+    @property
+    def frames(self) -> tuple[str, ...]: ...
+
+    def is_cured_without(self, passes: Sequence[str]) -> bool: ...
+
+
+@dataclass(frozen=True)
+class Located:
+    """The locator of a failure whose site has been found."""
+
+    site: Site
+
+    @property
+    def frames(self) -> tuple[str, ...]:
+        return self.site.frames
+
+    def is_cured_without(self, passes: Sequence[str]) -> bool:
+        return tuple(passes) == self.site.passes
+
+
+def met_trigger(case: Case, failure: Observation) -> tuple[Signature, Features] | None:
+    """Returns the form of the case whose symptom and trigger the failure has, with that trigger."""
+    forms = [form for form in case.signature.forms if form.shows_in(failure)]
+    if not forms or not _applies(case, failure):
+        return None
+    found = features_of(failure.example)
+    for form in forms:
+        if case.status == Status.NEW and case.stage == Stage.UNREDUCED and form.ops == found.ops:
+            return form, frozenset()
+        if (trigger := form.trigger_in(found)) is None:
+            continue
+        # An unaccepted case fails the run anyway, so it may stand for dtypes and versions that nobody has tried.
+        if case.status == Status.NEW:
+            return form, trigger
+        # Nothing is known about the surroundings of a case that was cut short.
+        unshown = of_kind(found.trigger, ~Kind.CONTENT) - trigger if case.stage == Stage.UNREDUCED else ()
+        if not (unshown or form.untried(found)):
+            return form, trigger
+    return None
+
+
+def _applies(case: Case, failure: Observation) -> bool:
+    return not case.is_pending and case.applies_to(parse(failure.target), inherited=failure.inherited)
+
+
+def has_site(case: Case, failure: Observation, locator: Locator | None) -> bool:
+    """Whether the failure crashes in the case's function, and needs the case's passes."""
+    has_frames = failure.verdict == Verdict.CRASH and case.site.frames and not case.flaky
+    if has_frames and (not locator or locator.frames[:1] not in ((), case.site.frames[:1])):
+        return False
+    return not case.site.passes or bool(locator and locator.is_cured_without(case.site.passes))
+
+
+def _site_suffices(case: Case, failure: Observation, locator: Locator | None) -> bool:
+    """One site and one message are one bug, whatever the operator or the dtype."""
+    if not (case.signature.shows_in(failure) and _applies(case, failure)):
+        return False
+    if case.site.passes:
+        has_ops = case.status == Status.NEW and case.signature.ops - GLUE <= set(failure.example.model.ops)
+        return failure.verdict == Verdict.ERROR or has_ops
+    if not case.site.frames or failure.verdict not in (Verdict.ERROR, Verdict.CRASH):
+        return False
+    frames = locator.frames if locator and failure.verdict == Verdict.CRASH else failure.frames
+    return frames[:SITE_FRAMES] == case.site.frames[:SITE_FRAMES]
+
+
+def explains(case: Case, failure: Observation, locator: Locator | None = None) -> bool:
+    """Without a locator, a case whose site takes further runs to compare explains nothing."""
+    is_met = case.recurs and (_site_suffices(case, failure, locator) or met_trigger(case, failure))
+    return bool(is_met) and has_site(case, failure, locator)
+
+
+def may_explain(case: Case, failure: Observation) -> bool:
+    """Whether the case explains the failure if further runs show that their sites are the same."""
+    return explains(case, failure, Located(case.site))
+
+
+def explains_flake(case: Case, failure: Observation) -> bool:
+    """A failure that does not come again by itself is explained only by a case that did not either."""
+    has_ops = case.signature.ops in (features_of(failure.example).ops, frozenset())
+    return not case.recurs and has_ops and case.signature.shows_in(failure) and _applies(case, failure)
+
+
+def trigger_behind(culprit: Observation, case: Case, reduced: Observation) -> Features | None:
+    """Returns the features to edit out of a failure that meets a case only once it is reduced.
+
+    It is None if the case cannot be the failure's cause, and the reducer has slid from one bug to another.
+    """
+    met, own = met_trigger(case, reduced), features_of(culprit.example)
+    if not met or not case.is_minimal or met[0].spares(own):
+        return None
+    trigger = met[1]
+    gained = own.lacks(each for each in trigger if each.op in own.ops)
+    # Where the operator has changed too, its features go by another name.
+    renamed = (each._replace(op=op) for each in trigger for op in ([each.op] if each.op in {*own.ops, ""} else own.ops))
+    shared = frozenset(each for each in renamed if own.has([each]))
+    is_needed = shared or not of_kind(trigger, ~(Kind.LINK | Kind.SPELLING))
+    return shared if is_needed and not of_kind(gained, Kind.CONTENT | Kind.LENGTH) else None
+
+
+@dataclass(frozen=True)
+class Known:
+    cases: Mapping[str, tuple[Case, ...]] = field(default_factory=dict)
+    """By target, the cases that fail on it as they did when they were saved, and those that never did so reliably."""
+
+    def of(self, failure: Observation) -> list[Case]:
+        """Returns the cases with the failure's target and verdict, the accepted ones first."""
+        cases = (case for case in self.cases.get(failure.target, ()) if case.verdict == failure.verdict)
+        return sorted(cases, key=lambda case: case.status != Status.ACCEPTED)
+
+    def case_for(self, failure: Observation, locator: Locator | None = None) -> Case | None:
+        return next((case for case in self.of(failure) if explains(case, failure, locator)), None)
+
+    def case_for_flake(self, failure: Observation) -> Case | None:
+        return next((case for case in self.of(failure) if explains_flake(case, failure)), None)
+
+    def is_widespread(self, flake: Observation) -> bool:
+        """Whether models with no operator in common have each failed like this once, so that no model is the cause."""
+        others = [each.signature.ops for each in self.of(flake) if not each.recurs and each.signature.shows_in(flake)]
+        return len(others) >= _UNRELATED_FLAKES and not set(flake.example.model.ops).intersection(*others)
+
+    def including(self, case: Case, targets: Iterable[str]) -> "Known":
+        others = {name: (each for each in self.cases.get(name, ()) if each.name != case.name) for name in targets}
+        return Known({**self.cases, **{name: (*cases, case) for name, cases in others.items()}})
+
+    def without(self, name: str) -> "Known":
+        return Known({target: tuple(c for c in cases if c.name != name) for target, cases in self.cases.items()})
+
+    # It goes along with every task and seldom changes, so each side converts it once.
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (self._pickled,)
+
+    @cached_property
+    def _pickled(self) -> bytes:
+        return pickle.dumps(self.cases)
+
+
+@lru_cache(maxsize=1)
+def _unpickled(data: bytes) -> Known:
+    return Known(pickle.loads(data))

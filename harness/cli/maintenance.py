@@ -1,0 +1,52 @@
+"""opdiff refresh and opdiff prune."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from .options import Cases, Memory, Targets, Timeout, case_settings
+
+
+def refresh(cases: Cases = None, target: Targets = None, timeout: Timeout = None, memory: Memory = None) -> None:
+    """Replay the saved cases: mark the fixed ones, and find the site and write repro.py anew for the others."""
+    from ..baseline.store import Store
+    from ..judging.runner import Runner
+    from ..judging.workers import Workers
+    from ..running import maintenance
+    from ..text import one_line
+
+    config = case_settings(cases, targets=target, timeout=timeout, memory=memory)
+    store = Store(Path(config.cases))
+    with Workers(config.timeout, config.memory) as workers:
+        for reviewed in maintenance.review(Runner(workers), store, config.targets):
+            print(
+                one_line(f"{reviewed.case.name}: {maintenance.refresh(Runner(workers), store, reviewed)}"), flush=True
+            )
+
+
+def prune(
+    cases: Cases = None,
+    target: Targets = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say which would go.")] = False,
+    timeout: Timeout = None,
+    memory: Memory = None,
+) -> None:
+    """Replay the saved cases, and delete those whose bug is fixed."""
+    from ..baseline.store import Store
+    from ..judging.runner import Runner
+    from ..judging.workers import Workers
+    from ..running.maintenance import review
+    from ..text import count, one_line
+
+    config = case_settings(cases, targets=target, timeout=timeout, memory=memory)
+    store, dropped, kept = Store(Path(config.cases)), 0, 0
+    verb = "would delete" if dry_run else "deleted"
+    with Workers(config.timeout, config.memory) as workers:
+        for reviewed in review(Runner(workers), store, config.targets):
+            dropped, kept = dropped + reviewed.is_fixed, kept + (not reviewed.is_fixed)
+            if reviewed.is_fixed and not dry_run:
+                store.delete(reviewed.case.name)
+            if reviewed.is_fixed or reviewed.error:
+                print(one_line(f"{'kept' if reviewed.error else verb} {reviewed.saved.folder} {reviewed.error}"))
+    print(f"{verb} {count(dropped, 'fixed case')}, kept {kept:,}")

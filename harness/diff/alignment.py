@@ -1,0 +1,157 @@
+"""Runs the second model beside the first.
+
+A value that equals one of the first model's, up to rounding, is replaced by it. So rounding never adds up, and the end
+of a deep model is compared as sharply as its start.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...engine.errors import InvalidModel, UnsupportedModel
+from ...engine.evaluate import evaluate_node
+from ...engine.ir.dtypes import FLOATS, Array
+from ...engine.ir.graph import Node
+from ...engine.numerics.tensor import Tensor, Value
+from ..models.trace import ModelRunner, Trace
+from ..reducing.passes.sizes import is_setting
+from .distance import digest, error, is_numeric, strays
+from .value_index import ValueIndex, operands
+
+NEAR = 0.5
+"""A relative error up to which two values are taken to mean the same."""
+_MOST_BRIDGED = 32
+_CHANGE_TYPE = ("Cast", "DequantizeLinear")
+
+
+@dataclass(frozen=True)
+class Match:
+    """The first model's counterpart of a value of the second."""
+
+    name: str
+    error: float
+    is_same: bool
+
+
+class Alignment:
+    def __init__(self, first: ValueIndex, second: Trace, inputs: Mapping[str, str]) -> None:
+        """`inputs` has the first model's name for each input of the second."""
+        self.first, self.second, self._place = first, second, 0
+        self.matches = {own: Match(other, 0.0, True) for own, other in inputs.items() if own in second.feeds}
+        self.altered: dict[Node, str] = {}
+        """The nodes with a weight that differs in a way that no other node can make up for, each with that weight."""
+
+    def walk(self, borrow: ModelRunner, on_node: Callable[[], None]) -> None:
+        for node in self._nodes(borrow, on_node):
+            for name in (each for each in node.outputs if each in self.second.store):
+                if match := self._counterpart(node, name):
+                    self.matches[name] = match
+                    self._place = self.first.place(match.name)
+                    if match.is_same:
+                        self._take(name, match.name)
+            self._compare_weights(node)
+
+    def added_errors(self, plain: "Alignment", borrow: ModelRunner, on_node: Callable[[], None]) -> dict[str, float]:
+        """By value: its error if all before it is set right. `plain` has walked the same model."""
+        best: dict[bytes, str] = {}
+        for name, match in sorted(plain.matches.items(), key=lambda item: item[1].error):
+            best.setdefault(self.first.digests[match.name], name)
+        added = {}
+        for node in self._nodes(borrow, on_node):
+            for name in (each for each in node.outputs if each in plain.matches and each in self.second.store):
+                other, own = plain.matches[name].name, self.second.store.plain(name)
+                # A product before its bias is near the sum too, but must not be replaced by it.
+                is_meant = name in (other, best[self.first.digests[other]]) or node.op in _CHANGE_TYPE
+                if (
+                    is_meant
+                    and is_numeric(own)
+                    and own.dtype in FLOATS
+                    and own.size == self.first.trace.store.size(other)
+                ):
+                    added[name] = error(self.first.trace.store.plain(other), own)
+                    self._take(name, other)
+        return added
+
+    def _nodes(self, borrow: ModelRunner, on_node: Callable[[], None]) -> Iterator[Node]:
+        """Those that an input bears on, each as soon as it is computed."""
+        for node, _ in self.second.steps(borrow, on_node):
+            if not self.second.constant.issuperset(filter(None, node.outputs)):
+                yield node
+
+    def _take(self, name: str, other: str) -> None:
+        own = self.second.store.plain(name)
+        if is_numeric(own) and self.matches.get(name) != Match(other, 0.0, True):
+            with np.errstate(all="ignore"):
+                theirs = self.first.trace.store.plain(other).reshape(own.shape).astype(own.dtype)
+            self.second.store.put(name, Tensor.of(theirs))
+
+    def twins(self, node: Node) -> list[Node]:
+        """The first model's nodes that read the same values."""
+        matches = (self.matches.get(name) for name in operands(self.second, node))
+        digests = [self.first.digests[each.name] if each and each.is_same else None for each in matches]
+        return self.first.readers(digests, self._place)
+
+    def _counterpart(self, node: Node, name: str) -> Match | None:
+        first, own = self.first, self.second.store.plain(name)
+        at = node.outputs.index(name)
+        # What stands in the same place is its counterpart however far off it is.
+        sure = [twin.outputs[at] for twin in self.twins(node) if twin.op == node.op and twin.outputs[at:]]
+        sure = [each for each in (*sure, name) if each in first.digests]
+        if equal := first.by_digest.get(digest(own)):
+            return Match(next((each for each in sure if first.digests[each] == first.digests[equal]), equal), 0.0, True)
+        if not is_numeric(own):
+            return None
+        distinct = {first.digests[each]: each for each in (*first.nearest(own, self._place), *reversed(sure))}
+        ranked = sorted((error(first.trace.store.plain(each), own), each) for each in distinct.values())
+        for distance, other in ranked[:1]:
+            if distance <= NEAR:
+                return Match(other, distance, self._is_rounding(node, name, first.trace.store.plain(other)))
+        makers = first.trace.makers
+        alike = ((gap, each) for gap, each in ranked if each in sure and each in makers and makers[each].op == node.op)
+        return next((Match(other, distance, False) for distance, other in alike), None)
+
+    def _is_rounding(self, node: Node, name: str, theirs: Array) -> bool:
+        own = self.second.store.plain(name)
+        if not strays(theirs, own):
+            return True
+        # Twice, for the first model rounds too.
+        return own.dtype == theirs.dtype and not strays(theirs, own, 2 * self._radius(node, name))
+
+    def _radius(self, node: Node, name: str) -> Array | float:
+        """Gathered since the last values that have a counterpart."""
+        trace, taken = self.second, {node}
+
+        def is_bridge(each: Node) -> bool:
+            is_alone = self.matches.keys().isdisjoint(each.outputs) and trace.constant.isdisjoint(each.outputs)
+            taken.update([each] * (is_alone and len(taken) < _MOST_BRIDGED))
+            return each in taken
+
+        scope: dict[str, Value] = {}
+        try:
+            for each in trace.ancestors([name], is_bridge):
+                scope |= {read: trace.store.value(read) for read in each.reads if read not in scope}
+                scope.update(zip(each.outputs, evaluate_node(each, trace.model, scope)))
+        except (InvalidModel, UnsupportedModel):
+            return 0.0
+        result = scope[name]
+        return np.where(np.isfinite(result.radii), result.radii, 0.0) if isinstance(result, Tensor) else 0.0
+
+    def differing_weights(self, node: Node) -> Iterator[tuple[str, float]]:
+        """Each with the share of its elements that differ from those of the node's counterpart."""
+        match, first = self.matches.get(node.outputs[0]), self.first.trace
+        twin = first.makers.get(match.name) if match else None
+        if not twin or twin.op != node.op or twin not in self.twins(node):
+            return
+        for own, other in zip(node.inputs, twin.inputs):
+            if own in self.second.constant and other in first.constant:
+                a, b = first.store.plain(other), self.second.store.plain(own)
+                is_alike = is_numeric(a) and is_numeric(b) and (a.shape, a.dtype) == (b.shape, b.dtype)
+                if is_alike and not is_setting(a) and not np.array_equal(a, b) and (count := strays(a, b, places=2)):
+                    yield own, count / a.size
+
+    def _compare_weights(self, node: Node) -> None:
+        """Inputs reach few rows of a table, and a slight change fades. A scale that has moved changes most elements."""
+        for name, share in self.differing_weights(node):
+            if self.second.store.size(name) > 1 and (share < 0.5 or self.matches[node.outputs[0]].is_same):
+                self.altered.setdefault(node, name)

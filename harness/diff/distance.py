@@ -1,0 +1,85 @@
+"""How near two values of different models are."""
+
+import hashlib
+import math
+
+import numpy as np
+
+from ...engine.ir.dtypes import FLOAT64, FLOATS, Array, precision
+from ...engine.numerics.tensor import Plain
+from ...oracles import wire
+
+_LAST_PLACES = 16
+_SAMPLE = 128
+_MASKED = -1e9
+"""A float16 copy clips what lies below, and loses nothing by it."""
+
+
+def digest(plain: Plain) -> bytes:
+    """Of its elements, whatever its shape."""
+    return hashlib.sha1(wire.pack(plain.reshape(-1) if isinstance(plain, np.ndarray) else plain)).digest()
+
+
+def is_numeric(plain: Plain) -> bool:
+    return isinstance(plain, np.ndarray) and plain.dtype.kind not in "OUSc"
+
+
+def sample(array: Array, count: int = _SAMPLE) -> Array:
+    """The same places of all arrays of one size. A regular stride would keep to one channel."""
+    places = (np.arange(count) * (math.sqrt(5) - 1) / 2 % 1 * array.size).astype(np.int64)
+    return (array.reshape(-1)[places] if array.size > count else array.reshape(-1)).astype(FLOAT64)
+
+
+def _gaps(a: Array, b: Array) -> Array:
+    gaps = np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0.0, np.abs(a - b))
+    return np.where(np.isnan(gaps), np.inf, gaps)
+
+
+def errors(a: Array, b: Array) -> Array:
+    """Along the last axis: the root mean square of the differences, relative to that of `a`."""
+    with np.errstate(all="ignore"):
+        gaps = np.where((a <= _MASKED) & (b <= -1e4), 0.0, _gaps(a, b))
+        size = np.where(np.isfinite(a) & (a > _MASKED), a, 0.0)
+        ratio = np.linalg.norm(gaps, axis=-1) / np.linalg.norm(size, axis=-1)
+        return np.where(gaps.any(-1), np.nan_to_num(ratio, nan=np.inf, posinf=np.inf), 0.0)
+
+
+def error(a: Plain, b: Plain) -> float:
+    """Infinite for values that cannot be compared."""
+    if isinstance(a, list) and isinstance(b, list) and len(a) == len(b):
+        return max(map(error, a, b), default=0.0)
+    if isinstance(a, dict) and isinstance(b, dict) and a.keys() == b.keys():
+        return error(*(np.array([each[key] for key in a]) for each in (a, b)))
+    if is_numeric(a) and is_numeric(b) and a.size == b.size:
+        return float(errors(a.reshape(-1).astype(FLOAT64), b.reshape(-1).astype(FLOAT64)))
+    return 0.0 if digest(a) == digest(b) else math.inf
+
+
+def largest_gap(a: Plain, b: Plain) -> float | None:
+    if not (is_numeric(a) and is_numeric(b) and a.shape == b.shape):
+        return None
+    with np.errstate(all="ignore"):
+        return float(_gaps(a.astype(FLOAT64), b.astype(FLOAT64)).max(initial=0.0))
+
+
+def strays(a: Array, b: Array, radius: Array | float = 0.0, places: int = _LAST_PLACES) -> int:
+    """How many elements of two numeric arrays of one size are further apart than rounding leaves them."""
+    if a.dtype.kind in "iu" and b.dtype.kind in "iu" and not np.any(radius):
+        return int((a.reshape(-1) != b.reshape(-1)).sum())
+    eps = min((precision(each.dtype).eps for each in (a, b) if each.dtype in FLOATS), default=0.0)
+    sizes = np.abs(sample(a, 8 * _SAMPLE))
+    # An element near zero is the difference of larger ones. The quartile passes over the -1e38 of a mask.
+    sizes = sizes[(sizes > 0) & (sizes < np.inf)]
+    usual = 4 * float(np.quantile(sizes, 0.25)) if sizes.size else 0.0
+    with np.errstate(all="ignore"):
+        first, second = a.reshape(-1).astype(FLOAT64), b.reshape(-1).astype(FLOAT64)
+        allowed = min(places * eps, max(2 * eps, 1e-4)) * (np.abs(first) + usual) + np.reshape(radius, -1)
+        return int((_gaps(first, second) > np.where(np.isfinite(allowed), allowed, 0.0)).sum())
+
+
+def is_same(a: Plain, b: Plain) -> bool:
+    if isinstance(a, list) and isinstance(b, list):
+        return len(a) == len(b) and all(map(is_same, a, b))
+    if isinstance(a, np.ndarray) and isinstance(b, np.ndarray) and (a.shape, a.dtype) != (b.shape, b.dtype):
+        return False
+    return not strays(a, b) if is_numeric(a) and is_numeric(b) else digest(a) == digest(b)

@@ -1,0 +1,128 @@
+"""Finds the node at which two models part, and cuts the two pieces out that show it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...engine.errors import InvalidModel, UnsupportedModel
+from ...engine.example import Example, complete
+from ...engine.ir.graph import Graph, Node, TensorType
+from ...engine.numerics.tensor import Feeds
+from ..models.trace import Trace
+from ..reducing.passes.candidates import with_leaves
+from .alignment import Alignment
+from .distance import digest
+from .value_index import operands
+
+_MOST_WIDENINGS = 32
+
+
+@dataclass(frozen=True)
+class Divergence:
+    node: Node | None
+    """The second model's. None if an output is an input or a constant."""
+    value: str
+    counterpart: str
+    """The first model's value that `value` should equal."""
+
+
+def find(alignment: Alignment, outputs: Mapping[str, str]) -> Divergence | None:
+    """`outputs` are the second model's that differ, each with the first's."""
+    second, matches = alignment.second, alignment.matches
+
+    def is_apart(node: Node) -> bool:
+        is_same = all(name in matches and matches[name].is_same for name in node.outputs if name)
+        return not is_same and second.constant.isdisjoint(node.outputs)
+
+    apart = second.ancestors(outputs, is_apart)
+    for node in sorted({*apart, *alignment.altered}, key=second.places.__getitem__):
+        for name in (each for each in node.outputs if each in matches):
+            if not matches[name].is_same or node in alignment.altered:
+                return Divergence(node, name, matches[name].name)
+        if twin := _replaced(alignment, node):
+            return Divergence(node, node.outputs[0], twin.outputs[0])
+    for own, other in outputs.items():
+        return Divergence(apart[0] if apart else second.makers.get(own), own, other)
+    return None
+
+
+def _replaced(alignment: Alignment, node: Node) -> Node | None:
+    """The first model's node of another operator that stands in this one's place, and in no more than that."""
+    first, second = alignment.first.trace, alignment.second
+
+    def surroundings(trace: Trace, each: Node) -> object:
+        return trace.store.types.get(each.outputs[0]), [len(trace.readers[name]) for name in operands(trace, each)]
+
+    taken = {match.name for match in alignment.matches.values() if match.is_same}
+    free = (twin for twin in alignment.twins(node) if twin.outputs[0] not in taken)
+    return next((twin for twin in free if surroundings(first, twin) == surroundings(second, node)), None)
+
+
+class _Piece:
+    """The nodes that lead to one value, as far back as they have been followed."""
+
+    def __init__(self, trace: Trace, output: str) -> None:
+        self.trace, self.output, self.nodes = trace, output, set[Node]()
+        self.inputs: dict[str, object] = {}
+        self.follow(output)
+
+    def follow(self, name: str) -> None:
+        self.nodes.add(node := self.trace.makers[name])
+        made = {each for node in self.nodes for each in node.outputs}
+        for read in operands(self.trace, node):
+            self.inputs[read] = digest(self.trace.store.plain(read)), self.trace.store.types[read]
+        self.inputs = {each: key for each, key in self.inputs.items() if each not in made}
+
+    def unshared(self, other: "_Piece") -> list[str]:
+        """Of its inputs that a node computes. The latest comes first."""
+        names = (name for name, key in self.inputs.items() if key not in other.inputs.values())
+        places, makers = self.trace.places, self.trace.makers
+        return sorted(filter(makers.__contains__, names), key=lambda name: -places[makers[name]])
+
+    def example(self, shared: Sequence[object], shape: object) -> Example:
+        """Its inputs are those that both pieces have, under the same names. The others become constants."""
+        part = self.trace.cut(sorted(self.nodes, key=self.trace.places.__getitem__), [self.output])
+        model, [given] = with_leaves(part, lambda _, array: array)
+        store, nodes = self.trace.store, model.graph.nodes
+        names = {name: f"input:{shared.index(key)}" for name, key in self.inputs.items() if key in shared}
+        feeds: Feeds = {new: given[old] for old, new in sorted(names.items(), key=lambda pair: pair[1])}
+        constants = {**model.graph.initializers, **{name: each for name, each in given.items() if name not in names}}
+        # A subgraph may read an input by its old name.
+        entries = [Node("Identity", (new,), (old,)) for old, new in names.items() if any(n.subgraphs for n in nodes)]
+        nodes = (*entries, *(replace(n, inputs=tuple(names.get(name, name) for name in n.inputs)) for n in nodes))
+        output = self.output
+        if shape is not None:
+            constants["output:shape"], output = np.array(shape, np.int64), "output:0"
+            nodes += (Node("Reshape", (self.output, "output:shape"), (output,)),)
+        inputs = {new: store.types[old] for old, new in names.items()}
+        graph = Graph(nodes, {name: inputs[name] for name in feeds}, {output: TensorType()}, constants)
+        return complete(replace(model, graph=graph), [feeds])
+
+
+def pair(alignment: Alignment, parting: Divergence) -> tuple[Example, Example] | None:
+    """None if a side has no node there, or the engine lacks one."""
+    first, second = alignment.first.trace, alignment.second
+    if parting.counterpart not in first.makers or parting.value not in second.makers:
+        return None
+    a, b = _Piece(first, parting.counterpart), _Piece(second, parting.value)
+    for _ in range(_MOST_WIDENINGS):
+        same = {match.name for match in map(alignment.matches.get, b.inputs) if match and match.is_same}
+        # What has no equal in the other model has to be followed anyway. Otherwise the piece that began later is.
+        own = [name for name in b.unshared(a) if not (name in alignment.matches and alignment.matches[name].is_same)]
+        latest = max(map(alignment.first.place, same), default=-1)
+        theirs = [name for name in a.unshared(b) if alignment.first.place(name) > latest or not b.unshared(a)]
+        if theirs and not own:
+            a.follow(theirs[0])
+        elif own := own or b.unshared(a):
+            b.follow(own[0])
+        else:
+            break
+    shared = [key for key in dict.fromkeys(a.inputs.values()) if key in b.inputs.values()]
+    shapes = [getattr(piece.trace.store.plain(piece.output), "shape", ()) for piece in (a, b)]
+    is_reshaped = shapes[0] != shapes[1] and np.prod(shapes[0]) == np.prod(shapes[1])
+    is_inner = parting.value not in second.model.graph.outputs
+    try:
+        return a.example(shared, None), b.example(shared, shapes[0] if is_reshaped and is_inner else None)
+    except (InvalidModel, UnsupportedModel):
+        return None

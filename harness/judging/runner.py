@@ -1,0 +1,91 @@
+"""Runs examples on targets. Every execution goes through `Runner.run`, which hands each failure to the recorder."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import onnx
+
+from ...engine.errors import InvalidModel, UnsupportedModel
+from ...engine.evaluate import evaluate
+from ...engine.example import Example
+from ...engine.ir.proto import from_proto
+from ...oracles.process import runs_in
+from .answers import judge_answer
+from .blame import Blame
+from .inferred_shapes import judge_inference
+from .observation import Observation
+from .verdicts import Judgement, Verdict
+from .workers import Workers
+
+
+class Runner:
+    def __init__(self, workers: Workers, record: Callable[[Observation], object] = lambda _: None) -> None:
+        """A command that prints every verdict, such as `replay`, needs no `record`."""
+        self.workers, self._record = workers, record
+        self.blame = Blame(workers, self.observe, self.call)
+        self._latest: dict[str, Observation] = {}
+
+    def run(
+        self,
+        name: str,
+        example: Example,
+        *,
+        timeout: float | None = None,
+        reuse: bool = False,
+        without: Sequence[str] = (),
+        explain: bool = False,
+    ) -> Observation:
+        """Executes an example, judges the answer, and records it if it is a failure.
+
+        With `reuse`, the model stays loaded for further inputs. `without` names passes for an optimizer to leave
+        out. With `explain`, the process reports its native frames if it fails.
+        """
+        target, full = self.workers.target(name), self.workers.full_timeout(name)
+        if target.adapter:
+            options: dict[str, Any] = {"options": {"without": without}} if without else {}
+            options |= {"explain": True} if explain else {}
+            answer = self.workers.ask(name, example, timeout or full, reuse, **options)
+            seen = Observation(name, example, judge_answer(example, answer, target), answer)
+        elif example.undefined:
+            seen = Observation(name, example, Judgement(Verdict.INCONCLUSIVE, "no result is defined"))
+        else:
+            seen = Observation(name, example, judge_inference(example)) if target.infers else self.blame.engine(example)
+        # An optimizer without its passes is not the target, and a run that was cut short has not failed.
+        if without or (seen.verdict == Verdict.TIMEOUT and (explain or (timeout or full) < full)):
+            return seen
+        try:
+            seen = self._latest[name] = self.blame.assigned(seen)
+        finally:
+            # A deadline may come while the baseline is asked. Then the target answers for the failure.
+            if seen.fails:
+                self._record(replace(seen, answer=replace(seen.answer, frames=())) if explain else seen)
+        return seen
+
+    def observe(self, name: str, example: Example) -> Observation:
+        """Returns the target's last observation if that was of this example, and otherwise runs it."""
+        latest = self._latest.get(name)
+        return latest if latest and latest.example is example else self.run(name, example)
+
+    def call(self, name: str, function: str, example: Example, step: int) -> Any:
+        """Returns what an adapter's optional function makes of an example, or None if it is missing or fails."""
+        answer = self.workers.call(name, function, self.workers.bytes_for(name, example), example.steps[step])
+        if answer.failure in (Verdict.CRASH, Verdict.TIMEOUT):
+            self._record(Observation(name, example, Judgement(Verdict(answer.failure), answer.message), answer))
+        return None if answer.failure else answer.outputs[0][0]
+
+    def restart(self, name: str, history: Iterable[bytes] = ()) -> None:
+        """Gives the target a fresh process, and runs the examples of an earlier process's history in it."""
+        self.workers.restart(name)
+        for example, reuse in _examples_in(history) if self.workers.target(name).adapter else ():
+            self.run(name, example, reuse=reuse)
+
+
+def _examples_in(history: Iterable[bytes]) -> Iterator[tuple[Example, bool]]:
+    for serialized, steps, reuse in runs_in(history):
+        model = from_proto(proto := onnx.load_from_string(serialized))
+        try:
+            values = [evaluate(model, feeds) for feeds in steps]
+        except (InvalidModel, UnsupportedModel):
+            values = None
+        yield Example(model, tuple(steps), values is None, values, proto), reuse

@@ -1,0 +1,62 @@
+"""Opens a user's model, with its large weights left on disk, and refuses one whose structure is invalid."""
+
+from pathlib import Path
+
+import onnx
+from onnx import ModelProto, TensorProto
+from onnx.external_data_helper import set_external_data, uses_external_data
+
+from ...engine.errors import InvalidModel, UnsupportedModel
+from ...engine.example import Example
+from ...engine.ir.proto import from_proto
+from ..errors import BadInput
+from ..onnx_files import SMALL_TENSOR, load_model, load_small_data
+
+_WORTH_SPILLING = 2**24
+_SPILLED = "weights.bin"
+# Runtimes add operators of their own to the default domain, take nodes that bend a schema, and need no declared shape.
+_TOLERATED = ("No Op registered", "Bad node spec", "Field 'shape' of 'type' is required")
+
+
+def open_model(path: Path, scratch: Path) -> Example:
+    """Without steps. Targets get it as its author wrote it, unless it has local functions."""
+    proto, folder = load_model(path), path.parent
+    try:
+        if not load_small_data(proto, folder) and path.stat().st_size > _WORTH_SPILLING:
+            proto, folder = _spilled(proto, scratch), scratch
+        _check_structure(proto)
+        return Example(from_proto(proto, folder), (), written=None if proto.functions else proto)
+    except (onnx.checker.ValidationError, InvalidModel, ValueError) as error:
+        raise BadInput(f"{path} is not a valid model: {error}") from None
+    except UnsupportedModel as error:
+        raise BadInput(f"cannot check {path}: {error}") from None
+
+
+def _spilled(proto: ModelProto, folder: Path) -> ModelProto:
+    """A copy, since protobuf gives memory back only with the whole message."""
+    folder.mkdir(exist_ok=True)
+    with (folder / _SPILLED).open("wb") as file:
+        for tensor in proto.graph.initializer:
+            if len(data := tensor.raw_data) > SMALL_TENSOR:
+                set_external_data(tensor, _SPILLED, file.seek(-file.tell() % 64, 1), len(data))
+                file.write(data)
+                tensor.ClearField("raw_data")
+    return ModelProto.FromString(proto.SerializeToString())
+
+
+def _check_structure(proto: ModelProto) -> None:
+    """The checker would look for data files in the working folder, so their tensors are shown to it as inputs."""
+    shown = ModelProto()
+    shown.CopyFrom(proto)
+    graph, declared = shown.graph, {each.name for each in proto.graph.input}
+    for at in reversed(range(len(graph.initializer))):
+        tensor: TensorProto = graph.initializer[at]
+        if uses_external_data(tensor):
+            if tensor.name not in declared:
+                graph.input.append(onnx.helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims))
+            del graph.initializer[at]
+    try:
+        onnx.checker.check_model(shown)
+    except onnx.checker.ValidationError as error:
+        if not any(words in str(error) for words in _TOLERATED):
+            raise

@@ -1,0 +1,73 @@
+"""Edits that go the other way, to find out at which sizes a failure ends."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from ....engine.example import Example
+from ....engine.ir.dtypes import Array
+from .candidates import Candidate, Candidates, leaves, with_leaves
+from .sizes import along, axis_groups, is_setting, stretched, with_numbers
+
+_LENGTHS = (2, 3, 4, 7, 8, 16, 32)
+_LONG_LENGTHS, _WAYS_TO_BE_LONG = (128, 1024), 4
+_HIGHEST_RANK = 5
+_GROUPS_TRIED = 12
+_MOST_ELEMENTS = 2**18
+
+
+def _data(example: Example) -> dict[str, Array]:
+    first = example.model.graph.nodes[0].inputs[:1]
+    return {name: array for name, array in leaves(example).items() if name in first or not is_setting(array)}
+
+
+def _with_data(example: Example, change: Callable[[Array], Array]) -> Iterator[Candidate]:
+    """All of it changed, then only the first."""
+    names = list(_data(example))
+    for chosen in dict.fromkeys([tuple(names), tuple(names[:1])]):
+        yield with_leaves(example, lambda name, array, chosen=chosen: change(array) if name in chosen else array)  # type: ignore[misc]
+
+
+def larger(example: Example) -> Iterator[Candidates]:
+    """For each longer axis and each higher rank, the ways to get there."""
+    longest = max((dim for array in _data(example).values() for dim in array.shape), default=1)
+    yield from (_in_proportion(_longer(example, length), length) for length in _LENGTHS if length > longest)
+    yield from (islice(_longer(example, length), _WAYS_TO_BE_LONG) for length in _LONG_LENGTHS if length > longest)
+    rank = max((array.ndim for array in _data(example).values()), default=0)
+    for more in range(1, _HIGHEST_RANK - rank + 1):
+        places = (tuple(range(more)), tuple(range(-more, 0)))
+        yield (candidate for axes in places for candidate in _with_data(example, partial(np.expand_dims, axis=axes)))
+    yield _in_proportion(_with_data(example, lambda array: np.tile(array, (2, 2, 2))), 8)
+
+
+def _in_proportion(candidates: Candidates, factor: int) -> Candidates:
+    """Each also with its numbers grown, for a failure that needs a shift or a pad to be longer than the axis."""
+    for candidate in candidates:
+        yield from (
+            candidate,
+            with_numbers(candidate, lambda number: number * factor + 1 if abs(number) > 1 else number),
+        )
+
+
+def _longer(example: Example, length: int) -> Candidates:
+    """By one axis of each leaf at most, or the sizes would explode."""
+    arrays = leaves(example)
+    if max((array.size for array in arrays.values()), default=0) * length > _MOST_ELEMENTS:
+        return
+    yield from _with_data(example, lambda array: np.stack([array] * length))
+    for dim in sorted({dim for array in arrays.values() for dim in array.shape if dim}, reverse=True):
+        groups = [group for group in axis_groups(arrays, dim) if len(dict(group)) == len(group)]
+        yield from (along(example, group, stretched(length)) for group in groups[:_GROUPS_TRIED])
+    yield from _with_data(example, lambda array: np.stack([array] * length, -1))
+
+
+def folded(example: Example) -> Candidates:
+    """The same elements or a few more, in a cube."""
+
+    def cube(array: Array) -> Array:
+        return np.resize(array, (math.ceil(array.size ** (1 / 3)),) * 3) if array.size > 3 else array
+
+    return _with_data(example, cube)

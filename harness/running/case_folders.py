@@ -1,0 +1,91 @@
+"""Keeps the folders of cases during a run. It saves each cause once, and knows which cases explain failures."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from ..baseline.case import Case, Stage, Status
+from ..baseline.match import Known, Located, explains, explains_flake
+from ..baseline.store import Store
+from ..files import ensure_writable
+from ..judging.blame import ENGINE
+from ..judging.observation import Observation
+from ..reporting.bugs import group
+from ..reporting.events import CaseRef
+from ..triage.causes import Match, Unsaved
+from .config import Config
+
+
+class CaseFolders:
+    def __init__(self, config: Config, run: str) -> None:
+        self._run, self._around, self.known = run, Path(config.around).name, Known()
+        folders = dict.fromkeys(Path(each).resolve() for each in (config.cases, config.save_in) if each)
+        self._stores = list(map(Store, folders))
+        self.store = self._stores[-1]
+        """The only one that is written to."""
+        ensure_writable(self.store.folder)
+        self.store.sweep()
+        self._folders: dict[str, Path] = {}
+        self._own: dict[str, tuple[Observation, Located]] = {}
+        self._successors: dict[str, Case] = {}
+
+    def cases(self) -> list[Case]:
+        """Returns the saved cases. Of two with one name, that in `--cases` counts, since it was moved there."""
+        found = {case.name: (case, store) for store in reversed(self._stores) for case in store.cases()}
+        self._folders = {name: store.folder / name for name, (_, store) in found.items()}
+        cases = [case for case, _ in found.values()]
+        # The bug whose fix is in question excuses nothing.
+        bugs = group(cases) if self._around else ()
+        doubted = [case for bug in bugs if self._around in (each.name for each in bug.cases) for case in bug.cases]
+        return [replace(c, status=Status.NEW) if c in doubted and c.status == Status.ACCEPTED else c for c in cases]
+
+    def folder(self, case: Case) -> Path:
+        return self._folders.get(case.name) or self.store.folder / case.name
+
+    def may_change(self, case: Case) -> bool:
+        return self.folder(case).parent == self.store.folder
+
+    def ref(self, case: Case, target: str) -> CaseRef:
+        return CaseRef(case, self.folder(case), ENGINE if case.target == ENGINE else target)
+
+    def keep(self, cause: Match | Unsaved) -> Case:
+        """Returns the saved case that stands for a cause, and saves the cause if there is none."""
+        if isinstance(cause, Match):
+            return self._successors.get(cause.case.name, cause.case)
+        case, failure, located = replace(cause.case, run=self._run), cause.failure, Located(cause.case.site)
+        if case.is_pending:
+            return self.store.add(case, cause.files)
+        if case.stage == Stage.GENERALIZED:
+            if case.name in self._successors:
+                return self._successors[case.name]
+            self.store.improve(case)
+            return self._know(case, failure)
+
+        def is_twin(other: Case) -> bool:
+            return explains(other, failure, located) if case.recurs else explains_flake(other, failure)
+
+        if twin := next(filter(is_twin, self.known.of(failure)), None):
+            return twin
+        kept = self.store.add(case, cause.files, is_twin, self._folders)
+        if kept.signature is case.signature and kept.recurs:
+            # The histories of processes would add up over a night.
+            self._own[kept.name] = replace(failure, answer=replace(failure.answer, history=())), located
+        return self._know(kept, failure)
+
+    def _know(self, case: Case, failure: Observation) -> Case:
+        releases = (name for name, each in case.answers.items() if each["verdict"] == case.verdict)
+        self.known = self.known.including(case, {failure.target, *case.agreeing, *filter(case.is_about, releases)})
+        return case
+
+    def is_own(self, case: Case) -> bool:
+        return case.name in self._own
+
+    def superseded_by(self, case: Case) -> Iterator[Path]:
+        """Yields the run's cases that this one explains. Had it come first, they would have been hits on it."""
+        target = self._own[case.name][0].target
+        for name, (failure, located) in list(self._own.items()):
+            if name != case.name and failure.target == target and explains(case, failure, located):
+                del self._own[name]
+                self._successors = {k: case if v.name == name else v for k, v in self._successors.items()}
+                self._successors[name], self.known = case, self.known.without(name)
+                yield self.store.folder / name

@@ -1,0 +1,60 @@
+"""A share of a run's searching, and what came of it. Both are plain data, so a job may be on another machine."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Protocol, TypeAlias
+
+from ....engine.example import Example
+from ....generators.scope import Form, Scope
+from ....generators.seeded import Recipe
+from ...reporting.tally import Tally
+from ..job import Context
+from ..session import Failed
+
+Arm: TypeAlias = tuple[str, str]
+"""A family and the operator that it focuses on."""
+
+
+class Source(Protocol):
+    """Gives examples that start from something of the user's, in families of its own."""
+
+    def focuses(self, usual: Callable[[], dict[str, list[str]]], /) -> dict[str, list[str]]: ...
+
+    def needed_for(self, recipes: Sequence[Recipe], /) -> "Source": ...
+
+    def draw(self, recipe: Recipe, scope: Scope) -> Example | None: ...
+
+
+@dataclass(frozen=True)
+class Batch:
+    scope: Scope
+    context: Context
+    recipes: list[Recipe]
+    seconds: float = math.inf
+    """After this long it starts no further example."""
+    source: Source | None = None
+    resting: frozenset[str] = frozenset()
+    """The targets that have used their share of the time."""
+    avoided: frozenset[Form] = frozenset()
+    """What graphs leave out, since one node that a target does not run wastes a whole graph."""
+
+
+@dataclass
+class ArmResult:
+    examples: int = 0
+    news: int = 0
+    """The examples that ran without a failure, and had a pair of features that no earlier one had."""
+    seconds: float = 0.0
+
+
+@dataclass
+class Searched:
+    tally: Tally = field(default_factory=Tally)
+    failures: list[Failed] = field(default_factory=list)
+    arms: defaultdict[Arm, ArmResult] = field(default_factory=partial(defaultdict, ArmResult))
+    unfinished: list[Recipe] = field(default_factory=list)
+    barren: list[Recipe] = field(default_factory=list)
+    """The recipes that gave no example."""

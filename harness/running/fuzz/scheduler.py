@@ -1,0 +1,139 @@
+"""Decides which family and operator each example is drawn for. Only this differs between timed and counted runs."""
+
+import heapq
+import math
+import random
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+
+from ....engine.ir.graph import bare
+from ....generators.scope import Form, Scope
+from ....generators.seeded import Recipe
+from ....generators.strategies import families
+from ....oracles.targets import parse
+from ...judging.verdicts import Verdict
+from ...reporting.report import Report
+from ..config import Config
+from ..selection import focuses
+from .batch import Arm, ArmResult, Source
+
+_RETRIES = 30
+_SHARE_OF_A_SOURCE = 16
+_FINER_ROUND = 5
+_FLOOR = 0.1
+"""An arm that shows nothing new keeps this part of the time of one that always does."""
+_TRIES_OF_AN_OPERATOR, _TRIES_OF_A_DTYPE = 3, 8
+_KEEPING_PACE = 3
+
+
+class FixedScheduler:
+    """Goes round the families and operators in an order that the seed alone decides."""
+
+    def __init__(self, config: Config, scope: Scope, source: Source | None = None) -> None:
+        self._config, every = config, families()
+        self._focuses = source.focuses(lambda: focuses(config, scope)) if source else focuses(config, scope)
+        self._shares = dict.fromkeys(self._focuses, _SHARE_OF_A_SOURCE)
+        optimizers_only = all(parse(name).is_optimizer for name in config.target_names)
+        for name, ops in self._focuses.items():
+            random.Random(f"{config.seed} {name}").shuffle(ops)
+            if family := every.get(name):
+                on_optimizers = math.ceil(_FINER_ROUND * family.share * family.on_optimizers)
+                self._shares[name] = on_optimizers if optimizers_only and not source else family.share
+        # Each family's turns are spread evenly over a round, and a round opens with one turn of each.
+        turns = [(turn / share, name, turn) for name, share in self._shares.items() for turn in range(share)]
+        self._round = [(name, turn) for _, name, turn in sorted(turns)]
+
+    @property
+    def ops(self) -> list[str]:
+        return sorted({bare(op) for ops in self._focuses.values() for op in ops})
+
+    def _arm(self, number: int) -> Arm:
+        rounds, position = divmod(number, len(self._round))
+        name, turn = self._round[position]
+        ops = self._focuses[name]
+        return name, ops[(rounds * self._shares[name] + turn) % len(ops)]
+
+    def recipes(self, first: int, count: int) -> list[Recipe]:
+        return [Recipe(*self._arm(number), self._config.seed, number) for number in range(first, first + count)]
+
+    def replacement(self, barren: Recipe) -> Recipe | None:
+        """Returns another recipe in place of one that gave no example, so that --examples is met."""
+        total = self._config.examples
+        if total is None or barren.number >= _RETRIES * total:
+            return None
+        number = barren.number + total
+        return Recipe(*self._arm(number + number // total), barren.seed, number)
+
+    def learn(self, arms: Mapping[Arm, ArmResult]) -> None:
+        pass
+
+    def resting(self, report: Report) -> frozenset[str]:
+        return frozenset()
+
+    def avoided(self, report: Report) -> frozenset[Form]:
+        return frozenset()
+
+
+class AdaptiveScheduler(FixedScheduler):
+    """Gives each arm its share of the time, scaled by how often its examples still show something new."""
+
+    def __init__(self, config: Config, scope: Scope, source: Source | None = None) -> None:
+        super().__init__(config, scope, source)
+        self._parts = {
+            (name, op): self._shares[name] * number / len(ops)
+            for name, ops in self._focuses.items()
+            for op, number in Counter(ops).items()
+        }
+        self._results, self._random = defaultdict[Arm, ArmResult](ArmResult), random.Random(config.seed)
+        self._waits = {arm: self._random.random() for arm in self._parts}
+        """The part of its interval that each arm has still to wait."""
+
+    def recipes(self, first: int, count: int) -> list[Recipe]:
+        """Each arm comes at even intervals, so that even a slow target meets every operator soon."""
+        weights, recipes, now = self._weights(), [], 0.0
+        due = sorted((self._waits[arm] / weight, arm) for arm, weight in weights.items())
+        for number in range(first, first + count):
+            now, arm = due[0]
+            heapq.heapreplace(due, (now + 1 / weights[arm], arm))
+            recipes.append(Recipe(*arm, self._config.seed, number))
+        self._waits = {arm: (time - now) * weights[arm] for time, arm in due}
+        return recipes
+
+    def _weights(self) -> dict[Arm, float]:
+        """Before it is tried, an arm counts as one new example at its family's usual cost."""
+        seconds, examples = defaultdict[str, float](float), Counter[str]()
+        for (name, _), result in self._results.items():
+            seconds[name] += result.seconds
+            examples[name] += result.examples
+        usual = (sum(seconds.values()) + 0.01) / (examples.total() + 1)
+        prior = {name: (seconds[name] + usual) / (examples[name] + 1) for name in self._focuses}
+        results = ((arm, part, self._results[arm]) for arm, part in self._parts.items())
+        return {
+            arm: part * (1 + r.news + _FLOOR * r.examples) / (prior[arm[0]] + r.seconds) for arm, part, r in results
+        }
+
+    def learn(self, arms: Mapping[Arm, ArmResult]) -> None:
+        for arm, result in arms.items():
+            own = self._results[arm]
+            self._results[arm] = ArmResult(
+                own.examples + result.examples, own.news + result.news, own.seconds + result.seconds
+            )
+
+    def resting(self, report: Report) -> frozenset[str]:
+        """Returns the targets that have taken more than an even share of the time, and much more than generation."""
+        spent = {name: report.targets[name].seconds for name in self._config.target_names if name in report.targets}
+        even = (sum(spent.values()) + report.generation_seconds) / len(spent)
+        return frozenset(
+            name for name in spent if spent[name] > 1 + max(even, _KEEPING_PACE * report.generation_seconds)
+        )
+
+    def avoided(self, report: Report) -> frozenset[Form]:
+        """Returns the operators and dtypes that one of the targets was given, and has never run right."""
+        tries, ran = Counter[Form](), set[Form]()
+        for op, row in self._random.choice(list(report.targets.values())).support.items():
+            for dtype, counts in row.items():
+                forms = [(op, 0, dtype), (op, 0, ""), ("", 0, dtype)]
+                tries.update(forms)
+                ran.update(forms if Verdict.PASS in counts or Verdict.INCONCLUSIVE in counts else ())
+        least = {(True, True): 1, (True, False): _TRIES_OF_AN_OPERATOR, (False, True): _TRIES_OF_A_DTYPE}
+        return frozenset(f for f, count in tries.items() if f not in ran and count >= least[bool(f[0]), bool(f[2])])
