@@ -92,7 +92,7 @@ class Example:
 
     @cached_property
     def serialized(self) -> bytes:
-        """The model as runtimes get it: without local functions."""
+        """The model as runtimes get it. Only opdiff's own local functions, such as Roll, are inlined."""
         flat = inlined(self.model)
         return (self.proto if flat is self.model else spelled(flat)).SerializeToString()
 

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+from google.protobuf.message import DecodeError
 from onnx import numpy_helper
 
 from ...engine.errors import InvalidModel, Undefined, UnsupportedModel
 from ...engine.example import Example
 from ...engine.ir.dtypes import FLOAT64, FLOATS, precision
-from ...engine.ir.graph import MapType, Model, OptionalType, SequenceType, TensorType, ValueType
+from ...engine.ir.graph import Graph, MapType, Model, OptionalType, SequenceType, TensorType, ValueType
 from ...engine.ir.proto import from_proto
 from ...engine.numerics.tensor import Feeds, Maps, Maybe, Plain, Tensor, TensorSequence, Value, from_plain, to_plain
 from ...engine.spelling import spelling_of
@@ -114,6 +115,29 @@ def read_values(folder: Path, kind: str, declared: Mapping[str, ValueType]) -> F
     )
 
 
+def read_inputs(folder: Path, graph: Graph) -> Feeds:
+    """Reads every input file of a data set. Those beyond the required inputs override initializers."""
+    required = {name: declared for name, declared in graph.inputs.items() if name not in graph.initializers}
+    files = len(list(folder.glob("input_*.pb")))
+    if files <= len(required):
+        return read_values(folder, "input", required)
+    if files > len(graph.inputs):
+        raise BadInput(f"{folder} has {files} input files, but the model takes at most {len(graph.inputs)}")
+    named = {_tensor_name(folder / f"input_{at}.pb") for at in range(files)} & set(graph.initializers)
+    fed = [name for name in graph.inputs if name in required or name in named]
+    fed = fed if len(fed) == files else list(graph.inputs)[:files]
+    if missing := [name for name in required if name not in fed]:
+        raise BadInput(f"{folder} has no file for the input {missing[0]!r}")
+    return read_values(folder, "input", {name: graph.inputs[name] for name in fed})
+
+
+def _tensor_name(path: Path) -> str:
+    try:
+        return onnx.TensorProto.FromString(read_file(path)).name
+    except DecodeError:
+        return ""
+
+
 def _numbered(paths: Iterable[Path]) -> list[Path]:
     numbers = ((re.fullmatch(r"test_data_set_(\d+)", path.name), path) for path in paths)
     return [path for _, path in sorted((int(match[1]), path) for match, path in numbers if match and path.is_dir())]
@@ -152,8 +176,7 @@ def load(folder: Path, *, undefined: bool = False, as_stored: bool = False) -> E
     graph = model.graph
     if not data_sets:
         raise BadInput(f"{folder} has no test_data_set_0 folder")
-    fed = {name: declared for name, declared in graph.inputs.items() if name not in graph.initializers}
-    example = Example(model, tuple(read_values(each, "input", fed) for each in data_sets), undefined, written=proto)
+    example = Example(model, tuple(read_inputs(each, graph) for each in data_sets), undefined, written=proto)
     stored = [read_values(each, "output", graph.outputs) for each in data_sets if _has_outputs(each, folder, undefined)]
     try:
         if as_stored and not undefined:

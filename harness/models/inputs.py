@@ -12,10 +12,10 @@ from ...engine.errors import InvalidModel
 from ...engine.evaluate import check_feeds
 from ...engine.ir.dims import names
 from ...engine.ir.dtypes import STRING, Array
-from ...engine.ir.graph import Graph, TensorType, ValueType, element_type
+from ...engine.ir.graph import Graph, TensorType, element_type
 from ...engine.numerics.tensor import Feeds
 from ...oracles.targets import nearest
-from ..baseline.layout import read_value, read_values
+from ..baseline.layout import read_inputs, read_value, read_values
 from ..errors import BadInput
 from ..files import read_file
 
@@ -30,8 +30,7 @@ class Given(NamedTuple):
 
 def given_inputs(graph: Graph, sources: Sequence[str], dims: Mapping[str, int]) -> tuple[Feeds, dict[str, int]]:
     """And the lengths that are fixed. A source is NAME=FILE, a .npz file or a test-data folder."""
-    needed = {name: declared for name, declared in graph.inputs.items() if name not in graph.initializers}
-    feeds = _read_all(sources, "input", graph.inputs, needed)
+    feeds = _read_all(sources, "input", graph)
     symbols = {name for each in graph.inputs.values() for dim in element_type(each).dims or () for name in names(dim)}
     _check_names("dim", dims, symbols)
     try:
@@ -43,7 +42,7 @@ def given_inputs(graph: Graph, sources: Sequence[str], dims: Mapping[str, int]) 
 def expected_outputs(graph: Graph, sources: Sequence[str], expectations: Sequence[str]) -> Feeds:
     """Those that are named, and those that lie beside the inputs of a test-data folder."""
     beside = [each for each in sources if Path(each).is_dir() and any(_data_set(Path(each)).glob("output_*.pb"))]
-    return _read_all([*beside, *expectations], "output", graph.outputs, graph.outputs)
+    return _read_all([*beside, *expectations], "output", graph)
 
 
 def _check_names(kind: str, given: Iterable[str], known: Collection[str]) -> None:
@@ -56,19 +55,19 @@ def _data_set(folder: Path) -> Path:
     return folder / "test_data_set_0" if (folder / "test_data_set_0").is_dir() else folder
 
 
-def _read_all(
-    sources: Sequence[str], kind: str, declared: Mapping[str, ValueType], needed: Mapping[str, ValueType]
-) -> Feeds:
-    found = {name: value for source in sources for name, value in _read(source, kind, declared, needed).items()}
-    _check_names(kind, found, declared)
+def _read_all(sources: Sequence[str], kind: str, graph: Graph) -> Feeds:
+    found = {name: value for source in sources for name, value in _read(source, kind, graph).items()}
+    _check_names(kind, found, graph.inputs if kind == "input" else graph.outputs)
     return found
 
 
-def _read(source: str, kind: str, declared: Mapping[str, ValueType], needed: Mapping[str, ValueType]) -> Feeds:
+def _read(source: str, kind: str, graph: Graph) -> Feeds:
+    declared = graph.inputs if kind == "input" else graph.outputs
+    needed = {name: each for name, each in declared.items() if kind == "output" or name not in graph.initializers}
     name, _, file = ("", "", source) if Path(source).exists() or "=" not in source else source.partition("=")
     path = Path(file).expanduser()
     if path.is_dir():
-        return read_values(_data_set(path), kind, needed)
+        return read_inputs(_data_set(path), graph) if kind == "input" else read_values(_data_set(path), kind, needed)
     if path.suffix.lower() == ".pb":
         stored_name, value = read_value(path, declared.get(name, next(iter(needed.values()), TensorType())))
         arrays = {stored_name: value}

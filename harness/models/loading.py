@@ -19,13 +19,13 @@ _TOLERATED = ("No Op registered", "Bad node spec", "Field 'shape' of 'type' is r
 
 
 def open_model(path: Path, scratch: Path) -> Example:
-    """Without steps. Targets get it as its author wrote it, unless it has local functions."""
+    """Returns the model as an example without steps. Targets get it as its author wrote it."""
     proto, folder = load_model(path), path.parent
     try:
         if not load_small_data(proto, folder) and path.stat().st_size > _WORTH_SPILLING:
             proto, folder = _spilled(proto, scratch), scratch
         _check_structure(proto)
-        return Example(from_proto(proto, folder), (), written=None if proto.functions else proto)
+        return Example(from_proto(proto, folder), (), written=proto)
     except (onnx.checker.ValidationError, InvalidModel, ValueError) as error:
         raise BadInput(f"{path} is not a valid model: {error}") from None
     except UnsupportedModel as error:

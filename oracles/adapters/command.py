@@ -87,7 +87,9 @@ def load(model: bytes, command: list[str], folder: str) -> Callable[[dict[str, A
             data = case / "test_data_set_0"
             data.mkdir()
             (case / "model.onnx").write_bytes(model)
-            for at, value in enumerate(fed_inputs(proto)):
+            required = fed_inputs(proto)
+            overridden = [value for value in proto.graph.input if value.name in feeds and value not in required]
+            for at, value in enumerate(required + overridden):
                 _write_value(data / f"input_{at}.pb", feeds[value.name], value)
             process = _launch(command, folder, case)
             said = process.communicate()[0].decode(errors="replace").replace(f"{case}/", "").strip()[-_LONGEST_MESSAGE:]

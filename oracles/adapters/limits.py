@@ -61,6 +61,13 @@ def fed_inputs(model: onnx.ModelProto) -> list[Any]:
     return [value for value in model.graph.input if value.name not in constants]
 
 
+def refuse_overrides(model: onnx.ModelProto, feeds: dict[str, Any]) -> None:
+    """Refuses a value for an input that has an initializer, which this runtime would drop without a word."""
+    for tensor in model.graph.initializer:
+        if tensor.name in feeds:
+            raise NotImplementedError(f"it cannot be fed the input {tensor.name!r}, which has an initializer")
+
+
 def require_passable(model: onnx.ModelProto, passes: Callable[[Any], bool], *, containers: bool = False) -> None:
     """Refuses a model with an input or output that the runtime's Python binding has no way to pass."""
     for value in [*fed_inputs(model), *model.graph.output]:

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 import onnx
 
-from .limits import declared_limits, fed_inputs, is_numpys, require_passable
+from .limits import declared_limits, fed_inputs, is_numpys, refuse_overrides, require_passable
 from .logs import logged
 
 # Besides the status StsNotImplemented, whose text is among the usual phrases.
@@ -48,6 +48,7 @@ def load(model: bytes) -> Callable[[dict[str, Any]], list[Any]]:
         net = read()
 
     def run(feeds: dict[str, Any]) -> list[Any]:
+        refuse_overrides(proto, feeds)
         with declared_limits(*_DECLARED_LIMITS):
             try:
                 for value in fed_inputs(proto):

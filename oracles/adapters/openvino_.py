@@ -13,7 +13,7 @@ sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 
 import openvino as ov  # noqa: E402
 
-from .limits import array_dtype, declared_limits, fed_inputs, is_numpys, nodes_of, require_passable  # noqa: E402
+from .limits import array_dtype, declared_limits, fed_inputs, is_numpys, nodes_of, refuse_overrides, require_passable  # noqa: E402
 
 _DECLARED_LIMITS = (r"No conversion rule", r"\w+ limitation: ", r"must be static")
 _CONFIG = {"INFERENCE_PRECISION_HINT": "f32", "EXECUTION_MODE_HINT": "ACCURACY", "INFERENCE_NUM_THREADS": 1}
@@ -73,6 +73,7 @@ def load(model: bytes) -> Callable[[dict[str, Any]], list[Any]]:
     request = compiled.create_infer_request()
 
     def run(feeds: dict[str, Any]) -> list[Any]:
+        refuse_overrides(proto, feeds)
         with declared_limits(*_DECLARED_LIMITS):
             request.infer([_to_openvino(feeds[name]) for name in names], share_inputs=False, share_outputs=True)
         return [_from_openvino(tensor) for tensor in request.output_tensors]

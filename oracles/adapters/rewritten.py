@@ -5,7 +5,6 @@ from typing import Any
 
 import onnx
 
-from .limits import fed_inputs
 from .onnxruntime_ import load as load_untouched
 from .onnxruntime_ import max_opset as runtimes_opset
 
@@ -32,7 +31,7 @@ def loader(rewrite: Callable[..., Any]) -> Callable[..., Run]:
         if len(result.graph.output) != outputs:
             raise ValueError(f"the rewritten model has {len(result.graph.output)} outputs in place of {outputs}")
         # An optimizer may drop an input that nothing reads.
-        kept = {value.name for value in fed_inputs(result)}
+        kept = {value.name for value in result.graph.input}
         return lambda feeds: run({name: feed for name, feed in feeds.items() if name in kept})
 
     return load

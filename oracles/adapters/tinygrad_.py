@@ -15,7 +15,7 @@ for _name, _setting in {"DEV": "CPU", "CACHELEVEL": "0", "PARALLEL": "0", "NUM_C
 from tinygrad.nn.onnx import OnnxRunner  # noqa: E402
 from tinygrad.tensor import Tensor  # noqa: E402
 
-from .limits import declared_limits, is_numpys, require_passable  # noqa: E402
+from .limits import declared_limits, is_numpys, refuse_overrides, require_passable  # noqa: E402
 
 # Its enumerations list all that it takes, and an operator's parameters are the attributes that it knows.
 _DECLARED_LIMITS = (r"is not a valid (OnnxDataType|Domain|AttributeType)", r"got an unexpected keyword argument")
@@ -36,6 +36,7 @@ def load(model: bytes) -> Callable[[dict[str, Any]], list[Any]]:
     require_passable(proto, lambda dtype: is_numpys(dtype) and dtype.kind in "biuf")
 
     def run(feeds: dict[str, Any]) -> list[Any]:
+        refuse_overrides(proto, feeds)
         with declared_limits(*_DECLARED_LIMITS):
             # A runner is meant for one binding: it keeps the dims, axes and shapes that its first inputs gave it.
             results = OnnxRunner(Tensor(model))(feeds)

@@ -6,7 +6,7 @@ from typing import Any
 import onnx
 import tract
 
-from .limits import declared_limits, fed_inputs, is_numpys, require_passable
+from .limits import declared_limits, fed_inputs, is_numpys, refuse_overrides, require_passable
 from .scratch import scratch_folder
 
 _DECLARED_LIMITS = (
@@ -45,6 +45,7 @@ def load(model: bytes) -> Callable[[dict[str, Any]], list[Any]]:
         runnable = (parsed.into_model if hasattr(parsed, "into_model") else parsed.into_optimized)().into_runnable()
 
     def run(feeds: dict[str, Any]) -> list[Any]:
+        refuse_overrides(proto, feeds)
         with declared_limits(*_DECLARED_LIMITS):
             return [_to_numpy(output) for output in runnable.run([feeds[name] for name in names])]
 

@@ -9,7 +9,7 @@ import tvm
 from tvm import relax
 from tvm.relax.frontend.onnx import from_onnx
 
-from .limits import declared_limits, fed_inputs, require_passable
+from .limits import declared_limits, fed_inputs, refuse_overrides, require_passable
 
 # Besides OpNotImplemented, which is a NotImplementedError.
 _DECLARED_LIMITS = (r"must be a constant",)
@@ -51,6 +51,7 @@ def load(model: bytes) -> Callable[[dict[str, Any]], list[Any]]:
         machine = relax.VirtualMachine(tvm.compile(_read(model), target="llvm"), tvm.cpu())
 
     def run(feeds: dict[str, Any]) -> list[Any]:
+        refuse_overrides(proto, feeds)
         with declared_limits(*_DECLARED_LIMITS):
             result = machine["main"](*(tvm.runtime.tensor(feeds[value.name]) for value in inputs))
         results = [result] if len(outputs) == 1 else list(result)

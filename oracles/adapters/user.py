@@ -13,7 +13,7 @@ from typing import Any
 
 import onnx
 
-from .limits import fed_inputs
+from .limits import fed_inputs, refuse_overrides
 
 _modules: list[Any] = []
 
@@ -83,7 +83,13 @@ def _load_on_backend(backend: Any, model: onnx.ModelProto) -> Callable[[dict[str
         raise NotImplementedError("the backend says that it is not compatible with the model")
     names = [value.name for value in fed_inputs(model)]
     prepared = _skipping(backend.prepare, model, "CPU")
-    return lambda feeds: _skipping(prepared.run, [feeds[name] for name in names])
+
+    def run(feeds: dict[str, Any]) -> list[Any]:
+        # A backend takes its inputs by position, and those with an initializer have none.
+        refuse_overrides(model, feeds)
+        return _skipping(prepared.run, [feeds[name] for name in names])
+
+    return run
 
 
 def load(model: bytes, **where: str) -> Callable[[dict[str, Any]], list[Any]]:
