@@ -12,6 +12,7 @@ from .errors import InvalidModel, Undefined
 from .inference.infer import infer_node
 from .ir.graph import Graph, Model, Node, OptionalType, TensorType, ValueType, element_type
 from .limits import LARGEST_RESULT, MOST_TURNS, BeyondLimit, check_size
+from .numerics.mode import skips_radii
 from .numerics.tensor import Feeds, Maybe, Tensor, Value, from_plain, type_of
 from .registry import call, parameter_names, resolve
 
@@ -64,6 +65,9 @@ def _evaluate_nodes(
 ) -> None:
     for node in graph.nodes:
         outputs = evaluate_node(node, model, values, largest, turns)
+        if skips_radii():
+            # No radius stands for the rounding between nodes, so it is carried out.
+            outputs = [Tensor.of(each.plain()) if isinstance(each, Tensor) else each for each in outputs]
         values.update((name, output) for name, output in zip(node.outputs, outputs) if name)
     for name in graph.outputs:
         if name not in values:

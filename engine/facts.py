@@ -34,6 +34,12 @@ class Facts:
     """Whether its lists of attributes are the data of a trained model, rather than settings."""
     may_be_refused: Callable[[Node], bool] | None = None
     """Tells a node that the engine runs, as exporters write it, though the specification does not allow it."""
+    is_step: bool = False
+    """Whether its float result jumps where an input crosses a threshold."""
+    ignores_rounding: bool = False
+    """Whether its result stays the same when the inputs move by a little."""
+    break_ties: Callable[..., Value] | None = None
+    """A kernel for inputs that leave the result's shape open. It chooses as `picked`, a target's result, if it may."""
 
 
 _FACTS: dict[str, Facts] = {}

@@ -62,6 +62,30 @@ def from_proto(proto: ModelProto, folder: PathLike[str] | None = None) -> Model:
     return Model(graph, opsets, dialect)
 
 
+def node_order(graph: GraphProto) -> list[int]:
+    """Returns the places of the nodes, each after those that it reads from. A sorted graph keeps its order."""
+    makers = {name: at for at, node in enumerate(graph.node) for name in node.output if name}
+    order, entered = dict[int, None](), set[int]()
+    waiting = list(reversed(range(len(graph.node))))
+    while waiting:
+        if (at := waiting[-1]) in entered:
+            order.setdefault(waiting.pop())
+        else:
+            entered.add(at)
+            sources = (makers.get(name) for name in _reads(graph.node[at]))
+            waiting += [each for each in sources if each is not None and each not in entered]
+    return list(order)
+
+
+def _reads(node: NodeProto) -> list[str]:
+    names = list(node.input)
+    for graph in (attribute.g for attribute in node.attribute if attribute.HasField("g")):
+        own = {name for inner in graph.node for name in inner.output}
+        own.update(each.name for each in graph.input)
+        names += [name for inner in graph.node for name in _reads(inner) if name not in own]
+    return names
+
+
 def _check_nesting(graph: Graph, depth: int = 0, loops: int = 0) -> None:
     for what, count, most in (("subgraphs", depth, DEEPEST_NESTING), ("loops", loops, DEEPEST_LOOPS)):
         if count > most:

@@ -10,6 +10,7 @@ import numpy as np
 from ..errors import Undefined
 from ..ir.dtypes import FLOAT64, FLOATS, Array, DType, accumulator, limits, precision
 from . import summation
+from .mode import skips_radii
 from .tensor import Tensor, combined
 
 Operand: TypeAlias = Tensor | float
@@ -30,6 +31,8 @@ def rounded(value: Any, radius: Any, dtype: DType, ulps: float = 1.0, sources: S
 
     An infinity counts as an overflow where the elementwise `sources` are all finite.
     """
+    if skips_radii():
+        return Tensor(value, dtype)
     eps, underflow, largest = precision(dtype)
     reach = np.abs(value) + radius
     widened = radius + reach * (ulps * eps) + underflow
@@ -71,7 +74,7 @@ def past_nearest(value: Array, dtype: DType) -> Array:
 
 def approximated(value: Any, radius: Any, dtype: DType, ulps: float = 1.0, sources: Sequence[Tensor] = ()) -> Tensor:
     """`rounded` for a transcendental function. In 16 bits, libraries may miss the nearest number by a step."""
-    if dtype.itemsize == 2:
+    if dtype.itemsize == 2 and not skips_radii():
         eps, underflow, _ = precision(dtype)
         radius = radius + np.fmax(past_nearest(value, dtype) - np.abs(value) * (ulps * eps) - underflow, 0.0)
     return rounded(value, radius, dtype, ulps, sources)
@@ -155,6 +158,8 @@ def _sum_of_two(function: Callable[..., Any], first: Operand, second: Operand) -
     radius = _radius(a) + _radius(b)
     if not a.is_float:
         return _integer(function, a, b, radius)
+    if skips_radii():
+        return Tensor(function(a.value, b.value), a.dtype)
     # Relative to the operands rather than the result, since the order of a chain of additions is open.
     size = np.abs(a.value) + np.abs(b.value)
     reorder = np.where(np.isfinite(size), size, 0.0) * (precision(a.dtype).eps / 2)
@@ -300,12 +305,14 @@ def _accumulated(value: Any, size: Any, radius: Any, terms: int, steps: Any, dty
 
 def finite_magnitude(x: Tensor) -> Array:
     size = magnitude(x)
-    return np.where(np.isfinite(size), size, 0.0)
+    return size if size.max(initial=0.0) < np.inf else np.where(np.isfinite(size), size, 0.0)
 
 
 def total(x: Tensor, axis: Axes, keepdims: bool = False) -> Tensor:
     value = x.value.sum(axis, keepdims=keepdims, dtype=x.value.dtype)
     radius = 0.0 if x.radius is None else x.radius.sum(axis, keepdims=keepdims)
+    if skips_radii():
+        return Tensor(value, x.dtype)
     terms = x.size // max(np.size(value), 1)
     axes = range(x.rank) if axis is None else (axis,) if isinstance(axis, int) else axis
     steps = summation.steps(x.value, axes, x.dtype)
@@ -323,6 +330,8 @@ def mean(x: Tensor, axis: Axes, keepdims: bool = False) -> Tensor:
 
 def bilinear(product: Callable[[Array, Array], Any], a: Tensor, b: Tensor, terms: int, steps: Any = None) -> Tensor:
     """A result whose every element sums at most `terms` products of an element of a and one of b."""
+    if skips_radii():
+        return Tensor(product(a.value, b.value), a.dtype)
     size = product(finite_magnitude(a), finite_magnitude(b))
     radius = _product_radius(product, a, b)
     return _accumulated(product(a.value, b.value), size, radius, terms, terms if steps is None else steps, a.dtype)
@@ -344,7 +353,8 @@ def foldable(kernel: Callable[..., Tensor]) -> Callable[..., Tensor]:
     @wraps(kernel)
     def widened(*operands: Tensor | None, **attributes: Any) -> Tensor:
         y = kernel(*operands, **attributes)
-        if not y.is_float or y.dtype == accumulator(y.dtype) or not any(x and x.given for x in operands[:2]):
+        is_narrow = y.is_float and y.dtype != accumulator(y.dtype)
+        if skips_radii() or not is_narrow or not any(x and x.given for x in operands[:2]):
             return y
         sizes = (x and Tensor(finite_magnitude(x), x.dtype) for x in operands)
         positive = {name: abs(value) if isinstance(value, float) else value for name, value in attributes.items()}
@@ -378,6 +388,8 @@ def pointwise(
 ) -> Tensor:
     """A float function, computed to `ulps` of its result plus `floor` ULP of 1, in float32 or wider, then stored."""
     value = function(x.value)
+    if skips_radii():
+        return Tensor(value, x.dtype)
     eps = precision(accumulator(x.dtype)).eps
     own = (np.where(np.isfinite(value), np.abs(value), 0.0) * ulps + floor) * eps
     return stored(value, spread(function, x, value, turns) + own, x.dtype, 1.0, (x,))
@@ -431,10 +443,13 @@ def softmax(x: Tensor, axis: int) -> Tensor:
     eps = precision(accumulator(x.dtype)).eps
     peak = x.value.max(axis, keepdims=True, initial=-np.inf)
     shifted = x.value - peak
+    weights = np.exp(shifted)
+    value = weights / weights.sum(axis, keepdims=True)
+    if skips_radii():
+        return Tensor(value, x.dtype)
     # Each logit errs by its radius and by the rounding of its distance from the peak, before and inside exp.
     slack = _radius(x) + np.where(np.isfinite(shifted), -shifted, 0.0) * (2 * eps)
-    weights, least, most = np.exp(shifted), np.exp(shifted - slack), np.exp(shifted + slack)
-    value = weights / weights.sum(axis, keepdims=True)
+    least, most = np.exp(shifted - slack), np.exp(shifted + slack)
     high = most / (most + np.maximum(least.sum(axis, keepdims=True) - least, 0.0))
     low = least / (least + np.maximum(most.sum(axis, keepdims=True) - most, 0.0))
     own = high * ((2 * FUNCTION_ULPS + summation.steps(weights, [axis], x.dtype) / 2 + DIVISION_ULPS) * eps)

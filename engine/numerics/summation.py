@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..ir.dtypes import FLOATS, INT64, Array, DType, accumulator, precision
+from .mode import skips_radii
 
 SHORT = 128
 """Up to here the worst case is as good as a closer look."""
@@ -70,7 +71,7 @@ def _faint(lines: Array, eps: float) -> Array:
 def steps(terms: Array, axes: Sequence[int], dtype: DType) -> Any:
     """Of the sums along `axes`, which it keeps with length 1."""
     count = math.prod(terms.shape[axis] for axis in axes)
-    if count <= SHORT or not terms.size or dtype not in FLOATS:
+    if count <= SHORT or not terms.size or dtype not in FLOATS or skips_radii():
         return count
     lines, shape = _lines(terms, axes)
     return np.minimum(_alike(lines, precision(accumulator(dtype)).eps) + 8, count).reshape(shape)
@@ -79,7 +80,7 @@ def steps(terms: Array, axes: Sequence[int], dtype: DType) -> Any:
 def product_steps(a: Array, b: Array, dtype: DType) -> Any:
     """Of the sums in a @ b, for operands of rank 2 or more. Products are alike only if both factors are."""
     count = a.shape[-1]
-    if count <= SHORT or not a.size or not b.size or dtype not in FLOATS:
+    if count <= SHORT or not a.size or not b.size or dtype not in FLOATS or skips_radii():
         return count
     eps = precision(accumulator(dtype)).eps
     operands = sorted([_lines(a, [-1]), _lines(b, [-2])], key=lambda operand: operand[0].size)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -206,6 +206,26 @@ Value: TypeAlias = Tensor | TensorSequence | Maybe | Maps
 Plain: TypeAlias = Any
 """A value as runtimes take and return it: an array, a dict, a list of either, or None for an empty optional."""
 Feeds: TypeAlias = dict[str, Plain]
+
+
+def tensors_in(value: Value | None) -> list[Tensor]:
+    if isinstance(value, TensorSequence):
+        return list(value.items)
+    if isinstance(value, Maybe | Maps):
+        return tensors_in(value.item if isinstance(value, Maybe) else value.values)
+    return [] if value is None else [value]
+
+
+def with_tensors(value: Value, tensors: Iterable[Tensor]) -> Value:
+    """Returns a value of the same kind that holds these in place of `tensors_in(value)`."""
+    if isinstance(value, TensorSequence):
+        return TensorSequence(tuple(tensors), value.dtype)
+    if isinstance(value, Maybe):
+        item = value.item and with_tensors(value.item, tensors)
+        assert not isinstance(item, Maybe | Maps)
+        return Maybe(item, value.type)
+    [tensor] = tensors
+    return Maps(value.keys, tensor) if isinstance(value, Maps) else tensor
 
 
 def to_plain(value: Value | None) -> Plain:

@@ -31,6 +31,7 @@ from ..ir.graph import TensorType
 from ..numerics import bounds
 from ..numerics.answers import Spelling
 from ..numerics.bounds import nearest
+from ..numerics.mode import skips_radii
 from ..numerics.tensor import Tensor
 from ..registry import operator
 
@@ -70,6 +71,8 @@ def _to_wide_float(x: Tensor, dtype: DType) -> Tensor:
         return np.where((other == value) | np.isnan(value), 0.0, np.abs(other - value))
 
     value = stored(real.value)
+    if skips_radii():
+        return Tensor(value, dtype)
     final = bounds.spread(stored, real, value)
     if dtype.itemsize == 2 and x.dtype != FLOAT32:
         # Hardware converts to a 16-bit type from float32, so a wider source is rounded twice.

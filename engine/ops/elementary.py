@@ -202,6 +202,7 @@ def clip(x: Tensor, low: Tensor | None = None, high: Tensor | None = None, *, ve
     return _clipped(x, low, high)
 
 
+note("Sign Floor Ceil Round", is_step=True)
 note("Sum Mean", kin="variadic")
 note("Sinh Cosh", kin="hyperbolic")
 note("Pow", sort="arithmetic", hazard=hazards.long_integers)

@@ -209,6 +209,7 @@ def concat(*parts: Tensor, axis: int, version: int) -> Tensor:
     return concatenate(parts, axis)
 
 
+note("Shape Size", ignores_rounding=True)
 note("Squeeze Unsqueeze Flatten Expand", sort="layout")
 note("Transpose", sort="layout", plainness=2)
 note("Reshape", sort="layout", plainness=1)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import Undefined, UnsupportedModel, require
+from ..facts import note
 from ..inference.rules import agree, check_flags, check_rank, check_shape
 from ..inference.sliding import per_axis
 from ..ir.dims import Shape, fresh
@@ -195,6 +196,15 @@ def _overlaps(boxes: Tensor, limit: float, centred: int) -> tuple[Array, Array]:
     return exceeds, ~exceeds & (ratio(error) * (1 + 8 * eps) > limit)
 
 
+def _suppression_limits(
+    most: Tensor | None = None, overlap: Tensor | None = None, least: Tensor | None = None
+) -> tuple[int, float, float]:
+    count, limit = (0 if each is None else each.exactly().item() for each in (most, overlap))
+    if count < 0 or not 0 <= limit <= 1:
+        raise Undefined(f"a limit of {count} boxes or an overlap of {limit} is out of range")
+    return count, limit, -np.inf if least is None else least.exactly().item()
+
+
 @operator("NonMaxSuppression", suppression_shape, since=10)
 def non_max_suppression(
     boxes: Tensor,
@@ -205,10 +215,7 @@ def non_max_suppression(
     *,
     center_point_box: int,
 ) -> Tensor:
-    count, limit = (0 if each is None else each.exactly().item() for each in (most, overlap))
-    if count < 0 or not 0 <= limit <= 1:
-        raise Undefined(f"a limit of {count} boxes or an overlap of {limit} is out of range")
-    cutoff = -np.inf if least is None else least.exactly().item()
+    count, limit, cutoff = _suppression_limits(most, overlap, least)
     if not np.all(np.abs(scores.value - cutoff) > scores.radii):
         raise Undefined("a score is open, or on the threshold")
     rows, doubts = [], []
@@ -230,3 +237,31 @@ def non_max_suppression(
                 doubts.append((False, False, rivals.any()))
                 left &= ~exceeds[best]
     return Tensor(np.array(rows).reshape(-1, 3), INT64).opened(np.reshape(doubts, (-1, 3)))
+
+
+def suppression_with_ties(
+    boxes: Tensor, scores: Tensor, *limits: Tensor | None, center_point_box: int, picked: Array | None
+) -> Tensor:
+    """Where scores tie, or a score or an overlap is on its threshold, it follows `picked`."""
+    count, limit, cutoff = _suppression_limits(*limits)
+    if np.isnan(scores.value).any():
+        raise Undefined("a score is NaN")
+    theirs = picked if picked is not None and picked.shape[1:] == (3,) else np.zeros((0, 3), INT64)
+    rows, places = [], np.arange(boxes.shape[1])
+    for batch in range(boxes.shape[0]):
+        exceeds, doubtful = _overlaps(boxes[batch], limit, center_point_box)
+        for kind in range(scores.shape[1]):
+            order = theirs[(theirs[:, 0] == batch) & (theirs[:, 1] == kind), 2].tolist()
+            score, is_picked = scores.value[batch, kind], np.isin(places, order)
+            left = (score > cutoff) | ((score == cutoff) & is_picked)
+            for turn in range(min(count, len(left))):
+                if not left.any():
+                    break
+                tied = places[left & (score == score[left].max())]
+                best = next((each for each in order[turn : turn + 1] if each in tied), tied[0])
+                rows.append((batch, kind, best))
+                left &= ~exceeds[best] & (is_picked | ~doubtful[best]) & (places != best)
+    return Tensor(np.array(rows).reshape(-1, 3), INT64)
+
+
+note("NonMaxSuppression", break_ties=suppression_with_ties)

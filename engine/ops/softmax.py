@@ -12,6 +12,7 @@ from ..ir.dims import Shape
 from ..ir.dtypes import INT64, precision
 from ..ir.graph import TensorType
 from ..numerics import bounds
+from ..numerics.mode import skips_radii
 from ..numerics.tensor import Tensor
 from ..registry import operator
 from .reduction import extreme_index, log_sum_exp, reshaped
@@ -31,6 +32,8 @@ def _less_peak(x: Tensor, axis: int) -> Tensor:
 
 
 def softmax(x: Tensor, axis: int) -> Tensor:
+    if skips_radii():
+        return bounds.softmax(x, axis)
     shifted = _less_peak(bounds.masked(x, axis), axis)
     # Storing an exponential is the same as moving its argument by half an ULP of 1.
     return bounds.softmax(Tensor(shifted.value, x.dtype, shifted.radii + precision(x.dtype).eps / 2), axis)
@@ -100,3 +103,4 @@ def cross_entropy_loss(
 
 
 note("Softmax LogSoftmax Hardmax", kin="softmax")
+note("Hardmax", is_step=True)

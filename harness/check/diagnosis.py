@@ -2,21 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
 
 from ...engine.ir.graph import Node
 from ..baseline.case import Case, Status
+from ..budget import UNLIMITED
 from ..judging.observation import Observation
 from ..judging.symptom import Symptom
 from ..judging.verdicts import Verdict
+from ..reducing.predicate import Predicate
 from ..reporting.events import Noted
 from ..text import count
-from .findings import Findings, place_of
+from ..triage.isolate import culprits
 from .probing import Prober
 
 _MOST_ROUNDS = 8
-_RADII_STAY_TIGHT = 24
-"""Over so many nodes. A pass by the radii of more says little."""
 
 
 @dataclass(frozen=True)
@@ -29,96 +28,96 @@ class Suspect:
 
 @dataclass
 class Diagnosis:
-    findings: Findings
     prober: Prober
-    cases: dict[str, Case] = field(default_factory=dict)
+    suspects: Sequence[Suspect]
+    cases: list[Case] = field(default_factory=list)
+    """In the order in which the target meets them."""
     _removed: set[Node] = field(default_factory=set)
 
+    def run(self, whole: Observation | None) -> None:
+        """`whole` is the failure of the model as it is, if it has one."""
+        trace = self.prober.trace
+        # Without the nodes that are not judged, the rest may show a failure that the outputs cannot.
+        is_cured = not (whole or trace.not_judged) or self._take_out_causes(whole)
+        self._weigh([each for each in self._left() if each.symptom.verdict.is_wrong_result])
+        if whole and not (self.cases and (is_cured or any(case.status != Status.ACCEPTED for case in self.cases))):
+            self._blame_the_whole(whole)
+        elif whole and whole.verdict.is_fatal and all(case.verdict != whole.verdict for case in self.cases):
+            # Taking out a node that is merely wrong may stop a crash by chance.
+            self._blame_the_whole(whole)
+        elif whole and is_cured:
+            cures = [f"without {', '.join(self.prober.without)}"] if self.prober.without else []
+            cures += [f"with {count(len(self._removed), 'node')} taken out"] if self._removed else []
+            self._note(f"gets the model right {' and '.join(cures)}, so that is the whole cause")
+
     def _note(self, text: str) -> None:
-        self.findings.session.emit(Noted(f"{self.prober.name} {text}"))
+        self.prober.findings.session.emit(Noted(f"{self.prober.name} {text}"))
 
-    def run(self, whole: Observation, suspects: Sequence[Suspect]) -> bool:
-        """Says whether a wrong output turned out to be rounding."""
-        trace, has_failed = self.prober.trace, whole.judgement.verdict.is_finding
-        self._removed.update(trace.not_judged)
-        waiting = self._settle(suspects, whole)
-        for round_ in range(_MOST_ROUNDS):
-            nodes = [node for node in trace.judged if node not in self._removed]
-            is_untouched = not (self._removed or self.prober.without)
-            seen = self.prober.by_sensitivity(nodes) if has_failed or not is_untouched else None
+    def _left(self) -> list[Suspect]:
+        return [each for each in self.suspects if self._removed.isdisjoint(each.nodes)]
+
+    def _rest(self) -> list[Node]:
+        return [node for node in self.prober.trace.judged if node not in self._removed]
+
+    def _take_out_causes(self, whole: Observation | None) -> bool:
+        """Explains one failure after another. Returns whether the rest of the model is then right."""
+        for _ in range(_MOST_ROUNDS):
+            nodes, is_open = self._rest(), set(self.prober.trace.open).__contains__
+            # A refusal may need an open node, but a wrong value shows only without them.
+            may_refuse = whole and not whole.verdict.is_wrong_result and any(map(is_open, nodes))
+            if not (seen := self.prober.by_sensitivity(nodes) if may_refuse else None):
+                seen = self.prober.by_sensitivity(nodes := [node for node in nodes if not is_open(node)])
             if not seen:
-                break
-            if alike := [each for each in waiting if each.symptom.covers(seen.symptom.anywhere)]:
-                waiting = [each for each in waiting if each not in alike]
-                for suspect in alike:
-                    self._explain_suspect(suspect)
-            elif round_ < _MOST_ROUNDS - 1:
-                self._explain_run(*self.prober.narrowed(nodes, seen))
+                return True
+            alike = [each for each in self._left() if each.symptom.covers(seen.symptom.anywhere)]
+            if seen.verdict.is_wrong_result:
+                alike = self._weigh([each for each in self._left() if each.symptom.verdict.is_wrong_result])
             else:
-                return self._give_up(seen)
-        for suspect in {each.nodes[0].op: each for each in waiting}.values():
-            self._note_isolated(suspect)
-        return self._conclude(whole)
-
-    def _settle(self, suspects: Sequence[Suspect], whole: Observation) -> list[Suspect]:
-        """Explains those that surely bear on the model. Returns the refusals and crashes that may not."""
-        trace, has_run = self.prober.trace, not whole.answer.failure
-        waiting = []
-        ordered = sorted(
-            suspects, key=lambda each: (len(each.nodes), str([n.op for n in each.nodes]), str(each.symptom))
-        )
-        for _, group in groupby(ordered, lambda each: ([node.op for node in each.nodes], each.symptom)):
-            alike = [each for each in group if self._removed.isdisjoint(each.nodes)]
+                self._explain_suspects(alike)
             if not alike:
-                continue
-            if not alike[0].symptom.verdict.is_wrong_result and whole.judgement.verdict != Verdict.UNSUPPORTED:
-                waiting += alike
-            elif has_run and not self.prober.strays_in_place(
-                alike[0].nodes, [n for n in trace.judged if n not in trace.not_judged]
-            ):
-                self._note_isolated(alike[0])
-            else:
-                for suspect in alike:
-                    if self._removed.isdisjoint(suspect.nodes):
-                        self._explain_suspect(suspect)
-        return waiting
+                self._isolate(*self.prober.narrowed(nodes, seen))
+        self._note("still fails with these causes taken out")
+        return False
 
-    def _note_isolated(self, suspect: Suspect) -> None:
-        self._note(
-            f"gives {suspect.symptom.verdict} {place_of(suspect.nodes)} only in isolation, and not in this model"
-        )
+    def _weigh(self, suspects: Sequence[Suspect]) -> list[Suspect]:
+        """Explains and returns those of the suspects that are wrong within the model too."""
+        singles, wrong = [each.nodes for each in suspects if len(each.nodes) == 1], list[Suspect]()
+        # Showing the values within a run would stop its fusion, so each run is looked at by itself.
+        for groups in [singles, *([each.nodes] for each in suspects if len(each.nodes) > 1)]:
+            groups = [each for each in groups if self._removed.isdisjoint(each)]
+            found = list(self.prober.wrong_in_place(groups, self._rest()))
+            self._explain_suspects(found := [each for each in suspects if each.nodes in found])
+            wrong += found
+        return wrong
 
-    def _explain_suspect(self, suspect: Suspect) -> None:
-        failure = self.prober.confirmed(suspect.nodes)[0] or self.prober.by_sensitivity(suspect.nodes)
-        if failure:
-            self._explain(suspect.nodes, failure)
+    def _explain_suspects(self, suspects: Sequence[Suspect]) -> None:
+        for suspect in (each for each in suspects if self._removed.isdisjoint(each.nodes)):
+            self._isolate(suspect.nodes, None)
 
-    def _explain_run(self, nodes: Sequence[Node], seen: Observation) -> None:
-        """Of nodes that fail by the model's sensitivity."""
-        failure, by_radii = self.prober.confirmed(nodes)
-        is_tight = by_radii and by_radii.judgement.verdict == Verdict.PASS and len(nodes) <= _RADII_STAY_TIGHT
-        if failure:
-            self._explain(nodes, failure)
-        elif not seen.judgement.verdict.is_wrong_result and not self.prober.trace.nonconforming.keys().isdisjoint(
-            nodes
-        ):
+    def _isolate(self, nodes: Sequence[Node], seen: Observation | None) -> None:
+        """Hands nodes to the fuzzer's isolator if radii show their failure, and otherwise saves them as they are."""
+        prober, findings = self.prober, self.prober.findings
+        if failure := prober.confirmed(nodes):
+            budget = UNLIMITED.within(findings.session.config.reduce_seconds)
+            for culprit in culprits(Predicate(findings.runner, failure), budget) if nodes[1:] else [failure]:
+                self._explain([node for node in nodes if node in culprit.example.model.graph.nodes] or nodes, culprit)
+        elif not (seen := seen or prober.by_sensitivity(nodes)):
+            self._removed.update(nodes)
+        elif not seen.verdict.is_wrong_result and not prober.trace.nonconforming.keys().isdisjoint(nodes):
             self._note(f"refuses a node that bends the specification: {seen.judgement.detail[:300]}")
-        elif not seen.judgement.verdict.is_wrong_result or not (is_tight or self.prober.is_rounding(nodes, seen)):
-            self._explain(nodes, seen)
-        self._removed.update(nodes if not failure else ())
+            self._removed.update(nodes)
+        else:
+            self._explain([node for node in nodes if node in prober.wrong][:1] or nodes, seen)
 
     def _explain(self, nodes: Sequence[Node], failure: Observation) -> None:
         """Saves a failure's causes, and takes them out of the model."""
-        cases = self.findings.explain(failure, nodes, self._is_new)
-        self.cases |= {case.name: case for case in cases}
-        passes = [name for case in cases for name in case.site.passes if name not in self.prober.without]
-        self.prober.without += passes
-        if not passes or self.prober.judged(failure.example).judgement.verdict.is_finding:
-            del self.prober.without[len(self.prober.without) - len(passes) :]
+        prober, cases = self.prober, self.prober.findings.explain(failure, nodes)
+        self.cases += cases
+        passes = [name for case in cases for name in case.site.passes if name not in prober.without]
+        prober.without += passes
+        if not passes or prober.run(failure.example).fails:
+            del prober.without[len(prober.without) - len(passes) :]
             self._removed.update(self._with_twins(nodes) if len(nodes) > 1 else nodes)
-
-    def _is_new(self, case: Case) -> bool:
-        return case.name not in self.cases
 
     def _with_twins(self, nodes: Sequence[Node]) -> list[Node]:
         """Layers repeat, and so does a fault in a run of their nodes."""
@@ -129,29 +128,10 @@ class Diagnosis:
         twins = (at for at in starts if all(everything[at + offset].op == op for offset, op in offsets))
         return [everything[at + offset] for at in twins for offset, _ in offsets]
 
-    def _give_up(self, seen: Observation) -> bool:
-        self._note("still fails with these causes taken out")
-        if all(case.status == Status.ACCEPTED for case in self.cases.values()):
-            self._explain(seen.example.model.graph.nodes, seen)
-        return False
-
-    def _conclude(self, whole: Observation) -> bool:
-        trace, failed = self.prober.trace, whole.judgement
-        if not failed.verdict.is_finding:
-            return False
-        taken = len(self._removed) - len(trace.not_judged)
-        is_alike = any(case.verdict == failed.verdict for case in self.cases.values())
-        if self.cases and not is_alike and failed.verdict.is_fatal:
-            # Taking out a node that is merely wrong may stop a crash by chance.
-            self._explain(trace.model.graph.nodes, whole)
-        elif self.cases:
-            cures = [f"without {', '.join(self.prober.without)}"] if self.prober.without else []
-            cures += [f"with {count(taken, 'node')} taken out"] if taken else []
-            cures = cures or ["without the nodes that are not judged"]
-            self._note(f"gets the model right {' and '.join(cures)}, so that is the whole cause")
-        elif failed.verdict == Verdict.ERROR and (trace.not_judged or trace.nonconforming):
-            self._note(f"refuses the whole model: {failed.detail[:300]}")
-        elif not taken:
-            # Only the model as its author wrote it fails.
-            self._explain(trace.model.graph.nodes, whole)
-        return not self.cases and bool(taken) and failed.verdict.is_wrong_result
+    def _blame_the_whole(self, whole: Observation) -> None:
+        trace = self.prober.trace
+        if whole.verdict == Verdict.ERROR and (trace.not_judged or trace.nonconforming):
+            self._note(f"refuses the whole model: {whole.judgement.detail[:300]}")
+            self.prober.findings.excuse(whole.example)
+        else:
+            self.cases += self.prober.findings.explain(whole, self.prober.wrong[:1] or trace.model.graph.nodes)

@@ -1,8 +1,10 @@
 """Turns the failures that `check` meets into cases."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
+from ...engine.example import Example
 from ...engine.ir.graph import Node
 from ..baseline.case import Case, Stage
 from ..baseline.features import is_opaque
@@ -31,18 +33,30 @@ class Findings:
         self.session, self._review, self.runner = session, Review(session), Runner(job.workers, self._note)
         self._met: list[Observation] = []
         self._explained: list[Observation] = []
+        self._excused: list[Example] = []
+        self._blamed: defaultdict[str, set[Node]] = defaultdict(set)
+        self._named: set[tuple[str, str]] = set()
+        self.within_limit: set[str] = set()
+        """The targets whose outputs all meet the user's limit."""
 
     def _note(self, failure: Observation) -> None:
-        if failure.target in self.session.targets and not any(each.stands_for(failure) for each in self._met):
+        if failure.target not in self.session.targets:
+            return
+        # An optimizer's baseline runs an excused example again. Only a crash or a hang is news then.
+        is_excused = failure.example in self._excused and not failure.verdict.is_fatal
+        alike = (each for each in self._met if each.example.model.ops == failure.example.model.ops)
+        if not is_excused and not any(each.stands_for(failure) for each in alike):
             self._met.append(failure)
 
-    def explain(self, failure: Observation, nodes: Sequence[Node], is_new: Callable[[Case], bool]) -> list[Case]:
+    def explain(self, failure: Observation, nodes: Sequence[Node]) -> list[Case]:
         """Records the failure of these nodes, reduces it, and says where in the model that is."""
         session, name, example = self.session, failure.target, failure.example
         self._explained.append(failure)
+        self._blamed[name].update(nodes)
         refs = session.count(Tally(), [Failed(name, failure.verdict, [self._cause(failure)])]) + self._review.drain()
         settled = {each.case.name: each for each in refs if not each.case.is_pending and each.folder.exists()}
-        for case, folder, _ in (each for each in settled.values() if is_new(each.case)):
+        for case, folder, _ in (each for each in settled.values() if (name, each.case.name) not in self._named):
+            self._named.add((name, case.name))
             detail = failure.judgement.detail[:200]
             session.emit(Noted(f"{name} first goes wrong {place_of(nodes)}: {detail} (case {case.name})"))
             is_own = case.run == session.report.run and not case.measured and not (folder / "unreduced").exists()
@@ -59,8 +73,22 @@ class Findings:
         record = unreduced(self.runner.workers, failure, measured=not failure.example.undefined)
         return replace(record, case=replace(record.case, site=locator.site))
 
+    def excuse(self, example: Example) -> None:
+        """Withdraws what a target answered to an example: the answer is a right one too, or is dealt with."""
+        self._excused.append(example)
+        self._met = [each for each in self._met if each.example is not example]
+
     def explain_the_rest(self) -> None:
-        """Records the failures that came and went. The steady ones have been weighed against the whole model."""
-        for failure in [each for each in self._met if not any(other.stands_for(each) for other in self._explained)]:
-            if not again(self.runner, failure):
-                self.explain(failure, failure.example.model.graph.nodes, lambda _: True)
+        """Records each crash and each failure that came and went. A steady one outside the model gets a note."""
+        for failure in list(self._met):
+            nodes = failure.example.model.graph.nodes
+            if any(each.stands_for(failure) for each in self._explained):
+                continue
+            if failure.verdict.is_fatal or not again(self.runner, failure):
+                self.explain(failure, nodes)
+                continue
+            self._explained.append(failure)
+            if self._blamed[failure.target].isdisjoint(nodes):
+                where = "within your limit" if failure.target in self.within_limit else "only in isolation"
+                text = f"gives {failure.verdict} {place_of(nodes)}, but {where}: {failure.judgement.detail[:200]}"
+                self.session.emit(Noted(f"{failure.target} {text}"))

@@ -2,33 +2,34 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from ...engine.example import Example
 from ...engine.ir.graph import Node, bare
 from ...engine.numerics.tensor import Feeds, Plain, to_plain
+from ...engine.trace.trace import Trace
 from ...oracles import wire
-from ..baseline.case import Case
 from ..budget import UNLIMITED, OutOfTime
 from ..errors import BadInput
-from ..judging.answers import against
 from ..judging.blame import in_judging_order
 from ..judging.observation import Observation
 from ..judging.verdicts import Judgement, Verdict
+from ..models.limit import Limit
 from ..models.random_inputs import RandomInputs
-from ..models.trace import Trace, borrowed, within_free_memory
+from ..models.tracing import borrowed, within_limits
 from ..reporting.events import Checked, Noted, OutputResult
 from ..reporting.tally import Tally, dtype_of
 from ..running.executors import InProcessExecutor
 from ..running.job import Job
 from ..running.session import Session
 from ..text import value_text
-from . import outputs
 from .diagnosis import Diagnosis, Suspect
 from .findings import Findings
-from .probing import Prober
+from .probing import Prober, by_radii
+from .whole_model import WholeModel
+from .workaround import find_workaround
 
 _STEPS = 3
 # Long enough to hold what optimizers fuse, from an activation to a whole attention block.
@@ -47,10 +48,8 @@ class Inspection:
         self._workers, self._tally, self._until_due = self._job.workers, Tally(), UNLIMITED.within(0)
         self._suspects: defaultdict[tuple[str, Trace], list[Suspect]] = defaultdict(list)
         self._verdicts: dict[Hashable, dict[str, Verdict]] = {}
-        self._cases: defaultdict[str, dict[str, Case]] = defaultdict(dict)
-        """By target: those that are found before the whole model is run."""
 
-    def run(self, opened: Example, random_inputs: RandomInputs, expected: Mapping[str, Plain]) -> None:
+    def run(self, opened: Example, random_inputs: RandomInputs, expected: Feeds, limit: Limit | None) -> None:
         session, feeds = self._session, random_inputs.first()
         for name in random_inputs.names[:_INPUTS_NAMED]:
             session.emit(Noted(f"made up input {name}: {value_text(feeds[name])[:80]}"))
@@ -63,10 +62,13 @@ class Inspection:
                 self._findings = Findings(session, self._job)
                 self._runner = self._findings.runner
                 self._targets = in_judging_order(session.targets)
-                with within_free_memory():
-                    traces = self._traces(opened, feeds, random_inputs)
-                    for name in (each for each in self._targets if self._workers.target(each).adapter):
-                        self._judge_whole(name, traces, expected)
+                with within_limits():
+                    whole = WholeModel(self._runner, self._traces(opened, feeds, random_inputs), expected, limit)
+                    for name in self._targets:
+                        # Unless they are named, opdiff's own targets only witness for single nodes.
+                        target = self._workers.target(name)
+                        if session.config.targets or (target.adapter and not target.keeps_functions):
+                            self._judge_whole(name, whole)
                     self._findings.explain_the_rest()
                 self._flush()
         except OutOfTime:
@@ -79,8 +81,8 @@ class Inspection:
         while True:
             traces.append(trace := Trace(opened, feeds, self._scratch))
             for node, piece in trace.steps(self._borrow, self._workers.check_time):
+                self._tally.nodes += node not in trace.not_judged
                 if piece:
-                    self._tally.nodes += 1
                     self._inspect(piece, trace, [node], self._targets)
                 del piece
             self._inspect_runs(trace)
@@ -115,7 +117,7 @@ class Inspection:
                 clear = [
                     n for n in targets if not any(set(each.nodes) <= set(run) for each in self._suspects[n, trace])
                 ]
-                if clear and (piece := Prober(self._runner, clear[0], trace).by_radii(run)):
+                if clear and (piece := by_radii(trace, run)):
                     self._inspect(piece, trace, run, clear)
 
     def _borrow(self, example: Example) -> list[Plain] | None:
@@ -124,13 +126,8 @@ class Inspection:
         for name in runners:
             failure = self._runner.run(name, example)
             if failure.judgement.verdict.is_finding:
-                self._explain(failure, example.model.graph.nodes)
+                self._findings.explain(failure, example.model.graph.nodes)
         return borrowed(self._runner, example, runners)
-
-    def _explain(self, failure: Observation, nodes: Sequence[Node]) -> None:
-        named = {name for cases in self._cases.values() for name in cases}
-        cases = self._findings.explain(failure, nodes, lambda case: case.name not in named)
-        self._cases[failure.target] |= {case.name: case for case in cases}
 
     def _inspect(self, piece: Example, trace: Trace, nodes: Sequence[Node], targets: Sequence[str]) -> None:
         tally, is_single = self._tally, len(nodes) == 1
@@ -157,8 +154,8 @@ class Inspection:
             elif self._workers.target(name).adapter and not any(node in trace.nonconforming for node in nodes):
                 self._suspects[name, trace].append(Suspect(nodes, seen.symptom))
             else:
-                whole = (not trace.nonconforming and Prober(self._runner, name, trace).by_radii(nodes)) or piece
-                self._explain(replace(seen, example=whole), nodes)
+                whole = (not trace.nonconforming and by_radii(trace, nodes)) or piece
+                self._findings.explain(replace(seen, example=whole), nodes)
         if self._until_due.is_spent:
             self._flush()
 
@@ -166,48 +163,41 @@ class Inspection:
         self._session.count(self._tally)
         self._tally, self._until_due = Tally(), UNLIMITED.within(_SECONDS_BETWEEN_COUNTS)
 
-    def _judge_whole(self, name: str, traces: Sequence[Trace], expected: Mapping[str, Plain]) -> None:
-        whole, target, start = outputs.whole_model(traces), self._workers.target(name), time.monotonic()
-        names = list(whole.model.graph.outputs)
-        if not self._session.config.targets and target.keeps_functions:
-            seen = Observation(name, whole, Judgement(Verdict.UNSUPPORTED))
-            results = []
-        else:
-            timeout = self._workers.full_timeout(name) * len(traces) * (1 + len(whole.model.graph.nodes) / 100)
-            is_complete = all(len(values) == len(names) for values in whole.values)
-            seen = self._runner.run(name, whole if is_complete else replace(whole, undefined=True), timeout=timeout)
-            if not is_complete:
-                seen = replace(seen, judgement=against(whole, (), seen.answer, target))
-            answer, judgement = seen.answer, seen.judgement
-            results = list(outputs.results(name, target.infers, whole, traces, answer))
-            if not judgement.verdict.is_finding and is_complete and judgement.verdict != Verdict.PASS:
-                results = [
-                    replace(each, verdict=judgement.verdict, detail=judgement.detail or each.detail) for each in results
-                ]
-            if answer.outputs and not target.infers and len(answer.outputs[0]) == len(names):
-                results += outputs.against_expected(name, traces[0], expected, dict(zip(names, answer.outputs[0])))
-            if not judgement.verdict.is_finding:
-                self._tally.verdicts[
-                    name, judgement.verdict if is_complete or answer.failure else Verdict.INCONCLUSIVE
-                ] += 1
+    def _judge_whole(self, name: str, whole: WholeModel) -> None:
+        probers, start = [Prober(self._findings, name, trace) for trace in whole.traces], time.monotonic()
+        seen = probers[0].run(whole.example)
+        results = whole.results(seen, probers)
+        wrong = [each for each in results if Verdict(each.verdict).is_finding]
+        if seen.fails and not wrong:
+            self._findings.excuse(whole.example)
+        if not (seen.fails and wrong):
+            verdicts = (Verdict(each.verdict) for each in results if each not in wrong)
+            self._tally.verdicts[name, next((each for each in verdicts if each != Verdict.PASS), Verdict.PASS)] += 1
         self._tally.spent[name] += time.monotonic() - start
-        self._session.emit(Checked(outputs=results))
-        self._diagnose(name, traces, seen, results)
+        rows = whole.with_expected(seen, results)
+        self._session.emit(Checked(outputs=rows))
+        if whole.limit and all(each.verdict == Verdict.PASS for each in rows):
+            self._findings.within_limit.add(name)
+        elif self._workers.target(name).adapter:
+            self._diagnose(whole, probers, seen if seen.fails and wrong else None, rows)
+        elif seen.fails:
+            self._findings.explain(seen, whole.example.model.graph.nodes)
 
     def _diagnose(
-        self, name: str, traces: Sequence[Trace], whole: Observation, results: Sequence[OutputResult]
+        self, whole: WholeModel, probers: Sequence[Prober], failure: Observation | None, rows: Sequence[OutputResult]
     ) -> None:
-        cases = dict(self._cases[name])
-        for step, trace in enumerate(traces):
-            has_failed = whole.judgement.verdict.is_finding and step == whole.judgement.step
-            other = Judgement(Verdict.PASS if whole.fails else whole.verdict)
-            diagnosis = Diagnosis(self._findings, Prober(self._runner, name, trace), cases)
-            if diagnosis.run(whole if has_failed else replace(whole, judgement=other), self._suspects[name, trace]):
-                why = "it is further off than rounding usually leaves it, but each node is right for its own inputs"
-                excused = [each for each in results if each.against == "engine" and Verdict(each.verdict).is_finding]
-                self._session.emit(
-                    Checked(outputs=[replace(each, verdict=Verdict.INCONCLUSIVE, detail=why) for each in excused])
-                )
+        name, step = probers[0].name, failure.judgement.step if failure else 0
+        diagnoses = [Diagnosis(prober, self._suspects[name, prober.trace]) for prober in probers]
+        for at in sorted(range(len(probers)), key=lambda at: at != step):
+            diagnoses[at].run(failure if at == step else None)
+        if failure and (cases := diagnoses[step].cases):
+            first = next((case for case in cases if case.verdict == failure.verdict), cases[0])
+            wrong = (each for each in rows if Verdict(each.verdict).is_finding)
+            self._session.emit(Checked(outputs=[replace(each, case=first.name) for each in wrong]))
+        if failure or rows[0].verdict == Verdict.UNSUPPORTED:
+            path = self._session.report.settings["model"]
+            found = find_workaround(self._findings, whole, name, path, probers[step].without)
+            self._session.emit(found or Noted(f"no workaround that was tried cures the model on {name}"))
 
 
 def _identity(piece: Example) -> Hashable:

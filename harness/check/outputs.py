@@ -1,96 +1,106 @@
-"""Says for each output of a user's model whether it is right, and how far off."""
+"""Compares one output of a user's model with its reference, by a single bound that the report can state."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...engine.example import Example
-from ...engine.ir.dtypes import FLOAT64, precision
-from ...engine.numerics.tensor import Plain, Tensor, Value, from_plain, to_plain
-from ...oracles.process import Answer
-from ..baseline.layout import ATOL, RTOL
-from ..judging.compare import compare, in_blocks
-from ..judging.inferred_shapes import compare_claim
-from ..judging.verdicts import Judgement, Verdict
-from ..models.trace import Trace
+from ...engine.ir.dtypes import FLOATS, Array
+from ...engine.ir.graph import Node
+from ...engine.numerics.tensor import Maps, Plain, Tensor, Value, from_plain, tensors_in, with_tensors
+from ...engine.trace.sensitivity import largest_magnitude, last_places, within
+from ...engine.trace.trace import Trace
+from ..baseline.layout import RTOL
+from ..judging.compare import compare, distances, in_blocks
+from ..judging.verdicts import Verdict
+from ..models.limit import Limit
 from ..reporting.events import OutputResult
 
-
-def doubt_about(trace: Trace, name: str) -> str:
-    """Why an output of the whole model cannot be judged."""
-    if name not in trace.store:
-        return "nothing could compute it"
-    behind = trace.ancestors([name], lambda _: True) if trace.not_judged else ()
-    node = next((each for each in behind if each in trace.not_judged), None)
-    return f"it depends on {node}, which is not judged" if node else trace.sensitivity.doubts.get(name, "")
+_WIDEST_BOUND = 0.1
+"""Of an output's largest magnitude. Almost any output would meet a wider one."""
+_TOO_SENSITIVE = "rounding alone may move it by over a tenth; try other inputs, or set a limit with --rtol"
 
 
-def whole_model(traces: Sequence[Trace]) -> Example:
-    """One step for each trace. An output in doubt is open, or left without a value if its shape is in doubt too."""
-    opened = traces[0].opened
-    values = [trace.bounded(n for n in opened.model.graph.outputs if not doubt_about(trace, n)) for trace in traces]
-    return replace(opened, steps=tuple(trace.feeds for trace in traces), known_values=values)
-
-
-def _distance(expected: Plain, actual: Plain) -> float | None:
-    """The largest, over the elements that should be finite."""
-    if not isinstance(expected, np.ndarray) or np.shape(actual) != expected.shape or expected.dtype.kind in "Oc":
-        return None
-    with np.errstate(all="ignore"):
-        pairs = in_blocks(expected, np.asarray(actual))
-        gaps = (np.abs(a.astype(FLOAT64) - b.astype(FLOAT64))[np.isfinite(a.astype(FLOAT64))] for _, (a, b) in pairs)
-        return max((float(np.nan_to_num(each, nan=np.inf).max(initial=0.0)) for each in gaps), default=0.0)
-
-
-def _result(target: str, name: str, step: int, judgement: Judgement, expected: Value, actual: Plain) -> OutputResult:
-    tensor = expected if isinstance(expected, Tensor) and judgement.verdict in (Verdict.PASS, Verdict.VALUE) else None
-    error = _distance(tensor.value, actual) if tensor and not isinstance(actual, dict) else None
-    radius = tensor.final_radius if tensor else None
-    bound = 0.0 if radius is None else float(radius[np.isfinite(radius)].max(initial=0.0))
-    share = tensor.judged / tensor.size if tensor and tensor.size else float(judgement.verdict != Verdict.INCONCLUSIVE)
-    return OutputResult(
-        target, name, step, judgement.verdict, judgement.detail, error, bound if tensor else None, share
+def unjudged_source(trace: Trace, name: str) -> Node | None:
+    """Returns the first node that a value depends on, and that the engine has no answer for."""
+    return next(
+        (each for each in trace.ancestors([name] if trace.not_judged else ()) if each in trace.not_judged), None
     )
 
 
-def results(
-    target: str, infers: bool, whole: Example, traces: Sequence[Trace], answer: Answer
-) -> Iterator[OutputResult]:
-    names = list(whole.model.graph.outputs)
-    for step, (trace, values) in enumerate(zip(traces, whole.values)):
-        outputs = answer.outputs[step] if answer.outputs else ()
-        for at, name in enumerate(names):
-            if answer.failure or len(outputs) != len(names):
-                detail = answer.message or f"expected {len(names)} outputs, got {len(outputs)}"
-                yield OutputResult(target, name, step, answer.failure or Verdict.SHAPE, detail[:500])
-            elif name not in values:
-                yield OutputResult(target, name, step, Verdict.INCONCLUSIVE, doubt_about(trace, name))
+def reference(trace: Trace, name: str) -> Value:
+    """Returns an output with its measured bound, or left open if there is none."""
+    value = trace.bounded(name)
+    return with_tensors(value, (x.opened(True) for x in tensors_in(value))) if unjudged_source(trace, name) else value
+
+
+def _arrays(expected: Value, actual: Plain) -> list[Array]:
+    if isinstance(expected, Maps):
+        maps = actual if isinstance(actual, list) else [actual]
+        return [np.reshape([[each[key] for key in expected.keys.tolist()] for each in maps], expected.values.shape)]
+    return [] if actual is None else list(map(np.asarray, actual if isinstance(actual, list) else [actual]))
+
+
+def _largest_error(expected: Value, actual: Plain, bound: float) -> float:
+    """A mask that is within its own last places does not count."""
+    largest = 0.0
+    for x, array in zip(tensors_in(expected), _arrays(expected, actual)):
+        for _, (value, radius, got) in in_blocks(x.value, x.radii, array) if array.shape == x.shape else ():
+            with np.errstate(all="ignore"):
+                gaps = distances(value, got, x.dtype, radius)
+            largest = max(largest, float(np.max(gaps, initial=0.0, where=(gaps <= bound) | (gaps > radius))))
+    return largest
+
+
+@dataclass(frozen=True)
+class Output:
+    """One output of one step, on one target."""
+
+    target: str
+    name: str
+    step: int
+    limit: Limit | None
+
+    def result(self, verdict: Verdict, detail: str = "") -> OutputResult:
+        return OutputResult(self.target, self.name, self.step, verdict, detail[:500], judged=verdict == Verdict.PASS)
+
+    def by_engine(self, trace: Trace, actual: Plain) -> OutputResult:
+        if node := unjudged_source(trace, self.name):
+            why = f"it depends on {node}, which is not judged; give other inputs, or the output with --expect"
+            return self.result(Verdict.INCONCLUSIVE, why)
+        if self.name in trace.allowed and trace.makers[self.name] in trace.open:
+            tensors, found = tensors_in(allowed := trace.allowed[self.name]), compare(allowed, actual)
+            share = sum(x.judged for x in tensors) / sum(x.size for x in tensors) if any(x.size for x in tensors) else 1
+            advice = "; give other inputs with --input" if found.verdict == Verdict.INCONCLUSIVE else ""
+            return replace(self.result(found.verdict, found.detail + advice), judged=share)
+        value = trace.allowed.get(self.name) or trace.store.value(self.name)
+        return self._compared(value, actual, trace.sensitivity.bound(self.name, value))
+
+    def by_expected(self, trace: Trace, expected: Plain, actual: Plain) -> OutputResult:
+        """The user's output comes from another run, which rounds too, and may be of another float type."""
+        value = from_plain(expected, trace.model.graph.outputs[self.name])
+        is_known = self.name in trace.store and not unjudged_source(trace, self.name)
+        bound = trace.sensitivity.bound(self.name, value) if is_known else 0.0
+        if all(x.is_float for x in tensors_in(value)):
+            bound = max(bound, last_places(value), 0.0 if is_known else RTOL * largest_magnitude(value))
+        if isinstance(value, Tensor) and value.is_float and isinstance(actual, np.ndarray) and actual.dtype in FLOATS:
+            bound, value = max(bound, last_places(Tensor(value.value, actual.dtype))), Tensor(value.value, actual.dtype)
+        result = replace(self._compared(value, actual, bound), against="expected")
+        if Verdict(result.verdict).is_finding and is_known:
+            if not trace.random.isdisjoint(trace.ancestors([self.name])):
+                result.detail += "; the model draws random numbers"
+            elif self._compared(value, trace.store.plain(self.name), bound).verdict == Verdict.PASS:
+                result.detail += "; the engine gives your output"
             else:
-                judgement = (compare_claim if infers else compare)(values[name], outputs[at])
-                yield _result(target, name, step, judgement, values[name], outputs[at])
+                result.detail += "; the engine differs from yours too, so the model computes something else"
+        return result
 
-
-def against_expected(
-    target: str, trace: Trace, expected: Mapping[str, Plain], actual: Mapping[str, Plain]
-) -> Iterator[OutputResult]:
-    """The user's own outputs come from another run, so they get onnx's tolerances beside the model's sensitivity."""
-    for name, plain in expected.items():
-        wanted = from_plain(plain, trace.model.graph.outputs[name])
-        if isinstance(wanted, Tensor) and wanted.is_float:
-            noise = 0.0 if doubt_about(trace, name) else trace.sensitivity.noise(name)
-            size = np.where(np.isfinite(wanted.value), np.abs(wanted.value), 0.0)
-            wanted = Tensor(
-                wanted.value, wanted.dtype, max(noise, ATOL) + size * max(RTOL, 2 * precision(wanted.dtype).eps)
-            )
-        result = _result(target, name, 0, compare(wanted, actual[name]), wanted, actual[name])
-        if Verdict(result.verdict).is_finding and name in trace.store and not doubt_about(trace, name):
-            is_models = compare(wanted, to_plain(trace.store.value(name))).verdict.is_finding
-            blame = (
-                "the engine differs from them too, so the model computes something else"
-                if is_models
-                else "the engine gives them"
-            )
-            result.detail += f"; {blame}"
-        result.against = "expected"
-        yield result
+    def _compared(self, value: Value, actual: Plain, measured: float) -> OutputResult:
+        limit = self.limit.bound(value) if self.limit else None
+        bound = min(measured, _WIDEST_BOUND * largest_magnitude(value)) if limit is None else limit
+        found = compare(bounded := within(value, bound), actual)
+        result = replace(self.result(found.verdict, found.detail), judged=1.0, has_limit=limit is not None)
+        if found.verdict in (Verdict.PASS, Verdict.VALUE):
+            result.error, result.bound = _largest_error(bounded, actual, bound), bound
+            if limit is None and bound < result.error <= measured:
+                return replace(self.result(Verdict.INCONCLUSIVE, _TOO_SENSITIVE), error=result.error)
+        return result

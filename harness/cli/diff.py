@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Exit
 
-from .options import Dims, Inputs, Out
+from .options import Atol, Dims, Inputs, Out, Rtol
 
 
 def diff(
@@ -13,11 +13,16 @@ def diff(
     second: Annotated[Path, Argument(metavar="B.onnx")],
     sources: Inputs = None,
     dim: Dims = None,
+    rtol: Rtol = None,
+    atol: Atol = None,
     out: Out = None,
 ) -> None:
-    """Say whether two models compute the same, where they part, and which nodes add the most error."""
+    """Say whether two models compute the same, which node makes them differ, and which must stay float32."""
     from ..diff.command import diff_run
     from ..models.inputs import Given
+    from ..models.limit import Limit
     from ..onnx_files import dim_bindings
 
-    raise Exit(diff_run(first, second, Given(sources or [], dim_bindings(dim or [])), str(out or "")))
+    raise Exit(
+        diff_run(first, second, Given(sources or [], dim_bindings(dim or [])), Limit.of(rtol, atol), str(out or ""))
+    )

@@ -27,6 +27,10 @@ Inputs = Annotated[
     Option("--input", metavar="NAME=FILE", help="A .npy or .pb file; or, without NAME=, a .npz or test-data folder."),
 ]
 Dims = Annotated[list[str] | None, Option("--dim", metavar="NAME=N", help="Fix the length of an input dim.")]
+Rtol = Annotated[
+    float | None, Option(metavar="X", help="Allow a float output this error, relative to its largest magnitude.")
+]
+Atol = Annotated[float | None, Option(metavar="X", help="Allow a float output this absolute error, on top of --rtol.")]
 
 
 def case_settings(cases: Path | None, **flags: Any) -> "Config":

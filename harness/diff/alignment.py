@@ -14,7 +14,7 @@ from ...engine.evaluate import evaluate_node
 from ...engine.ir.dtypes import FLOATS, Array
 from ...engine.ir.graph import Node
 from ...engine.numerics.tensor import Tensor, Value
-from ..models.trace import ModelRunner, Trace
+from ...engine.trace.trace import ModelRunner, Trace
 from ..reducing.passes.sizes import is_setting
 from .distance import digest, error, is_numeric, strays
 from .value_index import ValueIndex, operands

@@ -12,10 +12,10 @@ from ...engine.example import Example
 from ...engine.ir.dtypes import FLOATS, INTEGERS, NAMES
 from ...engine.ir.graph import Graph, TensorType
 from ...engine.numerics.tensor import Feeds, Plain
+from ...engine.trace.trace import ModelRunner, Trace
 from ..errors import BadInput
 from ..models.inputs import Given, given_inputs
 from ..models.random_inputs import RandomInputs
-from ..models.trace import ModelRunner, Trace
 from ..reporting.difference import Difference, NodeError, OutputPair, Place
 from ..text import count
 from . import divergence

@@ -9,7 +9,7 @@ from ...engine.errors import InvalidModel, UnsupportedModel
 from ...engine.example import Example, complete
 from ...engine.ir.graph import Graph, Node, TensorType
 from ...engine.numerics.tensor import Feeds
-from ..models.trace import Trace
+from ...engine.trace.trace import Trace
 from ..reducing.passes.candidates import with_leaves
 from .alignment import Alignment
 from .distance import digest

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...engine.ir.dtypes import Array
 from ...engine.ir.graph import Node
-from ..models.trace import Trace
+from ...engine.trace.trace import Trace
 from .distance import digest, errors, is_numeric, sample
 
 _REACH = 256

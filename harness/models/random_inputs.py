@@ -1,16 +1,19 @@
 """Makes up the inputs that a user has not given, and for a decoder those of its next steps."""
 
+import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from ...engine.example import Example
 from ...engine.ir.dims import names, substitute
-from ...engine.ir.dtypes import BOOL, FLOAT32, FLOATS, STRING, Array, DType
+from ...engine.ir.dtypes import BOOL, FLOAT32, FLOATS, INTEGERS, STRING, Array, DType, limits
 from ...engine.ir.graph import (
     Graph,
     MapType,
     Model,
+    Node,
     OptionalType,
     SequenceType,
     TensorType,
@@ -20,10 +23,13 @@ from ...engine.ir.graph import (
 )
 from ...engine.limits import LARGEST_RESULT
 from ...engine.numerics.tensor import Feeds, Plain
+from ...engine.trace.trace import CannotTrace, Trace
 from ..errors import BadInput
 from .lengths import fitting_lengths
 
 _EARLIER, _ROLE = r"past|cache|state", r"past_key_values|presents?|past|cache|state|new|next|(out|in)(put)?|[\W_]"
+_POSITIVE, _LENGTH = r"scale|speed|temperature|sigma|std|variance|epsilon", r"len(gth)?s?(\b|_)"
+_WIDE, _NARROW_RANGES = 64, ((1, 9), (1, 3), (0, 2))
 _KEEP_VALUES = ("Reshape", "Flatten", "Squeeze", "Unsqueeze", "Cast", "Identity", "Slice", "Expand", "Transpose")
 
 
@@ -45,6 +51,7 @@ class RandomInputs:
         self._random, self._caches = np.random.default_rng(0), caches(model.graph)
         self.names = [name for name in self._graph.inputs if name not in given and name not in self._graph.initializers]
         self._lengths = fitting_lengths(model, fixed, list(self._caches)) if self.names else {}
+        self._sets, self._unbounded = 0, list[str]()
 
     @property
     def has_steps(self) -> bool:
@@ -53,6 +60,11 @@ class RandomInputs:
 
     def first(self) -> Feeds:
         return self._feeds(self._given, self._lengths)
+
+    def another(self) -> Feeds:
+        """Returns other values in the same shapes."""
+        self._sets += 1
+        return self.first()
 
     def following(self, outputs: Mapping[str, Plain]) -> Feeds:
         """One more token, with each cache as the last step left it."""
@@ -68,10 +80,12 @@ class RandomInputs:
     def _feeds(self, given: Feeds, lengths: Mapping[str, int]) -> Feeds:
         cached = (element_type(self._graph.inputs[name]).dims or () for name in self._caches)
         past = next((lengths.get(name, 0) for dims in cached for dim in dims[1:] for name in names(dim)), 0)
+        self._unbounded.clear()
         made = {
             name: self._value(name, self._graph.inputs[name], lengths, past) for name in self.names if name not in given
         }
-        return {name: (given | made)[name] for name in self._graph.inputs if name in given or name in made}
+        feeds = self._varied(given | made)
+        return {name: feeds[name] for name in self._graph.inputs if name in feeds}
 
     def _value(self, name: str, declared: ValueType, lengths: Mapping[str, int], past: int) -> Plain:
         if isinstance(declared, OptionalType | SequenceType):
@@ -85,7 +99,9 @@ class RandomInputs:
         shape = tuple(int(str(substitute(dim, lengths))) for dim in declared.dims)
         if np.prod(shape, dtype=float) > LARGEST_RESULT:
             raise BadInput(f"input {name!r} of shape {list(shape)} is past the limit of {LARGEST_RESULT} elements")
-        contents = self._contents(name, declared.dtype, shape, past)
+        contents = np.asarray(
+            self._contents(name, declared.dtype, shape, past), STRING if declared.dtype == STRING else None
+        )
         return (
             contents.astype(declared.dtype, copy=False)
             if contents.shape == shape
@@ -101,30 +117,83 @@ class RandomInputs:
 
     def _contents(self, name: str, dtype: DType, shape: tuple[int, ...], past: int) -> Array:
         if dtype == STRING:
-            return np.array("a", STRING)
-        if "mask" in name.lower() or dtype == BOOL:
+            return self._random.choice(np.array(["a", "b", "cd"], STRING), shape)
+        if "mask" in name.lower():
             mask = np.ones(shape)
             # The last of a batch is padded, or a runtime could ignore the mask.
-            if len(shape) == 2 and min(shape) > 1 and "mask" in name.lower() and not self._caches:
-                mask[-1, -1] = 0
+            if len(shape) > 1 and mask.size and shape[-1] > 1 and (shape[0] > 1 or self._sets) and not self._caches:
+                mask[-1, ..., self._random.integers(1, shape[-1]) if self._sets else -1 :] = 0
             return mask
+        if dtype == BOOL:
+            return self._random.random(shape) < 0.5
+        readers = self._readers(name)
         if dtype in FLOATS:
-            return self._random.standard_normal(shape, FLOAT32)
+            is_positive = re.search(_POSITIVE, name.lower()) or any(node.op in ("Sqrt", "Log") for node, _ in readers)
+            return (
+                self._random.uniform(0.5, 1.2, shape) if is_positive else self._random.standard_normal(shape, FLOAT32)
+            )
         if "position" in name.lower() and shape:
             return past + np.arange(shape[-1])
-        heights = self._heights(name)
-        return self._random.integers(0, min(heights), shape) if heights else np.ones(())
+        lookups = (node for node, at in readers if bare(node.op) in ("Gather", "GatherBlockQuantized") and at == 1)
+        tables = ((self._table(node.inputs[0]), node.attributes.get("axis", 0)) for node in lookups)
+        if heights := [table[axis] for table, axis in tables if table and table[axis]]:
+            return self._random.integers(0, min(heights), shape)
+        if dtype in INTEGERS:
+            self._unbounded.append(name)
+        return np.ones(())
 
-    def _heights(self, name: str) -> list[int]:
-        """Of the tables that an input indexes."""
-        reached, heights = {name}, []
+    def _varied(self, feeds: Feeds) -> Feeds:
+        """Gives the integers of unknown meaning the widest range of values on which the model is still valid."""
+        draws = {
+            name: list(self._draws(name, feeds)) for name in self._unbounded if isinstance(feeds[name], np.ndarray)
+        }
+        widest = feeds | {name: each[0] for name, each in draws.items()}
+        if not draws or not self._flaws(widest):
+            return widest
+        least = self._flaws(feeds)
+        for name, arrays in draws.items():
+            tried = ((array, self._flaws(feeds | {name: array})) for array in arrays)
+            fitting = (pair for pair in tried if pair[1] <= least and pair[1] < math.inf)
+            feeds[name], least = next(fitting, (feeds[name], least))
+        return feeds
+
+    def _draws(self, name: str, feeds: Feeds) -> Iterator[Array]:
+        ones: Array = feeds[name]
+        if re.search(_LENGTH, name.lower()) and (longest := self._longest(ones.size, feeds)):
+            lengths = np.asarray(self._random.integers((longest + 1) // 2, longest + 1, ones.shape))
+            lengths.flat[:1] = longest
+            yield lengths.astype(ones.dtype)
+        least, most = limits(ones.dtype)
+        wide = (least, most + 1) if ones.dtype.itemsize == 1 else (max(least, -_WIDE), _WIDE)
+        for low, high in (wide, *_NARROW_RANGES):
+            yield np.asarray(self._random.integers(low, high, ones.shape)).astype(ones.dtype)
+
+    def _longest(self, batch: int, feeds: Feeds) -> int:
+        """Returns the length of the axis that a batch of lengths most likely measures: a dynamic one, if there is one."""
+        axes = [
+            (isinstance(dim, int), length == batch, length)
+            for name, feed in feeds.items()
+            if isinstance(feed, np.ndarray) and feed.ndim > 1
+            for dim, length in zip(element_type(self._graph.inputs[name]).dims or feed.shape, feed.shape)
+        ]
+        return min(axes, key=lambda axis: (axis[1], axis[0]))[2] if axes else 0
+
+    def _flaws(self, feeds: Feeds) -> float:
+        """Returns the number of empty results, or infinity if the model is invalid on these inputs."""
+        try:
+            trace = Trace(Example(self._model, ()), feeds, None, has_bounds=False).run(lambda _: None, bool)
+        except CannotTrace:
+            return math.inf
+        return sum(not trace.store.size(name) for name in trace.makers.keys() - trace.constant if name in trace.store)
+
+    def _readers(self, name: str) -> list[tuple[Node, int]]:
+        """Returns the nodes that read an input's values, perhaps moved about, each with the operand's place."""
+        reached, readers = {name}, []
         for node in self._graph.nodes:
+            readers += [(node, at) for at, each in enumerate(node.inputs) if each in reached]
             if node.op in _KEEP_VALUES and node.inputs[0] in reached:
                 reached.add(node.outputs[0])
-            elif bare(node.op) in ("Gather", "GatherBlockQuantized") and node.inputs[1] in reached:
-                table = self._table(node.inputs[0])
-                heights += [table[node.attributes.get("axis", 0)]] if table else []
-        return list(filter(None, heights))
+        return readers
 
     def _table(self, name: str) -> tuple[int, ...]:
         """The shape of a weight, which may be stored in another dtype."""

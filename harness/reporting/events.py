@@ -84,6 +84,19 @@ class OutputResult:
     """The share of its elements."""
     against: str = "engine"
     """Or "expected", for the outputs that the user gave."""
+    has_limit: bool = False
+    """Whether the bound is the user's own."""
+    case: str = ""
+    """The name of the case that stops the model on this target."""
+
+
+@dataclass(frozen=True)
+class Workaround:
+    """What made a target get a user's whole model right."""
+
+    target: str
+    summary: str
+    code: str
 
 
 @dataclass(frozen=True)
@@ -100,5 +113,5 @@ class Finished:
     error: str = ""
 
 
-Event: TypeAlias = Started | Noted | Counted | Sighted | Replaced | Passed | Checked | Finished
+Event: TypeAlias = Started | Noted | Counted | Sighted | Replaced | Passed | Checked | Workaround | Finished
 Listener: TypeAlias = Callable[[Event], None]

@@ -8,8 +8,8 @@ from .events import OutputResult
 from .report import Report
 
 _WORDS = {
-    "pass": "right",
-    "value": "wrong",
+    "pass": "right by the engine",
+    "value": "wrong by the engine",
     "shape": "wrong shape",
     "dtype": "wrong dtype",
     "inconclusive": "not judged",
@@ -30,10 +30,12 @@ class Row(NamedTuple):
 def _row(result: OutputResult, has_steps: bool) -> Row:
     verdict, name = Verdict(result.verdict), f"{result.output}, step {result.step}" if has_steps else result.output
     words = _WORDS.get(verdict, verdict)
-    if result.against == "expected":
+    if result.against == "expected" and verdict != Verdict.INCONCLUSIVE:
         words = "not as you expect" if verdict.is_finding else "as you expect"
     elif verdict == Verdict.PASS and result.judged < 1:
         words += f" in the {result.judged:.0%} judged"
+    if result.has_limit and result.bound is not None:
+        words += ", beyond your limit" if verdict.is_finding else ", within your limit"
     error, bound = ("" if number is None else f"{number:.2g}" for number in (result.error, result.bound))
     tone = "bad" if verdict.is_finding else "good" if verdict == Verdict.PASS else "warn"
     return Row(one_line(result.target), one_line(name, 80), words, error, bound, one_line(result.detail, 300), tone)
@@ -48,8 +50,22 @@ def rows(report: Report) -> list[Row]:
 
 
 def _counts(report: Report) -> tuple[int, int]:
-    own = [Verdict(each.verdict) for each in report.outputs if each.against == "engine"]
-    return sum(each == Verdict.PASS or each.is_finding for each in own), len(own)
+    return sum(map(_is_judged, report.outputs)), len(report.outputs)
+
+
+def _is_judged(result: OutputResult) -> bool:
+    return result.verdict not in (Verdict.INCONCLUSIVE, Verdict.UNSUPPORTED)
+
+
+def missing_verdict(report: Report) -> str:
+    """Says which output of a user's model is neither right nor wrong by a case. One default target is enough."""
+    right = {(each.output, each.step) for each in report.outputs if each.verdict == Verdict.PASS}
+    for each in report.outputs:
+        is_settled = each.verdict == Verdict.PASS or each.case
+        if not is_settled and (report.settings.get("targets") or (each.output, each.step) not in right):
+            advice = "; try another target, or a workaround" if each.verdict != Verdict.INCONCLUSIVE else ""
+            return f"no verdict on the output {each.output} on {each.target}: {each.detail or each.verdict}{advice}"
+    return ""
 
 
 def is_partial(report: Report) -> bool:

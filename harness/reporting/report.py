@@ -19,7 +19,20 @@ from ..baseline.case import Outcome, Status
 from ..baseline.cpu import cpuinfo
 from ..judging.verdicts import Verdict
 from ..triage.causes import Shared
-from .events import CaseRef, Checked, Counted, Event, Finished, Noted, OutputResult, Passed, Replaced, Sighted, Started
+from .events import (
+    CaseRef,
+    Checked,
+    Counted,
+    Event,
+    Finished,
+    Noted,
+    OutputResult,
+    Passed,
+    Replaced,
+    Sighted,
+    Started,
+    Workaround,
+)
 from .ledger import SHARED, Ledger, Row
 from .tally import Tally
 
@@ -116,6 +129,7 @@ class Report:
     nodes: tuple[int, int] = (0, 0)
     """Of a user's model, over all steps: those that were judged, and all."""
     outputs: list[OutputResult] = field(default_factory=list)
+    workarounds: list[Workaround] = field(default_factory=list)
     unreached: list[str] = field(default_factory=list)
     findings: list[Entry] = field(default_factory=list)
     fixed: list[Entry] = field(default_factory=list)
@@ -145,8 +159,9 @@ class Report:
 
     @property
     def unexpected(self) -> list[OutputResult]:
-        """The outputs that differ from those that the user gave."""
-        return [each for each in self.outputs if each.against == "expected" and Verdict(each.verdict).is_finding]
+        """The outputs that differ from those that the user gave, or are beyond the user's limit."""
+        own = (each for each in self.outputs if each.against == "expected" or each.has_limit)
+        return [each for each in own if Verdict(each.verdict).is_finding]
 
     def outcomes(self, target: str) -> dict[Outcome, int]:
         return self.ledger.outcomes(target, {entry.case: entry.outcome for entry in self.findings})
@@ -181,10 +196,10 @@ class Report:
                 )
             case Checked(nodes, outputs):
                 self.nodes = self.nodes[0], nodes or self.nodes[1]
-                latest = {
-                    (each.target, each.against, each.step, each.output): each for each in (*self.outputs, *outputs)
-                }
+                latest = {(each.target, each.step, each.output): each for each in (*self.outputs, *outputs)}
                 self.outputs = list(latest.values())
+            case Workaround():
+                self.workarounds.append(event)
             case Finished(state, error):
                 self.state, self.error = state, error
 

@@ -1,6 +1,7 @@
 """What a run comes to: its exit status, and the same in words."""
 
 from ..baseline.case import Outcome
+from .outputs import missing_verdict
 from .report import Report
 
 OK, FAILURES, BAD_INPUT, OWN_FAULT = range(4)
@@ -21,7 +22,7 @@ def shortfall(report: Report) -> str:
         return f"{', '.join(silent) or 'the targets'} judged nothing: the run ended before any answer came"
     if idle and (report.settings.get("targets") or len(idle) == len(report.targets)):
         return f"{', '.join(idle)} judged nothing: every example was unsupported or inconclusive"
-    return ""
+    return missing_verdict(report)
 
 
 def exit_status(report: Report) -> int:

@@ -109,6 +109,8 @@ class Worklist:
             for bug in group(_case_of(same[0]) for same in cards.values())
         ]
         items.sort(key=lambda item: ("regressed", "", "fixed").index(item.change))
+        stopping = {each.case for each in report.outputs}
+        items.sort(key=lambda item: stopping.isdisjoint(card.folder.name for card in item.cards))
         self.new = [item for item in items if not item.is_known]
         self.known = [item for item in items if item.is_known]
 

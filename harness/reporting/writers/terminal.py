@@ -165,6 +165,9 @@ def summarize(report: Report, out: Path) -> None:
     )
     worklist = Worklist(report)
     _list_bugs(screen, worklist.new)
+    for each in report.workarounds:
+        say(screen, "\n" + one_line(f"Workaround: {each.target} gets the whole model right {each.summary}"), "bold")
+        say(screen, each.code, "cyan")
     if shared := sum(map(report.ledger.shared, report.targets)):
         say(
             screen,

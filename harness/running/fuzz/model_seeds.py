@@ -12,6 +12,7 @@ from ....engine.example import Example
 from ....engine.inference.infer import infer
 from ....engine.ir.dtypes import NAMES
 from ....engine.ir.graph import Node, element_type
+from ....engine.trace.trace import Trace
 from ....generators.nodes import GENERATORS
 from ....generators.scope import OLDEST_OPSET, USUAL_NODES, Scope
 from ....generators.seeded import Recipe
@@ -21,7 +22,7 @@ from ...judging.workers import Workers
 from ...models.inputs import Given, given_inputs
 from ...models.loading import open_model
 from ...models.random_inputs import RandomInputs
-from ...models.trace import Trace, borrowed, within_free_memory
+from ...models.tracing import borrowed, within_limits
 from ...reducing.passes.candidates import Candidate, validate, with_leaves
 from ..selection import named_ops
 from .mutate import neighbour
@@ -68,10 +69,9 @@ class ModelSeeds:
         with tempfile.TemporaryDirectory(prefix="opdiff-") as scratch, Workers() as workers:
             opened = open_model(path, Path(scratch))
             random_inputs = RandomInputs(opened.model, *given_inputs(opened.model.graph, given.inputs, given.dims))
-            trace = Trace(opened, random_inputs.first(), Path(scratch), is_shaken=False)
-            with within_free_memory():
-                for _ in trace.steps(lambda example: borrowed(Runner(workers), example), check_time):
-                    pass
+            trace = Trace(opened, random_inputs.first(), Path(scratch), has_bounds=False)
+            with within_limits():
+                trace.run(lambda example: borrowed(Runner(workers), example), check_time)
                 seeds = _seeds(trace, scope, named_ops(ops), check_time)
         if not seeds:
             raise BadInput(f"{path} has no node that opdiff can compute within this choice of operators and dtypes")

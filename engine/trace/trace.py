@@ -1,64 +1,60 @@
-"""One run of a user's model on the engine, node by node, each from the rounded results of those before it."""
+"""One run of a model on the engine, node by node, each from the rounded results of those before it."""
 
-import ctypes
-import resource
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import numpy as np
-import psutil
 
-from ...engine.errors import InvalidModel, Undefined, UnsupportedModel
-from ...engine.evaluate import evaluate_node
-from ...engine.example import Example, complete, with_imports
-from ...engine.inference.nonconforming import readings
-from ...engine.ir.dims import fresh
-from ...engine.ir.graph import Graph, Node, SequenceType, TensorType, ValueType, element_type
-from ...engine.limits import BeyondLimit, check_size
-from ...engine.numerics.tensor import Feeds, Plain, Tensor, Value, from_plain, type_of
-from ...oracles.targets import WITNESSES
-from ..errors import BadInput
-from ..judging.runner import Runner
-from .sensitivity import Sensitivity
+from ..errors import InvalidModel, Undefined, UnsupportedModel
+from ..evaluate import evaluate_node
+from ..example import Example, complete, with_imports
+from ..facts import facts
+from ..inference.infer import infer
+from ..inference.nonconforming import readings
+from ..ir.dims import FRESH_PREFIX, Dim, fresh, symbol
+from ..ir.graph import Graph, Node, SequenceType, TensorType, ValueType, element_type
+from ..limits import BeyondLimit, check_size
+from ..numerics.mode import values_only
+from ..numerics.samples import Sampled
+from ..numerics.tensor import Feeds, Plain, Tensor, Value, from_plain, tensors_in, type_of, with_tensors
+from ..registry import call, resolve
+from .sensitivity import Sensitivity, within
 from .tensor_store import TensorStore
 
 MOST_ELEMENTS = 2**32
 """Of all results together, which are kept on disk."""
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 ModelRunner = Callable[[Example], list[Plain] | None]
-"""The outputs of a model that the engine cannot run, from whatever can."""
+"""Returns the outputs of a model that the engine cannot run, from whatever can."""
 
 
-def borrowed(runner: Runner, example: Example, preferred: Sequence[str] = ()) -> list[Plain] | None:
-    names = (name for name in (*preferred, *WITNESSES) if not runner.workers.target(name).infers)
-    return next(
-        (seen.answer.outputs[0] for name in names if (seen := runner.observe(name, example)).answer.outputs), None
-    )
-
-
-@contextmanager
-def within_free_memory() -> Iterator[None]:
-    """A kernel's scratch arrays may dwarf its result. Asking for too much must fail, not get a process killed."""
-    before, free = resource.getrlimit(resource.RLIMIT_DATA), psutil.virtual_memory().available
-    if before[0] == resource.RLIM_INFINITY:
-        resource.setrlimit(resource.RLIMIT_DATA, (psutil.Process().memory_info().data + free, before[1]))
-    # glibc would hand each scratch array back to the kernel, and fault it in again for the next.
-    for setting, size in ((_M_TRIM_THRESHOLD, 2**26), (_M_MMAP_THRESHOLD, 2**24)):
-        ctypes.CDLL(None).mallopt(setting, size)
-    try:
-        yield
-    except MemoryError as error:
-        raise BadInput(f"the model is past the limit of this machine's free memory. {error}") from None
-    finally:
-        resource.setrlimit(resource.RLIMIT_DATA, before)
+class CannotTrace(Exception):
+    """The model is past a limit, or nothing can run it on these inputs."""
 
 
 class Trace:
-    def __init__(self, opened: Example, feeds: Feeds, scratch: Path, *, is_shaken: bool = True) -> None:
-        self.opened, self.model, self.feeds = opened, opened.model, feeds
-        self.store, self.sensitivity, self._is_shaken = TensorStore(scratch), Sensitivity(), is_shaken
+    def __init__(
+        self,
+        opened: Example,
+        feeds: Feeds,
+        scratch: Path | None,
+        *,
+        has_bounds: bool = True,
+        taken: Feeds | None = None,
+    ) -> None:
+        """The run goes on from the values in `taken`, in place of those that it computes."""
+        self.opened, self.model, self.feeds, self.scratch = opened, opened.model, feeds, scratch
+        self.store, self.sensitivity = TensorStore(scratch), Sensitivity()
+        self._has_bounds, self._taken = has_bounds, taken or {}
+        self.allowed: dict[str, Value] = {}
+        """What each value that is taken may be, given those that were taken before it."""
+        self.open: list[Node] = []
+        """The nodes whose result is one of several right ones: by chance, a tie, or rounding before a threshold."""
+        self.random: set[Node] = set()
+        self._symbols: dict[tuple[str, Dim], Dim] = {}
         self.judged: list[Node] = []
         self.not_judged: dict[Node, str] = {}
         """With the reason."""
@@ -78,8 +74,13 @@ class Trace:
         for name, stored in {**graph.initializers, **feeds}.items():
             self.store.lend(name, stored, graph.inputs.get(name, TensorType()))
 
-    def steps(self, borrow: ModelRunner, check_time: Callable[[], None]) -> Iterator[tuple[Node, Example | None]]:
-        """Computes each node. One that is judged comes as a model too, whose `values` leave large operands blank."""
+    def run(self, borrow: ModelRunner, check_time: Callable[[], object]) -> Self:
+        for _ in self.steps(borrow, check_time):
+            pass
+        return self
+
+    def steps(self, borrow: ModelRunner, check_time: Callable[[], object]) -> Iterator[tuple[Node, Example | None]]:
+        """Computes each node. With bounds, one that is judged comes as a model too, less its large operands' values."""
         elements = 0
         for at, node in enumerate(self.model.graph.nodes):
             check_time()
@@ -91,7 +92,7 @@ class Trace:
                 elements += sum(self.store.size(name) for name in node.outputs if name in self.store)
                 check_size(f"the sum of all results up to {node}", elements, MOST_ELEMENTS)
             except BeyondLimit as error:
-                raise BadInput(f"cannot check the model: {error}") from None
+                raise CannotTrace(f"cannot check the model: {error}") from None
             except (UnsupportedModel, InvalidModel) as error:
                 self._borrow(node, error, borrow)
                 yield node, None
@@ -102,24 +103,58 @@ class Trace:
             for name in (each for each in (*node.reads, *node.outputs) if self.last_read.get(each, at) <= at):
                 self.sensitivity.release(name)
 
-    def _computed(self, node: Node) -> Example:
+    def _computed(self, node: Node) -> Example | None:
         scope = {name: self.store.value(name) for name in node.reads}
+        plain, is_tied = node, False
         try:
-            plain, results = node, evaluate_node(node, self.model, scope)
-        except Undefined:
-            raise
+            with nullcontext() if self._has_bounds else values_only():
+                results = evaluate_node(node, self.model, scope)
+        except Undefined as error:
+            results, is_tied = self._one_of_several(node, scope, error), True
         except InvalidModel as error:
             plain, results = self._as_runtimes_read_it(node, scope, error)
-        if self._is_shaken:
-            self.sensitivity.follow(plain, self.model, scope, results, dict(zip(plain.inputs, node.inputs)))
         made = {name: value for name, value in zip(node.outputs, results) if name}
+        if self._has_bounds:
+            sources = dict(zip(plain.inputs, node.inputs))
+            if self.sensitivity.follow(plain, self.model, scope, results, sources) or is_tied:
+                self.open.append(node)
+            if any(isinstance(x.answers, Sampled) for value in results for x in tensors_in(value)):
+                self.random.add(node)
         operands = {name: _outline(value) for name, value in scope.items()}
         piece = self._alone(plain, scope) if plain is not node else None
         del scope
         for name, value in made.items():
             self.store.put(name, value)
-        piece = piece or self.cut([node], made, with_constants=False)
-        return replace(piece, known_values=[operands | made])
+            if name in self._taken:
+                self._take(node, name, value)
+        if is_tied or not self._has_bounds:
+            return None
+        return replace(piece or self.cut([node], made, with_constants=False), known_values=[operands | made])
+
+    def _one_of_several(self, node: Node, scope: Mapping[str, Value], error: Undefined) -> list[Value]:
+        """Returns the results of a node for which the radii leave a shape or an index open."""
+        if kernel := facts(node.op).break_ties:
+            operands, picked = [scope[name] if name else None for name in node.inputs], self._taken.get(node.outputs[0])
+            return [call(kernel, node, resolve(node, self.model)[1], operands, {"picked": picked})]
+        if not node.subgraphs:
+            raise error
+        with values_only():
+            results = evaluate_node(node, self.model, scope)
+        return [with_tensors(each, (x.opened(True) for x in tensors_in(each))) for each in results]
+
+    def _take(self, node: Node, name: str, computed: Value) -> None:
+        if self._has_bounds:
+            # Radii and sets of answers hold only for the very inputs that the target had.
+            is_shaken = any(map(self.sensitivity.is_shaken, node.reads)) and not facts(node.op).ignores_rounding
+            self.allowed[name] = self.bounded(name) if is_shaken else computed
+        theirs, own = self._taken[name], self.store.array(name)
+        if (
+            own is not None
+            and isinstance(theirs, np.ndarray)
+            and (theirs.shape, theirs.dtype) == (own.shape, own.dtype)
+        ):
+            self.store.put(name, Tensor.of(theirs))
+            self.sensitivity.release(name)
 
     def _as_runtimes_read_it(
         self, node: Node, scope: dict[str, Value], error: InvalidModel
@@ -152,14 +187,14 @@ class Trace:
         outputs = run(piece)
         if outputs is None and isinstance(error, InvalidModel):
             kind = "undefined" if isinstance(error, Undefined) else "invalid"
-            raise BadInput(f"the model is {kind} on these inputs (see --input and --dim): {error}")
+            raise CannotTrace(f"the model is {kind} on these inputs (see --input and --dim): {error}")
         for name, plain in zip(piece.model.graph.outputs, outputs or ()):
             if plain is not None and not isinstance(plain, dict):
                 self.store.put(
                     name, from_plain(plain, SequenceType(TensorType()) if isinstance(plain, list) else TensorType())
                 )
 
-    def ancestors(self, names: Iterable[str], follows: Callable[[Node], object]) -> list[Node]:
+    def ancestors(self, names: Iterable[str], follows: Callable[[Node], object] = bool) -> list[Node]:
         """The nodes that these values come from, as far back as `follows` holds, in the model's order."""
         found, waiting = set[Node](), list(names)
         while waiting:
@@ -191,15 +226,44 @@ class Trace:
             name: graph.initializers[name] for name in reads if name in graph.initializers and name not in self.feeds
         }
         constants |= {name: self.store.plain(name) for name in literal}
-        inputs = {name: graph.inputs.get(name) or self.store.types[name] for name in reads if name not in constants}
+        inputs = {name: graph.inputs.get(name) or self._input_type(name) for name in reads if name not in constants}
         is_static = all(isinstance(dim, int) for each in inputs.values() for dim in element_type(each).dims or ())
         declared = {name: _declared(self.store.types.get(name, TensorType()), is_static) for name in outputs}
         model = with_imports(replace(self.model, graph=Graph(tuple(kept), inputs, declared, constants)))
         return Example(model, ({name: self.store.plain(name) for name in inputs},))
 
-    def bounded(self, names: Iterable[str]) -> dict[str, Value]:
-        """With the bounds that the model's sensitivity gives."""
-        return {name: self.sensitivity.bounded(name, self.store.value(name)) for name in names}
+    @cached_property
+    def _inferred(self) -> Mapping[str, ValueType]:
+        try:
+            return infer(self.model, is_lenient=True).types
+        except InvalidModel:
+            return {}
+
+    def _input_type(self, name: str) -> ValueType:
+        """A length that is dynamic in the model stays so in a part of it, since runtimes treat such lengths apart."""
+        found, inferred = self.store.types[name], self._inferred.get(name)
+        if not isinstance(found, TensorType) or not isinstance(inferred, TensorType) or inferred.dims is None:
+            return found
+        if len(inferred.dims) != found.rank:
+            return found
+        pairs = zip(inferred.dims, found.shape)
+        return TensorType(found.dtype, tuple(n if isinstance(dim, int) else self._symbol(dim, n) for dim, n in pairs))
+
+    def _symbol(self, dim: Dim, length: Dim) -> Dim:
+        """Runtimes read formulas each in their own way, so a formula gets a plain name."""
+        name = str(dim) if str(dim).isidentifier() and FRESH_PREFIX not in str(dim) else f"length{len(self._symbols)}"
+        return self._symbols.setdefault((str(dim), length), symbol(name))
+
+    def with_outputs(self, names: Iterable[str]) -> Example:
+        """Returns the whole model with these values as further outputs."""
+        graph = self.model.graph
+        more = {name: _declared(self.store.types[name], False) for name in names if name not in graph.outputs}
+        return Example(replace(self.model, graph=replace(graph, outputs={**graph.outputs, **more})), (self.feeds,))
+
+    def bounded(self, name: str) -> Value:
+        """Returns a value with the bound that the model's sensitivity gives."""
+        value = self.store.value(name)
+        return within(value, self.sensitivity.bound(name, value))
 
     def elements(self, nodes: Iterable[Node]) -> int:
         names = {name for node in nodes for name in (*node.reads, *node.outputs) if name in self.store}

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from ...engine.example import declared_type
-from ...engine.ir.dtypes import Array, DType
-from ...engine.ir.graph import Stored, TensorType, ValueType
-from ...engine.numerics.tensor import Maps, Plain, Tensor, Value, from_plain, to_plain, type_of
+from ..example import declared_type
+from ..ir.dtypes import Array, DType
+from ..ir.graph import Stored, TensorType, ValueType
+from ..numerics.tensor import Maps, Plain, Tensor, Value, from_plain, to_plain, type_of
 
 _SMALL = 2**16
 
 
 class TensorStore:
-    def __init__(self, scratch: Path) -> None:
+    def __init__(self, scratch: Path | None) -> None:
         self._file = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115
         self._held: dict[str, Plain | Stored] = {}
         self._places: dict[str, tuple[int, DType, tuple[int, ...]]] = {}
