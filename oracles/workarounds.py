@@ -29,20 +29,22 @@ for value in model.graph.output:
     for dim in value.type.tensor_type.shape.dim:
         dim.ClearField("dim_param")"""
 _WITHOUT_PASSES = {
-    "onnxruntime_": "import onnxruntime as ort\n\nsession = ort.InferenceSession({path!r}, disabled_optimizers={passes!r})",
+    "onnxruntime_": """import onnxruntime as ort
+
+session = ort.InferenceSession({path!r}, disabled_optimizers={passes!r})""",
     "onnxslim_": """import onnx
 import onnxslim
 
 skipped = {passes!r}
-model = onnxslim.slim(
-    onnx.load({path!r}), skip_optimizations=skipped, skip_fusion_patterns=skipped, no_shape_infer="shape_infer" in skipped
-)""",
+switches = dict(skip_optimizations=skipped, skip_fusion_patterns=skipped, no_shape_infer="shape_infer" in skipped)
+model = onnxslim.slim(onnx.load({path!r}), **switches)""",
     "onnxsim_": """import onnx
 import onnxsim
 
 skipped, steps = {passes!r}, ["constant_folding", "shape_inference"]
 switches = {{"skip_" + step: step in skipped for step in steps}}
-model, _ = onnxsim.simplify(onnx.load({path!r}), skipped_optimizers=[x for x in skipped if x not in steps], **switches)""",
+switches["skipped_optimizers"] = [name for name in skipped if name not in steps]
+model, _ = onnxsim.simplify(onnx.load({path!r}), **switches)""",
 }
 _SWITCHES = ("session.disable_prepacking", "session.x64quantprecision")
 _LEVELS = ("ORT_ENABLE_EXTENDED", "ORT_ENABLE_BASIC", "ORT_DISABLE_ALL")

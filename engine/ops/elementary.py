@@ -19,7 +19,9 @@ from ..numerics.tensor import Tensor
 from ..registry import operator
 from .casts import truncated
 
-_erf = np.vectorize(math.erf, otypes=[FLOAT64])
+
+def _erf(x: Array) -> Array:
+    return np.fromiter(map(math.erf, np.ravel(x).tolist()), FLOAT64, np.size(x)).reshape(np.shape(x))
 
 
 def _unary(op: str, kernel: Callable[[Tensor], Tensor], **parts: Any) -> None:

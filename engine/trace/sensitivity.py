@@ -9,12 +9,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ..errors import InvalidModel, UnsupportedModel
-from ..evaluate import evaluate_node
 from ..facts import facts
-from ..ir.dtypes import BOOL, FLOAT32, FLOAT64, FLOATS, Array, precision
+from ..ir.dtypes import BOOL, FLOAT64, FLOATS, Array, precision
 from ..ir.graph import Model, Node
 from ..numerics.mode import values_only
 from ..numerics.tensor import Tensor, Value, tensors_in, with_tensors
+from .blocks import evaluate_in_blocks
 
 _SHAKE = 0.5
 """Of a node's radius. Real errors are far smaller still, as they seldom line up within a node either."""
@@ -61,6 +61,8 @@ def _last_places(x: Tensor) -> float:
 class Sensitivity:
     def __init__(self) -> None:
         self._random = np.random.default_rng(0)
+        self._errors = self._random.uniform(-1, 1, 2 * _BLOCK)
+        """Each block takes its own from a random place in these, which is far cheaper than drawing them."""
         self._shaken: dict[str, list[Array]] = {}
         """Until their last use, the values that differ in the second run."""
         self._noise: dict[str, float] = {}
@@ -77,7 +79,7 @@ class Sensitivity:
         shaken = {name: self._second(origin, scope[name]) for name, origin in origins.items() if origin in self._shaken}
         try:
             with values_only():
-                others = evaluate_node(node, model, {**scope, **shaken}) if shaken else results
+                others = evaluate_in_blocks(node, model, {**scope, **shaken}) if shaken else results
         except (InvalidModel, UnsupportedModel):
             return True
         is_open, reads_floats = False, any(value.dtype in FLOATS for v in shaken.values() for value in tensors_in(v))
@@ -91,7 +93,7 @@ class Sensitivity:
                 continue
             self._noise[name] = 0.0
             self._shaken[name] = [self._shake(name, *pair, bool(node.subgraphs)) for pair in zip(exact, moved)]
-            is_open |= not node.subgraphs and any(x.answers or x.judged < x.size for x in exact)
+            is_open |= not node.subgraphs and any(x.answers or (not x.is_exact and x.judged < x.size) for x in exact)
         return is_open
 
     def _second(self, name: str, exact: Value) -> Value:
@@ -108,12 +110,14 @@ class Sensitivity:
         with np.errstate(all="ignore"):
             for start in range(0, exact.size, _BLOCK):
                 value, moved, reach = (each[start : start + _BLOCK] for each in flat)
-                reach = np.fmin(reach, most) if has_subgraphs else np.where(reach < np.inf, reach, 0.0)
-                error = self._random.random(value.size, FLOAT32) * 2 - 1
+                if has_subgraphs or not reach.max() < np.inf:
+                    reach = np.fmin(reach, most) if has_subgraphs else np.where(reach < np.inf, reach, 0.0)
+                error = self._errors[self._random.integers(_BLOCK) :][: value.size]
                 if exact.is_float:
-                    masked = is_mask(value, exact)
-                    reach = np.where(masked, 0.0, reach)
-                    moved = np.where(masked, value, moved + error * (reach * _SHAKE))
+                    if is_mask(np.array([value.min(), value.max()]), exact).any():
+                        masked = is_mask(value, exact)
+                        reach, moved = np.where(masked, 0.0, reach), np.where(masked, value, moved)
+                    moved = moved + error * (reach * _SHAKE)
                     gap = np.abs(moved - value)
                 else:
                     # Toward zero, which every integer type can hold.

@@ -22,6 +22,7 @@ from ..numerics.mode import values_only
 from ..numerics.samples import Sampled
 from ..numerics.tensor import Feeds, Plain, Tensor, Value, from_plain, tensors_in, type_of, with_tensors
 from ..registry import call, resolve
+from .blocks import evaluate_in_blocks
 from .sensitivity import Sensitivity, within
 from .tensor_store import TensorStore
 
@@ -75,12 +76,14 @@ class Trace:
             self.store.lend(name, stored, graph.inputs.get(name, TensorType()))
 
     def run(self, borrow: ModelRunner, check_time: Callable[[], object]) -> Self:
-        for _ in self.steps(borrow, check_time):
+        for _ in self.steps(borrow, check_time, with_pieces=False):
             pass
         return self
 
-    def steps(self, borrow: ModelRunner, check_time: Callable[[], object]) -> Iterator[tuple[Node, Example | None]]:
-        """Computes each node. With bounds, one that is judged comes as a model too, less its large operands' values."""
+    def steps(
+        self, borrow: ModelRunner, check_time: Callable[[], object], *, with_pieces: bool = True
+    ) -> Iterator[tuple[Node, Example | None]]:
+        """Computes each node. With pieces, one that is judged comes as a model too, less its large operands' values."""
         elements = 0
         for at, node in enumerate(self.model.graph.nodes):
             check_time()
@@ -88,7 +91,7 @@ class Trace:
                 self.not_judged[node] = f"nothing could compute its input {missing!r}"
                 continue
             try:
-                piece = self._computed(node)
+                piece = self._computed(node, with_pieces and self._has_bounds)
                 elements += sum(self.store.size(name) for name in node.outputs if name in self.store)
                 check_size(f"the sum of all results up to {node}", elements, MOST_ELEMENTS)
             except BeyondLimit as error:
@@ -103,12 +106,12 @@ class Trace:
             for name in (each for each in (*node.reads, *node.outputs) if self.last_read.get(each, at) <= at):
                 self.sensitivity.release(name)
 
-    def _computed(self, node: Node) -> Example | None:
+    def _computed(self, node: Node, with_piece: bool) -> Example | None:
         scope = {name: self.store.value(name) for name in node.reads}
         plain, is_tied = node, False
         try:
             with nullcontext() if self._has_bounds else values_only():
-                results = evaluate_node(node, self.model, scope)
+                results = evaluate_in_blocks(node, self.model, scope)
         except Undefined as error:
             results, is_tied = self._one_of_several(node, scope, error), True
         except InvalidModel as error:
@@ -121,13 +124,13 @@ class Trace:
             if any(isinstance(x.answers, Sampled) for value in results for x in tensors_in(value)):
                 self.random.add(node)
         operands = {name: _outline(value) for name, value in scope.items()}
-        piece = self._alone(plain, scope) if plain is not node else None
+        piece = self._alone(plain, scope) if with_piece and plain is not node else None
         del scope
         for name, value in made.items():
             self.store.put(name, value)
             if name in self._taken:
                 self._take(node, name, value)
-        if is_tied or not self._has_bounds:
+        if is_tied or not with_piece:
             return None
         return replace(piece or self.cut([node], made, with_constants=False), known_values=[operands | made])
 

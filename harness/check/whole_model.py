@@ -108,10 +108,11 @@ class WholeModel:
                 own = output.result(wrong[node].verdict, f"the result of {node} is wrong: {wrong[node].detail}")
             elif _is_random(trace, output.name):
                 own = other
-            elif own.verdict != Verdict.PASS and other.verdict == Verdict.PASS:
-                # The run that shows its choices may choose otherwise. That is no excuse if they make no difference.
-                if output.by_engine(trace, shown[output.name]).verdict != Verdict.PASS:
-                    own = output.result(Verdict.INCONCLUSIVE, _UNSEEN_CHOICES)
+            # The run that shows its choices may choose otherwise. That is no excuse if they make no difference.
+            elif (
+                other.verdict == Verdict.PASS not in (own.verdict, output.by_engine(trace, shown[output.name]).verdict)
+            ):
+                own = output.result(Verdict.INCONCLUSIVE, _UNSEEN_CHOICES)
             settled[output] = replace(own, detail=own.detail or _OWN_CHOICES)
         return settled
 

@@ -3,6 +3,7 @@
 Exit status: 0 nothing new, 1 an unexplained failure, 2 bad usage or input, 3 opdiff itself failed.
 """
 
+import os
 import sys
 import traceback
 from argparse import ArgumentParser
@@ -34,6 +35,8 @@ app.command("list")(list_bugs)
 
 
 def main() -> None:
+    # Idle threads of OpenBLAS spin, which costs more than they save on the engine's products.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if sys.platform != "linux":
         print(f"opdiff: it runs only on Linux, and this is {sys.platform}; use a container or WSL", file=sys.stderr)
         sys.exit(2)

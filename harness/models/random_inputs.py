@@ -143,12 +143,11 @@ class RandomInputs:
         return np.ones(())
 
     def _varied(self, feeds: Feeds) -> Feeds:
-        """Gives the integers of unknown meaning the widest range of values on which the model is still valid."""
-        draws = {
-            name: list(self._draws(name, feeds)) for name in self._unbounded if isinstance(feeds[name], np.ndarray)
-        }
+        """Gives the integers that index no table the widest range of values on which the model is still valid."""
+        names = [name for name in self._unbounded if isinstance(feeds[name], np.ndarray)]
+        draws = {name: list(self._draws(name, feeds)) for name in names}
         widest = feeds | {name: each[0] for name, each in draws.items()}
-        if not draws or not self._flaws(widest):
+        if all(len(each) == 1 for each in draws.values()) or not self._flaws(widest):
             return widest
         least = self._flaws(feeds)
         for name, arrays in draws.items():
@@ -158,25 +157,25 @@ class RandomInputs:
         return feeds
 
     def _draws(self, name: str, feeds: Feeds) -> Iterator[Array]:
-        ones: Array = feeds[name]
-        if re.search(_LENGTH, name.lower()) and (longest := self._longest(ones.size, feeds)):
-            lengths = np.asarray(self._random.integers((longest + 1) // 2, longest + 1, ones.shape))
-            lengths.flat[:1] = longest
-            yield lengths.astype(ones.dtype)
-        least, most = limits(ones.dtype)
-        wide = (least, most + 1) if ones.dtype.itemsize == 1 else (max(least, -_WIDE), _WIDE)
-        for low, high in (wide, *_NARROW_RANGES):
-            yield np.asarray(self._random.integers(low, high, ones.shape)).astype(ones.dtype)
-
-    def _longest(self, batch: int, feeds: Feeds) -> int:
-        """Returns the length of the axis that a batch of lengths most likely measures: a dynamic one, if there is one."""
+        dtype, shape = feeds[name].dtype, feeds[name].shape
         axes = [
-            (isinstance(dim, int), length == batch, length)
-            for name, feed in feeds.items()
+            (length == math.prod(shape), isinstance(dim, int), length)
+            for other, feed in feeds.items()
             if isinstance(feed, np.ndarray) and feed.ndim > 1
-            for dim, length in zip(element_type(self._graph.inputs[name]).dims or feed.shape, feed.shape)
+            for dim, length in zip(element_type(self._graph.inputs[other]).dims or feed.shape, feed.shape)
         ]
-        return min(axes, key=lambda axis: (axis[1], axis[0]))[2] if axes else 0
+        if axes and re.search(_LENGTH, name.lower()):
+            # Lengths measure an axis other than the batch, and most likely a dynamic one.
+            _, is_fixed, longest = min(axes, key=lambda axis: axis[:2])
+            lengths = np.asarray(self._random.integers((longest + 1) // 2, longest + 1, shape))
+            lengths.flat[:1] = longest
+            yield lengths.astype(dtype)
+            if not is_fixed and len(shape) == 1:
+                return
+        least, most = limits(dtype)
+        wide = (least, most + 1) if dtype.itemsize == 1 else (max(least, -_WIDE), _WIDE)
+        for low, high in (wide, *_NARROW_RANGES):
+            yield np.asarray(self._random.integers(low, high, shape)).astype(dtype)
 
     def _flaws(self, feeds: Feeds) -> float:
         """Returns the number of empty results, or infinity if the model is invalid on these inputs."""
