@@ -36,6 +36,10 @@ class CannotTrace(Exception):
     """The model is past a limit, or nothing can run it on these inputs."""
 
 
+class UndefinedInputs(CannotTrace):
+    """The model is valid, but has no meaning on these inputs."""
+
+
 class Trace:
     def __init__(
         self,
@@ -189,8 +193,8 @@ class Trace:
         piece = replace(self.cut([node], filter(None, node.outputs), with_constants=False), undefined=True)
         outputs = run(piece)
         if outputs is None and isinstance(error, InvalidModel):
-            kind = "undefined" if isinstance(error, Undefined) else "invalid"
-            raise CannotTrace(f"the model is {kind} on these inputs (see --input and --dim): {error}")
+            kind, refusal = ("undefined", UndefinedInputs) if isinstance(error, Undefined) else ("invalid", CannotTrace)
+            raise refusal(f"the model is {kind} on these inputs (see --input and --dim): {error}")
         for name, plain in zip(piece.model.graph.outputs, outputs or ()):
             if plain is not None and not isinstance(plain, dict):
                 self.store.put(

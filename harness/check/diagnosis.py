@@ -7,29 +7,19 @@ from ...engine.ir.graph import Node
 from ..baseline.case import Case, Status
 from ..budget import UNLIMITED
 from ..judging.observation import Observation
-from ..judging.symptom import Symptom
 from ..judging.verdicts import Verdict
 from ..reducing.predicate import Predicate
 from ..reporting.events import Noted
 from ..text import count
 from ..triage.isolate import culprits
-from .probing import Prober
+from .probing import Prober, Suspect
 
 _MOST_ROUNDS = 8
-
-
-@dataclass(frozen=True)
-class Suspect:
-    """Some nodes that fail as a model of their own."""
-
-    nodes: Sequence[Node]
-    symptom: Symptom
 
 
 @dataclass
 class Diagnosis:
     prober: Prober
-    suspects: Sequence[Suspect]
     cases: list[Case] = field(default_factory=list)
     """In the order in which the target meets them."""
     _removed: set[Node] = field(default_factory=set)
@@ -54,7 +44,7 @@ class Diagnosis:
         self.prober.findings.session.emit(Noted(f"{self.prober.name} {text}"))
 
     def _left(self) -> list[Suspect]:
-        return [each for each in self.suspects if self._removed.isdisjoint(each.nodes)]
+        return [each for each in self.prober.suspects if self._removed.isdisjoint(each.nodes)]
 
     def _rest(self) -> list[Node]:
         return [node for node in self.prober.trace.judged if node not in self._removed]

@@ -25,9 +25,9 @@ from ..running.executors import InProcessExecutor
 from ..running.job import Job
 from ..running.session import Session
 from ..text import value_text
-from .diagnosis import Diagnosis, Suspect
+from .diagnosis import Diagnosis
 from .findings import Findings
-from .probing import Prober, by_radii
+from .probing import Prober, Suspect, by_radii
 from .whole_model import WholeModel
 from .workaround import find_workaround
 
@@ -164,7 +164,8 @@ class Inspection:
         self._tally, self._until_due = Tally(), UNLIMITED.within(_SECONDS_BETWEEN_COUNTS)
 
     def _judge_whole(self, name: str, whole: WholeModel) -> None:
-        probers, start = [Prober(self._findings, name, trace) for trace in whole.traces], time.monotonic()
+        probers = [Prober(self._findings, name, trace, self._suspects[name, trace]) for trace in whole.traces]
+        start = time.monotonic()
         seen = probers[0].run(whole.example)
         results = whole.results(seen, probers)
         wrong = [each for each in results if Verdict(each.verdict).is_finding]
@@ -187,7 +188,7 @@ class Inspection:
         self, whole: WholeModel, probers: Sequence[Prober], failure: Observation | None, rows: Sequence[OutputResult]
     ) -> None:
         name, step = probers[0].name, failure.judgement.step if failure else 0
-        diagnoses = [Diagnosis(prober, self._suspects[name, prober.trace]) for prober in probers]
+        diagnoses = list(map(Diagnosis, probers))
         for at in sorted(range(len(probers)), key=lambda at: at != step):
             diagnoses[at].run(failure if at == step else None)
         if failure and (cases := diagnoses[step].cases):

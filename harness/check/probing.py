@@ -1,7 +1,8 @@
 """Runs parts of a user's model on one target, and looks into its run of the whole."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from ...engine.errors import InvalidModel, UnsupportedModel
 from ...engine.example import Example, complete
@@ -10,6 +11,7 @@ from ...engine.numerics.tensor import Feeds, from_plain
 from ...engine.trace.trace import Trace
 from ..judging.observation import Observation
 from ..judging.per_node import exposed, wrong_nodes
+from ..judging.symptom import Symptom
 from ..reducing.passes.candidates import pruned, with_leaves
 from .findings import Findings
 
@@ -39,15 +41,25 @@ def by_radii(trace: Trace, nodes: Sequence[Node]) -> Example | None:
         return None
 
 
+class Suspect(NamedTuple):
+    """Some nodes that fail as a model of their own."""
+
+    nodes: Sequence[Node]
+    symptom: Symptom
+
+
+@dataclass
 class Prober:
-    def __init__(self, findings: Findings, name: str, trace: Trace, without: Sequence[str] = ()) -> None:
-        self.findings, self.name, self.trace = findings, name, trace
-        self.without = list(without)
-        """The optimizer's passes that are left out."""
-        self.outputs: list[Feeds] = []
-        """The model's outputs in each run of the last `wrong_in_place`."""
-        self.wrong: list[Node] = []
-        """The nodes that `wrong_in_place` has found."""
+    findings: Findings
+    name: str
+    trace: Trace
+    suspects: Sequence[Suspect] = ()
+    without: list[str] = field(default_factory=list)
+    """The optimizer's passes that are left out."""
+    outputs: list[Feeds] = field(default_factory=list)
+    """The model's outputs in each run of the last `wrong_in_place`."""
+    wrong: list[Node] = field(default_factory=list)
+    """The nodes that `wrong_in_place` has found."""
 
     def run(self, example: Example) -> Observation:
         runner, size = self.findings.runner, len(example.steps) * (1 + len(example.model.graph.nodes) / 100)

@@ -129,7 +129,10 @@ def _explained(prober: Prober, outputs: Sequence[Output], actual: Feeds) -> list
     """Returns the outputs that the target gives alike with every value shown, if then no node is wrong."""
     trace = prober.trace
     nodes = trace.ancestors(each.name for each in outputs)
-    if any(node.subgraphs for node in nodes) or any(prober.wrong_in_place([[node] for node in nodes])):
+    # Those that fail alone come first, since one of them most often ends the search.
+    likely = [each.nodes for each in prober.suspects if not each.nodes[1:] and each.nodes[0] in nodes]
+    rounds = map(prober.wrong_in_place, (likely, [[node] for node in nodes]))
+    if any(node.subgraphs for node in nodes) or any(map(any, rounds)):
         return []
     return [
         each

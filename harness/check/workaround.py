@@ -22,7 +22,7 @@ def find_workaround(
     feeds = example.steps[0] if len(example.steps) == 1 else {}
     shapes = {key: feed.shape for key, feed in feeds.items() if isinstance(feed, np.ndarray)}
     for tried in workarounds(target, example.proto, path, shapes, passes):
-        probers = [Prober(findings, tried.target, trace, tried.without) for trace in whole.traces]
+        probers = [Prober(findings, tried.target, trace, without=list(tried.without)) for trace in whole.traces]
         edited = replace(example, written=tried.model or example.written)
         try:
             seen = probers[0].run(edited)

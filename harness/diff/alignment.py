@@ -6,6 +6,7 @@ of a deep model is compared as sharply as its start.
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -16,7 +17,8 @@ from ...engine.ir.graph import Node
 from ...engine.numerics.tensor import Tensor, Value
 from ...engine.trace.trace import ModelRunner, Trace
 from ..reducing.passes.sizes import is_setting
-from .distance import digest, error, is_numeric, strays
+from .distance import digest, error, is_numeric, saturated, strays
+from .reasons import reason
 from .value_index import ValueIndex, operands
 
 NEAR = 0.5
@@ -52,25 +54,30 @@ class Alignment:
                         self._take(name, match.name)
             self._compare_weights(node)
 
-    def added_errors(self, plain: "Alignment", borrow: ModelRunner, on_node: Callable[[], None]) -> dict[str, float]:
-        """By value: its error if all before it is set right. `plain` has walked the same model."""
+    @cached_property
+    def meant(self) -> dict[str, str]:
+        """After the walk: the values that stand for their counterparts. A product before its bias is merely near."""
         best: dict[bytes, str] = {}
-        for name, match in sorted(plain.matches.items(), key=lambda item: item[1].error):
+        for name, match in sorted(self.matches.items(), key=lambda item: item[1].error):
             best.setdefault(self.first.digests[match.name], name)
+        return {
+            name: match.name
+            for name, match in self.matches.items()
+            if name in self.second.makers and self.second.store.size(name) == self.first.trace.store.size(match.name)
+            if name in (match.name, best[self.first.digests[match.name]]) or self.second.makers[name].op in _CHANGE_TYPE
+        }
+
+    def added_errors(
+        self, plain: "Alignment", borrow: ModelRunner, on_node: Callable[[], None]
+    ) -> dict[str, tuple[float, str]]:
+        """By value: its error if all before it is set right, and the reason. `plain` has walked the same model."""
         added = {}
         for node in self._nodes(borrow, on_node):
-            for name in (each for each in node.outputs if each in plain.matches and each in self.second.store):
-                other, own = plain.matches[name].name, self.second.store.plain(name)
-                # A product before its bias is near the sum too, but must not be replaced by it.
-                is_meant = name in (other, best[self.first.digests[other]]) or node.op in _CHANGE_TYPE
-                if (
-                    is_meant
-                    and is_numeric(own)
-                    and own.dtype in FLOATS
-                    and own.size == self.first.trace.store.size(other)
-                ):
-                    added[name] = error(self.first.trace.store.plain(other), own)
-                    self._take(name, other)
+            for name in (each for each in node.outputs if each in plain.meant and each in self.second.store):
+                theirs, own = self.first.trace.store.plain(plain.meant[name]), self.second.store.plain(name)
+                if is_numeric(own) and own.dtype in FLOATS and own.size == np.size(theirs):
+                    added[name] = error(theirs, own), reason(theirs, own, node)
+                    self._take(name, plain.meant[name])
         return added
 
     def _nodes(self, borrow: ModelRunner, on_node: Callable[[], None]) -> Iterator[Node]:
@@ -105,8 +112,11 @@ class Alignment:
         distinct = {first.digests[each]: each for each in (*first.nearest(own, self._place), *reversed(sure))}
         ranked = sorted((error(first.trace.store.plain(each), own), each) for each in distinct.values())
         for distance, other in ranked[:1]:
+            theirs = first.trace.store.plain(other)
             if distance <= NEAR:
-                return Match(other, distance, self._is_rounding(node, name, first.trace.store.plain(other)))
+                return Match(other, distance, self._is_rounding(node, name, theirs))
+            if is_numeric(theirs) and error(saturated(theirs, own.dtype), saturated(own, own.dtype)) <= NEAR:
+                return Match(other, distance, False)
         makers = first.trace.makers
         alike = ((gap, each) for gap, each in ranked if each in sure and each in makers and makers[each].op == node.op)
         return next((Match(other, distance, False) for distance, other in alike), None)
@@ -124,7 +134,8 @@ class Alignment:
 
         def is_bridge(each: Node) -> bool:
             is_alone = self.matches.keys().isdisjoint(each.outputs) and trace.constant.isdisjoint(each.outputs)
-            taken.update([each] * (is_alone and len(taken) < _MOST_BRIDGED))
+            if is_alone and len(taken) < _MOST_BRIDGED:
+                taken.add(each)
             return each in taken
 
         scope: dict[str, Value] = {}

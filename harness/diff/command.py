@@ -4,15 +4,15 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from ...engine.example import Example
-from ...engine.numerics.tensor import Plain
 from ..baseline.layout import files
 from ..files import write_folder
+from ..judging.observation import Observation
 from ..judging.runner import Runner
 from ..judging.workers import Workers
 from ..models.inputs import Given
+from ..models.limit import Limit
 from ..models.loading import open_model
-from ..models.trace import borrowed, within_free_memory
+from ..models.tracing import within_limits
 from ..printing import model_text
 from ..reporting.difference import Difference
 from ..reporting.status import FAILURES, OK
@@ -21,8 +21,8 @@ from ..running.output_folder import output_folder
 from .comparison import Comparison
 
 
-def diff_run(first: Path, second: Path, given: Given, chosen_out: str) -> int:
-    result = Difference(str(first), str(second))
+def diff_run(first: Path, second: Path, given: Given, limit: Limit | None, chosen_out: str) -> int:
+    result = Difference(str(first), str(second), limit=limit._asdict() if limit else None)
     with (
         output_folder(chosen_out) as out,
         tempfile.TemporaryDirectory(prefix="opdiff-") as scratch,
@@ -30,13 +30,14 @@ def diff_run(first: Path, second: Path, given: Given, chosen_out: str) -> int:
         difference.progress() as tick,
     ):
         _clear(out)
-        opened = [open_model(path, Path(scratch, name)) for path, name in ((first, "a"), (second, "b"))]
+        a, b = (open_model(path, Path(scratch, n), result.notes.append) for path, n in ((first, "a"), (second, "b")))
 
-        def borrow(example: Example) -> list[Plain] | None:
-            return borrowed(Runner(workers), example)
+        def record(failure: Observation) -> None:
+            ops = ", ".join(failure.example.model.ops[:5])
+            result.notes.append(f"{failure.target} gave {failure.verdict} on {ops}: {failure.judgement.detail[:200]}")
 
-        comparison = Comparison(opened[0], opened[1], Path(scratch), borrow, tick)
-        with within_free_memory():
+        comparison = Comparison(a, b, limit, Path(scratch), Runner(workers, record), tick)
+        with within_limits():
             comparison.run(given, result)
         for name, example in zip("ab", comparison.pair or ()):
             text = model_text(example.proto, brief=True)

@@ -5,13 +5,15 @@ import math
 
 import numpy as np
 
-from ...engine.ir.dtypes import FLOAT64, FLOATS, Array, precision
-from ...engine.numerics.tensor import Plain
+from ...engine.ir.dtypes import FLOAT32, FLOAT64, FLOATS, STRING, Array, DType, precision
+from ...engine.ir.graph import MapType, SequenceType, TensorType, ValueType
+from ...engine.numerics.tensor import Plain, from_plain
 from ...oracles import wire
+from ..models.limit import Limit
 
 _LAST_PLACES = 16
 _SAMPLE = 128
-_MASKED = -1e9
+MASKED = -1e9
 """A float16 copy clips what lies below, and loses nothing by it."""
 
 
@@ -35,11 +37,21 @@ def _gaps(a: Array, b: Array) -> Array:
     return np.where(np.isnan(gaps), np.inf, gaps)
 
 
+def _unmasked_gaps(a: Array, b: Array) -> Array:
+    return np.where((a <= MASKED) & (b <= -1e4), 0.0, _gaps(a, b))
+
+
+def saturated(values: Array, dtype: DType) -> Array:
+    """Returns values within the range of a 16-bit float type, so that one that overflows is still recognized."""
+    largest = precision(dtype).largest if dtype in FLOATS and dtype.itemsize == 2 else math.inf
+    return np.clip(values.astype(FLOAT64), -largest, largest) if largest < math.inf else values
+
+
 def errors(a: Array, b: Array) -> Array:
     """Along the last axis: the root mean square of the differences, relative to that of `a`."""
     with np.errstate(all="ignore"):
-        gaps = np.where((a <= _MASKED) & (b <= -1e4), 0.0, _gaps(a, b))
-        size = np.where(np.isfinite(a) & (a > _MASKED), a, 0.0)
+        gaps = _unmasked_gaps(a, b)
+        size = np.where(np.isfinite(a) & (a > MASKED), a, 0.0)
         ratio = np.linalg.norm(gaps, axis=-1) / np.linalg.norm(size, axis=-1)
         return np.where(gaps.any(-1), np.nan_to_num(ratio, nan=np.inf, posinf=np.inf), 0.0)
 
@@ -56,10 +68,31 @@ def error(a: Plain, b: Plain) -> float:
 
 
 def largest_gap(a: Plain, b: Plain) -> float | None:
+    """Returns None for values that cannot be compared element by element."""
+    if isinstance(a, dict) and isinstance(b, dict) and a.keys() == b.keys():
+        return largest_gap(*(np.array([each[key] for key in a]) for each in (a, b)))
+    if isinstance(a, list) and isinstance(b, list) and len(a) == len(b):
+        gaps = list(map(largest_gap, a, b))
+        return None if None in gaps else max(filter(None, gaps), default=0.0)
     if not (is_numeric(a) and is_numeric(b) and a.shape == b.shape):
         return None
     with np.errstate(all="ignore"):
-        return float(_gaps(a.astype(FLOAT64), b.astype(FLOAT64)).max(initial=0.0))
+        return float(_unmasked_gaps(a.astype(FLOAT64), b.astype(FLOAT64)).max(initial=0.0))
+
+
+def is_within(a: Plain, b: Plain, limit: Limit) -> bool:
+    """Whether `b` meets the user's limit, in any float type. What is no float has to be the same."""
+    gap = largest_gap(a, b)
+    bound = None if gap is None else limit.bound(from_plain(a, _type_of(a)))
+    return is_same(a, b) if gap is None or bound is None else gap <= bound
+
+
+def _type_of(plain: Plain) -> ValueType:
+    if isinstance(plain, np.ndarray):
+        return TensorType()
+    items = plain if isinstance(plain, list) else [plain]
+    is_map = any(isinstance(each, dict) for each in items)
+    return MapType(STRING, TensorType(FLOAT32), items is plain) if is_map else SequenceType(TensorType(FLOAT32))
 
 
 def strays(a: Array, b: Array, radius: Array | float = 0.0, places: int = _LAST_PLACES) -> int:

@@ -1,6 +1,7 @@
 """Finds the node at which two models part, and cuts the two pieces out that show it."""
 
-from collections.abc import Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,7 +13,7 @@ from ...engine.numerics.tensor import Feeds
 from ...engine.trace.trace import Trace
 from ..reducing.passes.candidates import with_leaves
 from .alignment import Alignment
-from .distance import digest
+from .distance import digest, is_numeric
 from .value_index import operands
 
 _MOST_WIDENINGS = 32
@@ -27,24 +28,40 @@ class Divergence:
     """The first model's value that `value` should equal."""
 
 
-def find(alignment: Alignment, outputs: Mapping[str, str]) -> Divergence | None:
-    """`outputs` are the second model's that differ, each with the first's."""
-    second, matches = alignment.second, alignment.matches
+def find(alignment: Alignment, outputs: Mapping[str, str], matters: Callable[[Feeds], bool]) -> Divergence | None:
+    """Returns the first difference that reaches one of the second model's `outputs`, which map to the first's.
+
+    `matters` tells whether the first model goes wrong if it is given some values of the second in place of its own.
+    """
+    first, second, matches = alignment.first.trace, alignment.second, alignment.matches
 
     def is_apart(node: Node) -> bool:
         is_same = all(name in matches and matches[name].is_same for name in node.outputs if name)
         return not is_same and second.constant.isdisjoint(node.outputs)
 
-    apart = second.ancestors(outputs, is_apart)
+    apart, found = second.ancestors(outputs, is_apart), list[Divergence]()
     for node in sorted({*apart, *alignment.altered}, key=second.places.__getitem__):
-        for name in (each for each in node.outputs if each in matches):
-            if not matches[name].is_same or node in alignment.altered:
-                return Divergence(node, name, matches[name].name)
-        if twin := _replaced(alignment, node):
-            return Divergence(node, node.outputs[0], twin.outputs[0])
-    for own, other in outputs.items():
-        return Divergence(apart[0] if apart else second.makers.get(own), own, other)
-    return None
+        matched = (name for name in node.outputs if name in matches)
+        if name := next((each for each in matched if not matches[each].is_same or node in alignment.altered), None):
+            found.append(Divergence(node, name, matches[name].name))
+        elif twin := _replaced(alignment, node):
+            found.append(Divergence(node, node.outputs[0], twin.outputs[0]))
+    found += [Divergence(apart[0] if apart else second.makers.get(own), own, other) for own, other in outputs.items()]
+
+    def has_mattered(at: int) -> bool:
+        taken = {}
+        for each in found[: at + 1]:
+            a, b = first.store.plain(each.counterpart), second.store.plain(each.value)
+            if not (is_numeric(a) and is_numeric(b) and a.size == b.size):
+                return True
+            if each.value in alignment.meant or each.value not in matches:
+                with np.errstate(all="ignore"):
+                    taken[each.counterpart] = b.reshape(a.shape).astype(a.dtype)
+        return bool(taken) and matters(taken)
+
+    if len(found) < 2 or not outputs or has_mattered(0):
+        return next(iter(found), None)
+    return found[bisect_left(range(len(found) - 1), True, 1, key=has_mattered)]
 
 
 def _replaced(alignment: Alignment, node: Node) -> Node | None:

@@ -9,7 +9,7 @@ import numpy as np
 from ...engine.ir.dtypes import Array
 from ...engine.ir.graph import Node
 from ...engine.trace.trace import Trace
-from .distance import digest, errors, is_numeric, sample
+from .distance import digest, errors, is_numeric, sample, saturated
 
 _REACH = 256
 """How many values of one size are looked at on either side of the place that the two models have reached."""
@@ -53,4 +53,5 @@ class ValueIndex:
         names = self._by_size.get(array.size, [])
         start = max(bisect(names, place, key=self.place) - _REACH, 0)
         rows = self._samples[array.size][start : start + 2 * _REACH] if names else ()
-        return [names[start + int(errors(np.asarray(rows), sample(array)).argmin())]] if len(rows) else []
+        theirs, own = (saturated(np.asarray(each), array.dtype) for each in (rows, sample(array)))
+        return [names[start + int(errors(theirs, own).argmin())]] if len(rows) else []

@@ -15,6 +15,10 @@ class OutputPair:
     error: float | None = None
     """Here and below: the root mean square of the differences, relative to that of the first model's values."""
     detail: str = ""
+    relative_gap: float | None = None
+    """The largest gap over the output's largest magnitude, which is what `--rtol` limits."""
+    bound: float | None = None
+    """The largest gap that the user's limit allows."""
 
 
 @dataclass(frozen=True)
@@ -31,12 +35,14 @@ class NodeError:
     added: float
     """By this node, and those before it that have no counterpart."""
     accumulated: float
+    reason: str = ""
 
 
 @dataclass
 class Difference:
     first: str
     second: str
+    limit: dict[str, float] | None = None
     runs: int = 0
     made_up: list[str] = field(default_factory=list)
     borrowed: list[str] = field(default_factory=list)
@@ -47,6 +53,14 @@ class Difference:
     """The text of the two reduced models."""
     nodes: list[NodeError] = field(default_factory=list)
     """In the second model's order."""
+    keep: list[str] = field(default_factory=list)
+    """The names of the first model's nodes that a copy in less precision has to leave as they are."""
+    keep_meets: str = ""
+    """The limit that such a copy meets on the engine, as flags."""
+    node_count: int = 0
+    """Of the first model, if there are nodes to keep."""
+    is_quantized: bool = False
+    notes: list[str] = field(default_factory=list)
 
     @property
     def is_same(self) -> bool:
