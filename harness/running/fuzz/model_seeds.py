@@ -8,10 +8,11 @@ from random import Random
 from typing import Any
 
 from ....engine.errors import InvalidModel, UnsupportedModel
-from ....engine.example import Example
+from ....engine.example import Example, complete
 from ....engine.inference.infer import infer
 from ....engine.ir.dtypes import NAMES
 from ....engine.ir.graph import Node, element_type
+from ....engine.numerics.mode import values_only
 from ....engine.trace.trace import Trace
 from ....generators.nodes import GENERATORS
 from ....generators.scope import OLDEST_OPSET, USUAL_NODES, Scope
@@ -29,9 +30,9 @@ from .mutate import neighbour
 from .mutate_data import SAME_MODEL, shortened
 
 NODES, RUNS = "like", "like-graph"
-_MOST_ELEMENTS = 2**22
-"""Of a tensor. A larger one, such as a table of embeddings, is cut short."""
-_KINDS_OF_EACH = 8
+_MOST_ELEMENTS = 2**16
+"""Of an input or a weight. A larger one is cut short, since `check` runs the model's own sizes."""
+_KINDS_OF_EACH = 6
 """For one operator: with other attributes, dtypes, shapes or neighbours."""
 
 
@@ -53,7 +54,7 @@ def implied_limits(path: Path) -> dict[str, Any]:
 
 
 class _Seed(Example):
-    largest = _MOST_ELEMENTS
+    largest = 16 * _MOST_ELEMENTS
     """An upper bound spares computing an example that is only a start."""
 
 
@@ -142,7 +143,8 @@ def _seeds(
             outputs = trace.frontier(nodes) or filter(None, nodes[-1].outputs)
             part = trace.cut(nodes, outputs, with_constants=arm[0] == RUNS)
             try:
-                example = shortened(with_leaves(part, lambda _, array: array), _MOST_ELEMENTS)
+                with values_only():
+                    example = complete(*shortened(with_leaves(part, lambda _, array: array), _MOST_ELEMENTS))
             except (InvalidModel, UnsupportedModel):
                 continue
             if scope.admits(example):

@@ -8,6 +8,7 @@ import numpy as np
 from ....engine.errors import InvalidModel, UnsupportedModel
 from ....engine.example import Example, complete
 from ....engine.ir.dtypes import FLOATS, Array
+from ....engine.numerics.mode import values_only
 from ....generators.contents import contents
 from ....generators.draws import Draws
 from ...baseline.feature import LENGTHS
@@ -15,7 +16,7 @@ from ...reducing.passes import sizes
 from ...reducing.passes.candidates import Candidate, leaves, pruned, with_leaves
 from .mutate import Step
 
-_GROUPS_TRIED = 3
+_GROUPS_TRIED, _SHORTEST = 3, 16
 
 
 def _with_length(candidate: Candidate | Example, old: int, new: int) -> Iterator[Candidate]:
@@ -32,18 +33,25 @@ def _with_length(candidate: Candidate | Example, old: int, new: int) -> Iterator
         yield from (cut, with_leaves(cut, followed))
 
 
-def shortened(candidate: Candidate, most: int) -> Example:
-    """With no input or weight of more elements, if the model allows that."""
+def shortened(candidate: Candidate, most: int) -> Candidate:
+    """Returns it with no input or weight of more elements, as far as the model allows that."""
     candidate = pruned(candidate)
-    largest = max(leaves(candidate).values(), key=np.size, default=np.zeros(1))
-    if largest.size > most:
-        old = max(largest.shape)
-        for shorter in _with_length(candidate, old, max(old * most // largest.size, 1)):
-            try:
-                return complete(*shorter)
-            except (InvalidModel, UnsupportedModel):
-                continue
-    return complete(*candidate)
+    for name in sorted(leaves(candidate), key=lambda name: -leaves(candidate)[name].size):
+        for _ in range(leaves(candidate)[name].ndim):
+            if (array := leaves(candidate)[name]).size > most:
+                old = max(array.shape)
+                shorter = _with_length(candidate, old, max(old * most // array.size, min(old, _SHORTEST)))
+                candidate = next(filter(_is_valid, shorter), candidate)
+    return candidate
+
+
+def _is_valid(candidate: Candidate) -> bool:
+    try:
+        with values_only():
+            complete(*candidate)
+    except (InvalidModel, UnsupportedModel):
+        return False
+    return True
 
 
 def other_length(example: Example, random: Random) -> Iterator[Candidate]:
