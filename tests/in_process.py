@@ -1,5 +1,6 @@
 """The command line without a process of its own, and small models to give it."""
 
+import re
 import sys
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from io import StringIO
@@ -41,7 +42,7 @@ def refusal(*arguments):
     """The one line with which a command exits 2."""
     result = opdiff(*arguments)
     assert result.returncode == 2, result.stdout + result.stderr
-    [line] = [line for line in result.stderr.splitlines() if not line.startswith(("seed ", "made up "))]
+    [line] = [line for line in result.stderr.splitlines() if not re.match(r"seed |made up |\d+ s, ", line)]
     return line
 
 

@@ -97,11 +97,12 @@ class Diagnosis:
             self._note(f"refuses a node that bends the specification: {seen.judgement.detail[:300]}")
             self._removed.update(nodes)
         else:
-            self._explain([node for node in nodes if node in prober.wrong][:1] or nodes, seen)
+            self._explain(nodes, seen)
 
     def _explain(self, nodes: Sequence[Node], failure: Observation) -> None:
         """Saves a failure's causes, and takes them out of the model."""
-        prober, cases = self.prober, self.prober.findings.explain(failure, nodes)
+        prober, nodes = self.prober, [node for node in nodes if node in self.prober.wrong][:1] or nodes
+        cases = prober.findings.explain(failure, nodes)
         self.cases += cases
         passes = [name for case in cases for name in case.site.passes if name not in prober.without]
         prober.without += passes

@@ -168,14 +168,14 @@ class Inspection:
         start = time.monotonic()
         seen = probers[0].run(whole.example)
         results = whole.results(seen, probers)
+        rows = whole.with_expected(seen, results)
         wrong = [each for each in results if Verdict(each.verdict).is_finding]
         if seen.fails and not wrong:
             self._findings.excuse(whole.example)
         if not (seen.fails and wrong):
-            verdicts = (Verdict(each.verdict) for each in results if each not in wrong)
+            verdicts = (verdict for each in rows if not (verdict := Verdict(each.verdict)).is_finding)
             self._tally.verdicts[name, next((each for each in verdicts if each != Verdict.PASS), Verdict.PASS)] += 1
         self._tally.spent[name] += time.monotonic() - start
-        rows = whole.with_expected(seen, results)
         self._session.emit(Checked(outputs=rows))
         if whole.limit and all(each.verdict == Verdict.PASS for each in rows):
             self._findings.within_limit.add(name)

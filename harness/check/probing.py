@@ -59,7 +59,7 @@ class Prober:
     outputs: list[Feeds] = field(default_factory=list)
     """The model's outputs in each run of the last `wrong_in_place`."""
     wrong: list[Node] = field(default_factory=list)
-    """The nodes that `wrong_in_place` has found."""
+    """The single nodes that `wrong_in_place` has found."""
 
     def run(self, example: Example) -> Observation:
         runner, size = self.findings.runner, len(example.steps) * (1 + len(example.model.graph.nodes) / 100)
@@ -144,5 +144,5 @@ class Prober:
             for name in (*model.graph.inputs, *model.graph.initializers)
         }
         wrong = [node for node, _ in wrong_nodes(model, values, {name: shown[name] for name in results})]
-        self.wrong += wrong
+        self.wrong += wrong if len(group) == 1 else []
         return bool(wrong)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ...engine.example import Example
+from ...engine.facts import facts
 from ...engine.numerics.tensor import Feeds
 from ...engine.trace.trace import Trace
 from ...oracles import wire
@@ -128,15 +129,13 @@ def _is_random(trace: Trace, name: str) -> bool:
 def _explained(prober: Prober, outputs: Sequence[Output], actual: Feeds) -> list[Output]:
     """Returns the outputs that the target gives alike with every value shown, if then no node is wrong."""
     trace = prober.trace
+    outputs = [each for each in outputs if each.name in trace.makers and each.name not in trace.constant]
     nodes = trace.ancestors(each.name for each in outputs)
     # Those that fail alone come first, since one of them most often ends the search.
     likely = [each.nodes for each in prober.suspects if not each.nodes[1:] and each.nodes[0] in nodes]
     rounds = map(prober.wrong_in_place, (likely, [[node] for node in nodes]))
-    if any(node.subgraphs for node in nodes) or any(map(any, rounds)):
+    # Radii say too little about these nodes for their silence to clear an output.
+    is_blind = any(node.subgraphs or node in trace.nonconforming or facts(node.op).break_ties for node in nodes)
+    if any(map(any, rounds)) or is_blind:
         return []
-    return [
-        each
-        for each in outputs
-        if _is_random(trace, each.name)
-        or {wire.pack(run[each.name]) for run in prober.outputs} == {wire.pack(actual[each.name])}
-    ]
+    return [x for x in outputs if {wire.pack(run[x.name]) for run in prober.outputs} == {wire.pack(actual[x.name])}]

@@ -101,15 +101,18 @@ class Alignment:
 
     def _counterpart(self, node: Node, name: str) -> Match | None:
         first, own = self.first, self.second.store.plain(name)
-        at = node.outputs.index(name)
+        at, makers = node.outputs.index(name), first.trace.makers
         # What stands in the same place is its counterpart however far off it is.
         sure = [twin.outputs[at] for twin in self.twins(node) if twin.op == node.op and twin.outputs[at:]]
         sure = [each for each in (*sure, name) if each in first.digests]
-        if equal := first.by_digest.get(digest(own)):
+        # A value that has gone wrong may equal another by chance, as when an overflow makes a residual vanish.
+        is_namesake = name in sure and name in makers and makers[name].op == node.op and self._reads_wrong(node)
+        if not is_namesake and (equal := first.by_digest.get(digest(own))):
             return Match(next((each for each in sure if first.digests[each] == first.digests[equal]), equal), 0.0, True)
         if not is_numeric(own):
             return None
-        distinct = {first.digests[each]: each for each in (*first.nearest(own, self._place), *reversed(sure))}
+        candidates = [name] if is_namesake else [*first.nearest(own, self._place), *reversed(sure)]
+        distinct = {first.digests[each]: each for each in candidates}
         ranked = sorted((error(first.trace.store.plain(each), own), each) for each in distinct.values())
         for distance, other in ranked[:1]:
             theirs = first.trace.store.plain(other)
@@ -117,9 +120,14 @@ class Alignment:
                 return Match(other, distance, self._is_rounding(node, name, theirs))
             if is_numeric(theirs) and error(saturated(theirs, own.dtype), saturated(own, own.dtype)) <= NEAR:
                 return Match(other, distance, False)
-        makers = first.trace.makers
         alike = ((gap, each) for gap, each in ranked if each in sure and each in makers and makers[each].op == node.op)
         return next((Match(other, distance, False) for distance, other in alike), None)
+
+    def _reads_wrong(self, node: Node) -> bool:
+        """Whether it reads a value that differs from its namesake in the first model."""
+        return any(
+            (match := self.matches.get(name)) and match.name == name and not match.is_same for name in node.reads
+        )
 
     def _is_rounding(self, node: Node, name: str, theirs: Array) -> bool:
         own = self.second.store.plain(name)

@@ -20,9 +20,11 @@ def shortfall(report: Report) -> str:
     ]
     if silent or not report.targets:
         return f"{', '.join(silent) or 'the targets'} judged nothing: the run ended before any answer came"
+    if missing := missing_verdict(report):
+        return missing
     if idle and (report.settings.get("targets") or len(idle) == len(report.targets)):
         return f"{', '.join(idle)} judged nothing: every example was unsupported or inconclusive"
-    return missing_verdict(report)
+    return ""
 
 
 def exit_status(report: Report) -> int:

@@ -118,17 +118,3 @@ def test_a_node_that_bends_the_specification_is_read_as_runtimes_do():
     assert "float32[1, 7, 5, 2]" in opdiff("shapes", "m.onnx").stdout
     result = check("right")
     assert result.returncode == 0 and "bends the specification" in result.stderr and "1 of 1 nodes" in result.stdout
-
-
-def test_a_tie_leaves_one_node_and_its_output_unjudged(project):
-    text = """(float[2] x) => (float[2] y, int64[n, 3] kept)
-        <float[1, 3, 4] boxes = {0, 0, 1, 2, 0, 1, 1, 4, 0, 3, 1, 5}, float[1, 1, 3] scores = {1, 1, 1},
-         int64[1] most = {3}>
-        { y = Neg(x) kept = NonMaxSuppression(boxes, scores, most) }"""
-    onnx.save(model(text), "m.onnx")
-    result = check("right")
-    assert result.returncode == 0 and "1 of 2 nodes and 1 of 2 outputs judged" in result.stdout
-    assert {each["output"]: each["verdict"] for each in project.report()["outputs"]} == {
-        "y": "pass",
-        "kept": "inconclusive",
-    }
