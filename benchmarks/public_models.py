@@ -1,6 +1,6 @@
 """Downloads or exports public models, with inputs and PyTorch's outputs for those that it exports.
 
-It needs `pip install torch transformers onnxscript`, and 3 GB of disk.
+It needs `pip install torch transformers timm onnxscript`, and 3 GB of disk.
 
 python benchmarks/public_models.py FOLDER [NAME]...
 """
@@ -156,6 +156,26 @@ def _decoder(name: str, path: Path) -> None:
     _export(path, model, call, inputs, ["logits", *(f"present.{key}" for key in past)], dims, dynamo=True)
 
 
+def _detector(path: Path) -> None:
+    def call(model: Any, pixels: Any) -> Sequence[Any]:
+        found = model(pixels)
+        return [found.logits, found.pred_boxes]
+
+    model = _pretrained("AutoModelForObjectDetection", "facebook/detr-resnet-50", attn_implementation="eager")
+    _export(path, model, call, {"pixel_values": _normal(1, 3, 256, 320)}, ["logits", "boxes"], {}, dynamo=False)
+
+
+def _speech(path: Path) -> None:
+    model, inputs = _pretrained("AutoModelForCTC", "facebook/wav2vec2-base-960h"), {"audio": _normal(1, 16000)}
+    _export(path, model, _first, inputs, ["logits"], {"audio": {0: "batch", 1: "samples"}}, dynamo=False)
+
+
+def _reranker(path: Path) -> None:
+    name = "cross-encoder/ms-marco-MiniLM-L6-v2"
+    model, inputs = _pretrained("AutoModelForSequenceClassification", name), _tokens(name)
+    _export(path, model, _first, inputs, ["score"], dict.fromkeys(inputs, TOKENS), dynamo=True)
+
+
 MODELS: dict[str, Callable[[Path], None]] = {
     "t5-encoder": _t5_encoder,
     "piper": partial(_download, "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
@@ -167,6 +187,10 @@ MODELS: dict[str, Callable[[Path], None]] = {
     "whisper-decoder": _whisper_decoder,
     "resnet-50": partial(_images, "microsoft/resnet-50", dynamo=True),
     "smollm2": partial(_decoder, "HuggingFaceTB/SmolLM2-135M-Instruct"),
+    "ms-marco": _reranker,
+    "wav2vec2": _speech,
+    "detr": _detector,
+    "kokoro": partial(_download, "onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"),
 }
 
 

@@ -103,9 +103,8 @@ def clean(path: Path) -> None:
     ratio, outputs = run.seconds / (time.process_time() - start), run.data["outputs"]
     worst = max(outputs, key=lambda each: each["error"] or 0)
     print(f"  check: status {run.status}, {path.stat().st_size / 1e6:.0f} MB, {run.seconds:.1f} s, {ratio:.0f} loads")
-    print(
-        f"    against {worst['against']}: off by {worst['error']}, bound {worst['bound']}\n    {run.line(' judged in ')}"
-    )
+    print(f"    against {worst['against']}: off by {worst['error']}, bound {worst['bound']}")
+    print(f"    {run.line(' judged in ')}")
 
 
 def middle(nodes: list[onnx.NodeProto]) -> onnx.NodeProto:

@@ -75,8 +75,8 @@ class Diagnosis:
         # Showing the values within a run would stop its fusion, so each run is looked at by itself.
         for groups in [singles, *([each.nodes] for each in suspects if len(each.nodes) > 1)]:
             groups = [each for each in groups if self._removed.isdisjoint(each)]
-            found = list(self.prober.wrong_in_place(groups, self._rest()))
-            self._explain_suspects(found := [each for each in suspects if each.nodes in found])
+            straying = list(self.prober.wrong_in_place(groups, self._rest()))
+            self._explain_suspects(found := [each for each in suspects if each.nodes in straying])
             wrong += found
         return wrong
 

@@ -133,7 +133,7 @@ def _explained(prober: Prober, outputs: Sequence[Output], actual: Feeds) -> list
     nodes = trace.ancestors(each.name for each in outputs)
     # Those that fail alone come first, since one of them most often ends the search.
     likely = [each.nodes for each in prober.suspects if not each.nodes[1:] and each.nodes[0] in nodes]
-    rounds = map(prober.wrong_in_place, (likely, [[node] for node in nodes]))
+    rounds = prober.wrong_in_place(likely), prober.wrong_in_place([[node] for node in nodes])
     # Radii say too little about these nodes for their silence to clear an output.
     is_blind = any(node.subgraphs or node in trace.nonconforming or facts(node.op).break_ties for node in nodes)
     if any(map(any, rounds)) or is_blind:
