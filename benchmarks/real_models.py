@@ -23,8 +23,8 @@ import psutil
 from onnx import helper, numpy_helper
 from public_models import MODELS, fetched
 
+from opdiff.generators.model_inputs import RandomInputs
 from opdiff.harness.models.loading import open_model
-from opdiff.harness.models.random_inputs import RandomInputs
 
 PRODUCTS = ("MatMul", "Gemm", "Conv", "MatMulInteger")
 

@@ -4,12 +4,12 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from ...generators.model_inputs import RandomInputs
 from ...oracles.targets import parse
 from ..errors import BadInput
 from ..models.inputs import Given, expected_outputs, given_inputs
 from ..models.limit import Limit
 from ..models.loading import open_model
-from ..models.random_inputs import RandomInputs
 from ..reporting.events import Noted
 from ..reporting.report import Report
 from ..running.config import from_project

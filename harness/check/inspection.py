@@ -10,6 +10,7 @@ from ...engine.example import Example
 from ...engine.ir.graph import Node, bare
 from ...engine.numerics.tensor import Feeds, Plain, to_plain
 from ...engine.trace.trace import Trace
+from ...generators.model_inputs import RandomInputs
 from ...oracles import wire
 from ..budget import UNLIMITED, OutOfTime
 from ..errors import BadInput
@@ -17,7 +18,6 @@ from ..judging.blame import in_judging_order
 from ..judging.observation import Observation
 from ..judging.verdicts import Judgement, Verdict
 from ..models.limit import Limit
-from ..models.random_inputs import RandomInputs
 from ..models.tracing import borrowed, within_limits
 from ..reporting.events import Checked, Noted, OutputResult
 from ..reporting.tally import Tally, dtype_of
@@ -50,7 +50,9 @@ class Inspection:
         self._verdicts: dict[Hashable, dict[str, Verdict]] = {}
 
     def run(self, opened: Example, random_inputs: RandomInputs, expected: Feeds, limit: Limit | None) -> None:
-        session, feeds = self._session, random_inputs.first()
+        session = self._session
+        with within_limits():
+            feeds = random_inputs.first()
         for name in random_inputs.names[:_INPUTS_NAMED]:
             session.emit(Noted(f"made up input {name}: {value_text(feeds[name])[:80]}"))
         if others := random_inputs.names[_INPUTS_NAMED:]:

@@ -17,11 +17,11 @@ from ...engine.numerics.tensor import Feeds, Plain
 from ...engine.trace.mixed_precision import mixed_precision
 from ...engine.trace.sensitivity import largest_magnitude
 from ...engine.trace.trace import CannotTrace, Trace, UndefinedInputs
+from ...generators.model_inputs import RandomInputs
 from ..errors import BadInput
 from ..judging.runner import Runner
 from ..models.inputs import Given, given_inputs
 from ..models.limit import Limit
-from ..models.random_inputs import RandomInputs
 from ..models.tracing import borrowed
 from ..reporting.difference import Difference, NodeError, OutputPair, Place
 from ..text import count

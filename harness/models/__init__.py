@@ -1,1 +1,1 @@
-"""Loads a user's model, finds inputs for it, and computes it on the engine node by node."""
+"""A user's model: loading it, reading its inputs, and running it within limits."""

@@ -14,6 +14,7 @@ from ....engine.ir.dtypes import NAMES
 from ....engine.ir.graph import Node, element_type
 from ....engine.numerics.mode import values_only
 from ....engine.trace.trace import Trace
+from ....generators.model_inputs import RandomInputs
 from ....generators.nodes import GENERATORS
 from ....generators.scope import OLDEST_OPSET, USUAL_NODES, Scope
 from ....generators.seeded import Recipe
@@ -22,7 +23,6 @@ from ...judging.runner import Runner
 from ...judging.workers import Workers
 from ...models.inputs import Given, given_inputs
 from ...models.loading import open_model
-from ...models.random_inputs import RandomInputs
 from ...models.tracing import borrowed, within_limits
 from ...reducing.passes.candidates import Candidate, validate, with_leaves
 from ..selection import named_ops
@@ -70,8 +70,8 @@ class ModelSeeds:
         with tempfile.TemporaryDirectory(prefix="opdiff-") as scratch, Workers() as workers:
             opened = open_model(path, Path(scratch))
             random_inputs = RandomInputs(opened.model, *given_inputs(opened.model.graph, given.inputs, given.dims))
-            trace = Trace(opened, random_inputs.first(), Path(scratch), has_bounds=False)
             with within_limits():
+                trace = Trace(opened, random_inputs.first(), Path(scratch), has_bounds=False)
                 trace.run(lambda example: borrowed(Runner(workers), example), check_time)
                 seeds = _seeds(trace, scope, named_ops(ops), check_time)
         if not seeds:

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from ...engine.example import Example
-from ...engine.ir.dims import names, substitute
-from ...engine.ir.dtypes import BOOL, FLOAT32, FLOATS, INTEGERS, STRING, Array, DType, limits
-from ...engine.ir.graph import (
+from ..engine.example import Example
+from ..engine.ir.dims import names, substitute
+from ..engine.ir.dtypes import BOOL, FLOAT32, FLOATS, INTEGERS, STRING, Array, DType, limits
+from ..engine.ir.graph import (
     Graph,
     MapType,
     Model,
@@ -21,11 +21,10 @@ from ...engine.ir.graph import (
     bare,
     element_type,
 )
-from ...engine.limits import LARGEST_RESULT
-from ...engine.numerics.tensor import Feeds, Plain
-from ...engine.trace.trace import CannotTrace, Trace
-from ..errors import BadInput
-from .lengths import fitting_lengths
+from ..engine.limits import LARGEST_RESULT
+from ..engine.numerics.tensor import Feeds, Plain
+from ..engine.trace.trace import CannotTrace, Trace
+from .model_lengths import fitting_lengths
 
 _EARLIER, _ROLE = r"past|cache|state", r"past_key_values|presents?|past|cache|state|new|next|(out|in)(put)?|[\W_]"
 _POSITIVE, _LENGTH = r"scale|speed|temperature|sigma|std|variance|epsilon", r"len(gth)?s?(\b|_)"
@@ -95,10 +94,10 @@ class RandomInputs:
             return self._map(name, declared)
         assert isinstance(declared, TensorType)
         if declared.dtype is None or declared.dims is None:
-            raise BadInput(f"input {name!r} has no declared dtype or rank; give it with --input {name}=FILE")
+            raise CannotTrace(f"input {name!r} has no declared dtype or rank; give it with --input {name}=FILE")
         shape = tuple(int(str(substitute(dim, lengths))) for dim in declared.dims)
         if np.prod(shape, dtype=float) > LARGEST_RESULT:
-            raise BadInput(f"input {name!r} of shape {list(shape)} is past the limit of {LARGEST_RESULT} elements")
+            raise CannotTrace(f"input {name!r} of shape {list(shape)} is past the limit of {LARGEST_RESULT} elements")
         contents = np.asarray(
             self._contents(name, declared.dtype, shape, past), STRING if declared.dtype == STRING else None
         )

@@ -6,7 +6,7 @@ from in_process import model
 
 from opdiff import engine
 from opdiff.engine.ir.proto import from_proto
-from opdiff.harness.models.random_inputs import RandomInputs
+from opdiff.generators.model_inputs import RandomInputs
 
 
 def made_up(text):

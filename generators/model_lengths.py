@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 
-from ...engine.inference.infer import valid_nodes
-from ...engine.ir.dims import names
-from ...engine.ir.dtypes import FLOATS
-from ...engine.ir.graph import Model, TensorType, element_type
+from ..engine.inference.infer import valid_nodes
+from ..engine.ir.dims import names
+from ..engine.ir.dtypes import FLOATS
+from ..engine.ir.graph import Model, TensorType, element_type
 
 _BATCH, _LENGTH, _PAST, _SIDE = 2, 8, 5, 64
 _OTHERS = (1, 16, 32, 128, 224, 256, 512, 640, 1024, 4096, 16000)
