@@ -52,7 +52,7 @@ def test_an_accepted_bug_hides_no_second_one(job, tmp_path, first, is_timed):
 
     def status(bugs, seed, until_red=False, **settings):
         (folder / "bugs").write_text(bugs)
-        length = {"seconds": 600.0 if until_red else 2.0} if is_timed and seed > 1 else {"examples": 200}
+        length = {"seconds": 20.0 if until_red else 2.0} if is_timed and seed > 1 else {"examples": 200}
         config = Config(**chosen, **length, seed=seed, cases=str(tmp_path / "cases"), **settings)
         return exit_status(fuzz_here(config, job, until_red))
 

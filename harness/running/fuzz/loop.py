@@ -74,7 +74,7 @@ class FuzzLoop:
         timeout = config.timeout * max(parse(name).patience for name in session.targets)
         end = Budget(max(self._search.end + timeout, self._triage.end) + _SECONDS_TO_STOP)
         while not (session.is_stopped() or end.is_spent):
-            while session.running < self._executor.width and self._assign():
+            while session.running < self._executor.width and not session.is_stopped() and self._assign():
                 pass
             if not session.running:
                 break
