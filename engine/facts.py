@@ -18,6 +18,8 @@ class Facts:
     """Shared by operators that differ in one step at most, and that runtimes often serve with the same code."""
     sort: str = ""
     """Shared by operators that merely take the same operands."""
+    contains: str = ""
+    """The operator that this one fuses with others."""
     plainness: int = 0
     """Above 0 for the plainest of a sort, which may stand in for the less plain."""
     hazard: Hazard | None = None

@@ -77,6 +77,11 @@ def _signal_name(number: int) -> str:
     return {each.value: each.name for each in signal.Signals}.get(number, f"signal {number}")
 
 
+def request_for(model: bytes, steps: Sequence[Feeds], reuse: bool = False, threads: int = 1, **more: Any) -> bytes:
+    boxed = [[(name, wire.boxed(feed)) for name, feed in feeds.items()] for feeds in steps]
+    return wire.pack({"model": model, "steps": boxed, "reuse": reuse, "threads": threads} | more)
+
+
 def runs_in(history: Iterable[bytes]) -> Iterator[tuple[bytes, list[Feeds], bool]]:
     """Yields the model, the steps and the `reuse` flag of each plain run in a history."""
     for request in map(wire.unpack, history):
@@ -93,7 +98,7 @@ class Worker:
         """
         self.target, self._memory, self._while_waiting = target, memory, while_waiting
         self._history: deque[bytes] = deque()
-        self.version = ""
+        self.version = self.prefix = self.location = ""
         self.max_opset: int | None = None
         self.largest: int | None = None
         self._roots: list[list[str]] = []
@@ -107,6 +112,10 @@ class Worker:
         watched, self._lifeline = os.pipe()
         arguments = [self.target.adapter, dict(self.target.options), theirs.fileno(), watched]
         python = self.target.python or sys.executable
+        # Another interpreter is there to run its own packages.
+        inherited = {
+            k: v for k, v in os.environ.items() if not (self.target.python and k in ("PYTHONPATH", "PYTHONHOME"))
+        }
         try:
             self._parent = subprocess.Popen(
                 [python, str(Path(__file__).with_name("worker.py")), json.dumps(arguments)],
@@ -114,7 +123,7 @@ class Worker:
                 stdout=self._log,
                 stderr=self._log,
                 pass_fds=(theirs.fileno(), watched),
-                env=DEFAULT_ENVIRONMENT | dict(os.environ) | ENVIRONMENT,
+                env=DEFAULT_ENVIRONMENT | inherited | ENVIRONMENT,
                 start_new_session=True,
             )
         except OSError as error:
@@ -155,7 +164,8 @@ class Worker:
         self._readable.register(self._control.fileno(), select.POLLIN)
         if hello:
             self.version, self.max_opset, self.largest = hello["version"], hello["max_opset"], hello["largest"]
-            self._roots = hello["roots"]
+            self._roots, self.prefix = hello["roots"], hello["prefix"]
+            self.location = hello["location"]
 
     def _await_start(self, source: socket.socket) -> None:
         for _ in range(round(_START_SECONDS / _POLL_SECONDS)):
@@ -185,8 +195,7 @@ class Worker:
         `more` may hold further `options` for the adapter, or `explain`, which asks a fresh process for its frames;
         or the `folder` of the model's data files and their size, `external`.
         """
-        boxed = [[(name, wire.boxed(feed)) for name, feed in feeds.items()] for feeds in steps]
-        request = wire.pack({"model": model, "steps": boxed, "reuse": reuse, "threads": threads} | more)
+        request = request_for(model, steps, reuse, threads, **more)
         answer = self._request(request, timeout, "explain" in more, more.get("external", 0))
         # Data files may be gone by the time that a history is run again.
         if "folder" not in more:

@@ -39,6 +39,15 @@ def _roots(adapter: Any) -> list[tuple[str, str]]:
     return [(str(folder.parent), f"{folder.name}/") for folder in folders]
 
 
+def _location(adapter: Any) -> str:
+    """Returns where the code under test was imported from."""
+    if hasattr(adapter, "location"):
+        return adapter.location()
+    name = adapter.__name__.rpartition(".")[2].partition("_")[0]
+    packages = [sys.modules.get(each) for each in (*getattr(adapter, "PACKAGES", ()), name)]
+    return ", ".join(dict.fromkeys(os.path.realpath(each.__path__[0]) for each in packages if each))
+
+
 def _call(adapter: Any, options: dict[str, Any], name: str, arguments: list[Any]) -> Any:
     """Of one of the adapter's optional functions."""
     if not hasattr(adapter, name):
@@ -116,6 +125,8 @@ def _serve(connection: socket.socket, adapter: Any, options: dict[str, Any], int
                 "max_opset": limit,
                 "largest": getattr(adapter, "LARGEST", None),
                 "roots": _roots(adapter),
+                "location": _location(adapter),
+                "prefix": sys.prefix,
             }
     except BaseException as error:
         hello = {"broken": _describe(error), "missing": isinstance(error, ModuleNotFoundError)}

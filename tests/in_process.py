@@ -41,7 +41,7 @@ def refusal(*arguments):
     """The one line with which a command exits 2."""
     result = opdiff(*arguments)
     assert result.returncode == 2, result.stdout + result.stderr
-    [line] = [line for line in result.stderr.splitlines() if not line.startswith(("seed ", "made up "))]
+    [line] = [line for line in result.stderr.splitlines() if not line.startswith(("seed ", "made up ", "imported "))]
     return line
 
 

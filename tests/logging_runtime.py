@@ -23,7 +23,7 @@ def _is_due(occasion, op, x, call):
         return True
     # Generators hardly ever draw what the reducer ends with, or the sizes at which a case is generalized.
     is_plainest = x.shape == (1,) and x[0] == 1
-    return {"always": True, "warm": call > 25, "large": x.size >= 1024, "in triage": is_plainest}.get(occasion, False)
+    return {"always": True, "warm": call > 8, "large": x.size >= 1024, "in triage": is_plainest}.get(occasion, False)
 
 
 def run(model, feeds):
@@ -37,9 +37,9 @@ def run(model, feeds):
             with Path("log").open("a") as log:
                 print(op, kind.removeprefix("slow "), os.getppid(), file=log)
             if kind == "crash":
-                os.kill(os.getpid(), signal.SIGSEGV)
+                os.kill(os.getpid(), signal.SIGSEGV if op == "Floor" else signal.SIGBUS)
             if kind == "error":
-                raise RuntimeError("it went wrong")
+                raise RuntimeError("too low" if op == "Floor" else "too high")
             time.sleep({"timeout": 10**6, "slow shape": 0.05}.get(kind, 0))
             return [np.full_like(outputs[0], 0.5) if kind == "value" else np.asarray(outputs[0])[None]]
     return outputs

@@ -97,4 +97,10 @@ def fused_conv(
     return call(activation.kernel, node, declared, [linear])
 
 
-note("com.microsoft::Gelu com.microsoft::BiasGelu com.microsoft::FastGelu", kin="fused GELU")
+note("com.microsoft::Gelu com.microsoft::BiasGelu com.microsoft::FastGelu", kin="fused GELU", contains="Gelu")
+note("com.microsoft::FusedMatMul", contains="MatMul")
+note("com.microsoft::FusedGemm", contains="Gemm")
+note("com.microsoft::FusedConv", contains="Conv")
+note("com.microsoft::NhwcMaxPool", contains="MaxPool")
+note("com.microsoft::SkipLayerNormalization", contains="LayerNormalization")
+note("com.microsoft::SkipSimplifiedLayerNormalization", contains="SimplifiedLayerNormalization")

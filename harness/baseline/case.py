@@ -1,5 +1,6 @@
 """What `case.json` records about a finding. docs/cases.md describes the format."""
 
+import glob
 import hashlib
 import json
 import re
@@ -25,6 +26,7 @@ from .site import Site
 
 FORMAT = 3
 CASE_FILE, REWRITTEN_FILE = "case.json", "rewritten.onnx"
+CONTROLS_FILE, FORMS = "controls.bin", "forms"
 
 
 class Status(StrEnum):
@@ -103,6 +105,21 @@ class Case:
     fixed_in: str = ""
     run: str = ""
     found: str = ""
+    hint: str = ""
+    """A change under which the engine gives the same wrong result."""
+    seen_in: tuple[str, ...] = ()
+    """The other operators in which it was met, with the same site and message."""
+    entry: str = ""
+    """The name of the case in whose folder this one lies as a further form. The reason is written there."""
+
+    @property
+    def path(self) -> Path:
+        """Its folder, within the folder of cases."""
+        return Path(self.entry, FORMS, self.name) if self.entry else Path(self.name)
+
+    @property
+    def other_ops(self) -> list[str]:
+        return sorted({*self.signature.other_ops, *self.seen_in})
 
     @property
     def verdict(self) -> Verdict:
@@ -158,6 +175,7 @@ class Case:
 
     def to_json(self) -> bytes:
         data = {"format": FORMAT, **_plain(self), "verdict": self.verdict}
+        data["reason"] = "" if data.pop("entry") else self.reason
         del data["name"]
         first = ("format", "target", "version", "verdict", "status", "reason", "detail", "ops")
         text = json.dumps({key: data[key] for key in first} | data, indent=2, ensure_ascii=False)
@@ -174,11 +192,11 @@ def _plain(value: Any) -> Any:
     return {each.name: _plain(getattr(value, each.name)) for each in fields(value)} if is_dataclass(value) else value
 
 
-def case_name(target: str, signature: Signature, content: bytes = b"") -> str:
-    """A pending case goes by its `content` too, since it stands for that one failure."""
+def case_name(target: str, signature: Signature, content: bytes = b"", run: str = "") -> str:
+    """A pending case goes by its `content`. Others go by their `run`, so that two branches never share a name."""
     product = re.sub(r"[^A-Za-z0-9]+", "-", product_of(target)).strip("-")[-40:]
     ops = re.sub(r"[^A-Za-z0-9]+", "-", "-".join(sorted(map(bare, signature.ops))))[:60] or "any"
-    identity = json.dumps([target if content else product_of(target), _plain(signature)])
+    identity = json.dumps([target if content else product_of(target), _plain(signature), run])
     digest = hashlib.sha256(identity.encode() + content).hexdigest()
     return f"{product}-{ops}-{signature.verdict}-{f'raw-{digest[:12]}' if content else digest[:6]}".lower().strip("-")
 
@@ -193,4 +211,13 @@ def read_case(folder: Path) -> Case:
         data = migrated(data, folder) if data["format"] < FORMAT else data
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise BadInput(f"{path}: the field signature is wrong: {error!r}") from None
-    return validated(_CASE, data | {"name": folder.name}, path)
+    case = validated(_CASE, data | {"name": folder.name, "entry": ""}, path)
+    lead = folder.absolute().parent.parent
+    is_form = folder.absolute().parent.name == FORMS and (lead / CASE_FILE).exists()
+    return replace(case, entry=lead.name, reason=read_case(lead).reason) if is_form else case
+
+
+def whereabouts(folder: Path) -> Path:
+    """Returns where a case is, though `opdiff accept` may have moved it into its bug's entry."""
+    moved = () if folder.exists() else folder.parent.glob(f"*/{FORMS}/{glob.escape(folder.name)}")
+    return min(moved, default=folder)

@@ -52,7 +52,7 @@ _WORDINGS = {
         "text": "{operand} holds a text that is {value}",
     },
     Kind.HAZARD: {"hazard": "{value}"},
-    Kind.LINK: {"producer": "{operand} comes from {value}"},
+    Kind.LINK: {"producer": "{operand} comes from {value}", "repeated": "{value} twice"},
     Kind.SPELLING: {"unnamed": "an {operand} named as empty"},
     Kind.SETTING: {
         "equals": "{operand} = {value}",
@@ -64,7 +64,6 @@ _WORDINGS = {
         "broadcasts": "broadcasts",
         "empty input": "an empty input",
         "repeated key": "a repeated key",
-        "repeated": "{value} twice",
         "model": "{value}",
     },
     Kind.DETAIL: {

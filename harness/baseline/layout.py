@@ -25,7 +25,7 @@ from ..onnx_files import load_model, load_small_data
 
 # The tolerances of onnx's own backend tests, for stored outputs that come without radii.
 RTOL, ATOL = 1e-3, 1e-7
-_HISTORY = "history.bin"
+HISTORY_FILE = "history.bin"
 
 
 def _serialized(plain: Plain, declared: ValueType, name: str) -> bytes:
@@ -67,7 +67,9 @@ def files(example: Example, history: Sequence[bytes] = ()) -> dict[str, bytes | 
     """By path within the folder."""
     graph = example.model.graph
     written: dict[str, bytes | Path] = {name: Path(example.folder, name) for name in example.data_files}
-    written |= {"model.onnx": example.proto.SerializeToString()} | ({_HISTORY: wire.pack(history)} if history else {})
+    written |= {"model.onnx": example.proto.SerializeToString()} | (
+        {HISTORY_FILE: wire.pack(history)} if history else {}
+    )
     for step, (feeds, values) in enumerate(zip(example.steps, example.values)):
         folder = f"test_data_set_{step}"
         written[f"{folder}/"] = b""
@@ -120,14 +122,14 @@ def _numbered(paths: Iterable[Path]) -> list[Path]:
 
 
 def case_folders(folder: Path) -> list[Path]:
-    """The folders within it that hold a model, unless it is one such itself."""
+    """Returns the folders within it that hold a model, or else itself, each with the further forms of its bug."""
     inner = [] if (folder / "model.onnx").exists() else sorted(folder.glob("[!.]*/"))
-    return [each for each in inner if (each / "model.onnx").exists() or (each / "case.json").exists()] or [folder]
+    leads = [each for each in inner if (each / "model.onnx").exists() or (each / "case.json").exists()] or [folder]
+    return [each for lead in leads for each in (lead, *sorted(lead.glob("forms/*/")))]
 
 
-def history(folder: Path) -> tuple[bytes, ...]:
-    """What the failing process had been sent before the model."""
-    path = folder / _HISTORY
+def runs(path: Path) -> tuple[bytes, ...]:
+    """Reads a file of models with their inputs, as they are sent to a worker. A case need not have one."""
     try:
         return tuple(memoryview(each).tobytes() for each in wire.unpack(read_file(path))) if path.exists() else ()
     except (ValueError, TypeError, struct.error) as error:

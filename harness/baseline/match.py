@@ -7,12 +7,13 @@ from functools import cached_property, lru_cache
 from typing import Any, Protocol
 
 from ...oracles.targets import parse
+from ..judging.look import is_admitted
 from ..judging.observation import SITE_FRAMES, Observation
 from ..judging.verdicts import Verdict
 from .case import Case, Stage, Status
 from .feature import Features, Kind, of_kind
 from .features import features_of
-from .signature import Signature
+from .signature import Signature, trigger_of
 from .site import Site
 
 GLUE = frozenset(["Identity", "Constant", "Neg"])
@@ -58,7 +59,7 @@ def met_trigger(case: Case, failure: Observation) -> tuple[Signature, Features] 
         if case.status == Status.NEW:
             return form, trigger
         # Nothing is known about the surroundings of a case that was cut short.
-        unshown = of_kind(found.trigger, ~Kind.CONTENT) - trigger if case.stage == Stage.UNREDUCED else ()
+        unshown = of_kind(trigger_of(failure), ~Kind.CONTENT) - trigger if case.stage == Stage.UNREDUCED else ()
         if not (unshown or form.untried(found)):
             return form, trigger
     return None
@@ -112,7 +113,7 @@ def trigger_behind(culprit: Observation, case: Case, reduced: Observation) -> Fe
     It is None if the case cannot be the failure's cause, and the reducer has slid from one bug to another.
     """
     met, own = met_trigger(case, reduced), features_of(culprit.example)
-    if not met or not case.is_minimal or met[0].spares(own):
+    if not met or not case.is_minimal or met[0].spares(own) or not is_admitted(culprit.judgement.look, met[0].looks):
         return None
     trigger = met[1]
     gained = own.lacks(each for each in trigger if each.op in own.ops)

@@ -6,13 +6,13 @@ from enum import Enum, auto
 from pathlib import Path
 
 from ...engine.example import Example
-from ...oracles.targets import BUILT_IN, DEFAULTS, product_of
-from ..judging.observation import Observation
+from ...oracles.targets import BUILT_IN, DEFAULTS, parse, product_of
+from ..judging.observation import LOST, Observation
 from ..judging.runner import Runner
 from ..judging.verdicts import Verdict
 from ..judging.workers import threads_for
 from . import layout
-from .case import CASE_FILE, Case, Status, read_case
+from .case import CASE_FILE, CONTROLS_FILE, Case, Status, read_case, whereabouts
 from .cpu import cpu_features
 from .releases import release_order
 
@@ -26,6 +26,8 @@ class Saved:
     example: Example
     case: Case | None
     history: tuple[bytes, ...] = ()
+    controls: tuple[bytes, ...] = ()
+    """Examples that passed when the case was accepted."""
 
     @property
     def targets(self) -> list[str]:
@@ -37,9 +39,10 @@ class Saved:
 
 def open_saved(folder: Path, case: Case | None = None) -> Saved:
     """Opens any folder in the backend-test layout, with or without `case.json`."""
+    folder = whereabouts(folder)
     case = case or (read_case(folder) if (folder / CASE_FILE).exists() else None)
     example = layout.load(folder, undefined=bool(case and case.undefined), as_stored=bool(case and case.measured))
-    return Saved(folder, example, case, layout.history(folder))
+    return Saved(folder, example, case, layout.runs(folder / layout.HISTORY_FILE), layout.runs(folder / CONTROLS_FILE))
 
 
 class State(Enum):
@@ -60,7 +63,7 @@ class Replayed:
     version: str
     state: State
     why: str = ""
-    """Why it is unsettled."""
+    """Why it is unsettled, or what shows it to be worse."""
     is_shared: bool = False
     """Whether the release of `--since` fails it too."""
 
@@ -74,7 +77,7 @@ class Replayed:
         if self.case.status == Status.FIXED:
             return "this bug was fixed, and is back" if self.seen.fails else ""
         return {
-            State.WORSE: "worse than when it was saved: the case does not cover this failure",
+            State.WORSE: self.why or "worse than when it was saved: the case does not cover this failure",
             State.FIXED: "fixed",
             State.UNSETTLED: f"not known to be fixed: {self.why}",
         }.get(self.state, "")
@@ -90,17 +93,18 @@ def is_covered(case: Case, failure: Observation) -> bool:
     return failure.fails and all(map(shows, failure.facets))
 
 
-def replay(runner: Runner, name: str, saved: Saved) -> Replayed:
+def replay(runner: Runner, name: str, saved: Saved, must_run: bool = False) -> Replayed:
     """A case that passes gets several chances to fail, and a flaky one several to fail as it did."""
     case, version = saved.case, runner.workers.version(name)
     assert case
-    if case.status == Status.FIXED and release_order(version) < release_order(case.fixed_in):
+    # A version may be wrong, as in a checkout without tags. Only naming another interpreter vouches for it.
+    if case.status == Status.FIXED and parse(name).python and release_order(version) < release_order(case.fixed_in):
         case = replace(case, status=Status.ACCEPTED if case.reason else Status.NEW)
-    runs = []
+    runs, must_run = [], must_run or case.status == Status.FIXED or case.signature.ending == LOST
     for _ in range(_FLAKY_RUNS if case.flaky and not saved.history else _RUNS):
         if saved.history:
             runner.restart(name, saved.history)
-        runs.append(seen := runner.run(name, saved.example))
+        runs.append(seen := runner.run(name, saved.example, must_run=must_run))
         if saved.history:
             runner.restart(name)
         if is_covered(case, seen):
@@ -129,7 +133,8 @@ def is_on_another_cpu(case: Case, name: str, version: str) -> bool:
 def _why_unsettled(case: Case, version: str, seen: Observation) -> str:
     failed_in = case.version_of(seen.target)
     if seen.fails:
-        return "it fails in another way on this CPU" if is_on_another_cpu(case, seen.target, version) else ""
+        is_foreign = is_on_another_cpu(case, seen.target, version) and seen.answer.ending != LOST
+        return "it fails in another way on this CPU" if is_foreign else ""
     if seen.verdict != Verdict.PASS:
         return f"it is {seen.verdict} now"
     if case.status == Status.FIXED:

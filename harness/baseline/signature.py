@@ -4,12 +4,23 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from ...engine.ir.graph import bare
+from ..judging.look import is_admitted
 from ..judging.observation import Observation
 from ..judging.symptom import Symptom
 from ..judging.verdicts import Verdict
-from .feature import Features, FeatureSet
+from .feature import Features, FeatureSet, Kind, of_kind
 from .features import features_of
 from .site import functions_in
+
+
+def trigger_of(failure: Observation) -> Features:
+    """Returns the features of a reduced failure, less those that follow from the others or only make it show."""
+    found = features_of(failure.example)
+    # Any values and sizes will do that reach a hazard.
+    incidental = Kind.CONTENT | Kind.SIZE if of_kind(found.trigger, Kind.HAZARD) else Kind(0)
+    links = {each[:2] for each in of_kind(found.trigger, Kind.LINK)}
+    handed_on = {each for each in of_kind(found.trigger, Kind.CONTENT) if each[:2] in links}
+    return of_kind(found.trigger, ~incidental) - handed_on
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +38,8 @@ class Signature(Symptom):
     """Those with which it did not."""
     passed: Features = frozenset()
     """Those of `spared` with which it passed, and was not merely refused."""
+    looks: frozenset[str] = frozenset()
+    """How its wrong results have looked. It is empty if too few were seen to tell."""
     also: tuple["Signature", ...] = ()
     """The other forms in which the same cause was seen, such as related operators."""
 
@@ -34,7 +47,7 @@ class Signature(Symptom):
     def of(failure: Observation, **changes: Any) -> "Signature":
         """Returns the signature of one failure as it is, but for `changes`."""
         found = features_of(failure.example)
-        own: dict[str, Any] = {"ops": found.ops, "triggers": (found.trigger,), "choices": found.choices}
+        own: dict[str, Any] = {"ops": found.ops, "triggers": (trigger_of(failure),), "choices": found.choices}
         own["functions"] = functions_in(failure.frames) if failure.verdict == Verdict.ERROR else ()
         return Signature(**{each.name: getattr(failure.symptom, each.name) for each in fields(Symptom)} | own | changes)
 
@@ -52,9 +65,9 @@ class Signature(Symptom):
         return self.slight and {each.value for each in self.choices if "float" in each.value} == {"float64"}
 
     def shows_in(self, failure: Observation) -> bool:
-        """Whether a failure has this symptom or a milder one, and comes from no other function."""
+        """Whether a failure has this symptom or a milder one, looks alike, and comes from no other function."""
         is_elsewhere = self.functions and failure.frames and functions_in(failure.frames) != self.functions
-        return self.covers(failure.symptom) and not is_elsewhere
+        return self.covers(failure.symptom) and is_admitted(failure.judgement.look, self.looks) and not is_elsewhere
 
     def trigger_in(self, found: FeatureSet) -> Features | None:
         """Returns a trigger that an example meets, unless the case was seen to pass on such examples."""

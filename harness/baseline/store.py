@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 
 from ..files import write_atomically, write_folder
-from .case import CASE_FILE, Case, Stage, Status, read_case
+from .case import CASE_FILE, FORMS, Case, Stage, Status, read_case
 
 _STAGING = ".staging"
 
@@ -37,7 +37,8 @@ class Store:
             return [read_case(self.folder / name) for name in sorted(self._seen)]
 
     def _names(self) -> list[str]:
-        return sorted({path.parent.name for path in self.folder.glob(f"*/{CASE_FILE}")} - {_STAGING})
+        paths = (path for within in ("", f"{FORMS}/*/") for path in self.folder.glob(f"[!.]*/{within}{CASE_FILE}"))
+        return [str(path.parent.relative_to(self.folder)) for path in sorted(paths)]
 
     def add(
         self,
@@ -66,7 +67,7 @@ class Store:
         return case
 
     def edit(self, case: Case) -> Case:
-        write_atomically(self.folder / case.name / CASE_FILE, case.to_json())
+        write_atomically(self.folder / case.path / CASE_FILE, case.to_json())
         return case
 
     def improve(self, case: Case) -> None:
@@ -78,7 +79,17 @@ class Store:
     def renew(self, case: Case, files: Mapping[str, bytes]) -> None:
         """Replaces these files of a saved case."""
         for name, data in {**files, CASE_FILE: case.to_json()}.items():
-            write_atomically(self.folder / case.name / name, data)
+            write_atomically(self.folder / case.path / name, data)
+
+    def file_under(self, case: Case, lead: Case) -> Case:
+        """Moves a case, and any forms of its own, into the entry of another."""
+        source, forms = self.folder / case.path, self.folder / lead.name / FORMS
+        with self._locked():
+            forms.mkdir(exist_ok=True)
+            for folder in (*source.glob(f"{FORMS}/*"), source):
+                folder.rename(forms / folder.name)
+            shutil.rmtree(forms / case.name / FORMS, ignore_errors=True)
+            return self.edit(replace(case, entry=lead.name))
 
     def attach(self, case: Case, files: Mapping[str, bytes | Path]) -> None:
         write_folder(self.folder / case.name, files)

@@ -1,5 +1,6 @@
 """opdiff refresh and opdiff prune."""
 
+from collections import defaultdict
 from pathlib import Path
 from typing import Annotated
 
@@ -32,7 +33,7 @@ def prune(
     timeout: Timeout = None,
     memory: Memory = None,
 ) -> None:
-    """Replay the saved cases, and delete those whose bug is fixed."""
+    """Replay the saved cases, and delete each entry of which every form is fixed."""
     from ..baseline.store import Store
     from ..judging.runner import Runner
     from ..judging.workers import Workers
@@ -40,13 +41,15 @@ def prune(
     from ..text import count, one_line
 
     config = case_settings(cases, targets=target, timeout=timeout, memory=memory)
-    store, dropped, kept = Store(Path(config.cases)), 0, 0
-    verb = "would delete" if dry_run else "deleted"
+    store, entries = Store(Path(config.cases)), defaultdict(list)
     with Workers(config.timeout, config.memory) as workers:
         for reviewed in review(Runner(workers), store, config.targets):
-            dropped, kept = dropped + reviewed.is_fixed, kept + (not reviewed.is_fixed)
-            if reviewed.is_fixed and not dry_run:
-                store.delete(reviewed.case.name)
-            if reviewed.is_fixed or reviewed.error:
-                print(one_line(f"{'kept' if reviewed.error else verb} {reviewed.saved.folder} {reviewed.error}"))
-    print(f"{verb} {count(dropped, 'fixed case')}, kept {kept:,}")
+            entries[reviewed.case.entry or reviewed.case.name].append(reviewed)
+            if reviewed.error:
+                print(one_line(f"kept {reviewed.saved.folder} {reviewed.error}"))
+    verb, fixed = "would delete" if dry_run else "deleted", [n for n in entries if all(r.is_fixed for r in entries[n])]
+    for name in fixed:
+        if not dry_run:
+            store.delete(name)
+        print(one_line(f"{verb} {store.folder / name}"))
+    print(f"{verb} {count(len(fixed), 'fixed case')}, kept {len(entries) - len(fixed):,}")

@@ -28,6 +28,7 @@ def replay(
     from ..reporting.writers.replayed import show
     from ..reporting.writers.terminal import console
     from ..running.config import Config, from_flags, from_project
+    from ..triage.recheck import recheck
 
     config = Config(**from_project(Path.cwd()) | from_flags(timeout=timeout, memory=memory))
     opened = [open_saved(folder) for given in folders for folder in case_folders(given)]
@@ -38,7 +39,7 @@ def replay(
         for saved in opened:
             observations, remarks = {}, {}
             for name in target or saved.targets:
-                replayed = replay.replay(runner, name, saved) if saved.case else None
+                replayed = recheck(runner, name, saved) if saved.case else None
                 seen = observations[name] = replayed.seen if replayed else replay.rerun(runner, name, saved.example)
                 remarks[name] = replayed.remark if replayed and replayed.case.is_about(name) else ""
                 rows.append(

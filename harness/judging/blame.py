@@ -14,7 +14,7 @@ from ...engine.ir.graph import ML_DOMAIN
 from ...engine.ir.proto import from_proto
 from ...engine.numerics.tensor import Tensor
 from ...oracles.process import Answer
-from ...oracles.targets import WITNESSES, Target, parse
+from ...oracles.targets import BUILT_IN, WITNESSES, Target, parse
 from .answers import against
 from .compare import compare
 from .observation import Observation
@@ -31,6 +31,16 @@ _LAST_WORDS = 3
 def witnesses_for(target: Target) -> list[str]:
     """Returns the target's baseline, if it has one, and the independent oracles."""
     return [name for name in dict.fromkeys([target.baseline_name, *WITNESSES]) if name]
+
+
+def is_earlier_release(since: str, name: str) -> bool:
+    """A user's own code may go by any name. One built-in runtime excuses no other."""
+    products = {parse(each).plain_product for each in (since, name) if each}
+    return (
+        since not in ("", name)
+        and bool(parse(name).adapter)
+        and (len(products) == 1 or not products <= BUILT_IN.keys())
+    )
 
 
 def in_judging_order(names: Sequence[str]) -> list[str]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...engine.ir.dtypes import FLOAT64, FLOATS, NAMES, STRING, Array, DType, precision
 from ...engine.numerics.tensor import Maps, Maybe, Plain, Tensor, TensorSequence, Value
+from .look import look_of
 from .verdicts import PASSED, Judgement, Verdict, overall
 
 _SLIGHT = 0.01
@@ -86,7 +87,8 @@ def _compare_tensors(expected: Tensor, actual: Array) -> Judgement:
         + (f" ± {bound:.2g}" if bound else "")
         + f", got {_shown(actual[index], dtype)} ({wrong.sum()} of {wrong.size} elements wrong)"
     )
-    return Judgement(Verdict.VALUE, detail, index=index, slight=not gross.any(), nan=bool(nan.any()))
+    look = look_of(actual, wrong)
+    return Judgement(Verdict.VALUE, detail, index=index, slight=not gross.any(), nan=bool(nan.any()), look=look)
 
 
 def in_blocks(*arrays: Array) -> Iterator[tuple[tuple[int, ...], list[Array]]]:

@@ -11,6 +11,8 @@ from .verdicts import Judgement, Verdict
 
 SITE_FRAMES = 2
 """A site is a frame together with its caller, since one helper may serve many kernels."""
+LOST = "unsupported"
+"""The ending of a model that a target refuses, though it once ran it."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,17 +12,19 @@ from ...engine.example import Example
 from ...engine.ir.proto import from_proto
 from ...oracles.process import runs_in
 from .answers import judge_answer
-from .blame import Blame
+from .blame import Blame, is_earlier_release
 from .inferred_shapes import judge_inference
-from .observation import Observation
+from .observation import LOST, Observation
 from .verdicts import Judgement, Verdict
 from .workers import Workers
 
 
 class Runner:
-    def __init__(self, workers: Workers, record: Callable[[Observation], object] = lambda _: None) -> None:
-        """A command that prints every verdict, such as `replay`, needs no `record`."""
-        self.workers, self._record = workers, record
+    def __init__(
+        self, workers: Workers, record: Callable[[Observation], object] = lambda _: None, since: str = ""
+    ) -> None:
+        """A command that prints every verdict needs no `record`. What the release `since` passes must still run."""
+        self.workers, self._record, self.since = workers, record, since
         self.blame = Blame(workers, self.observe, self.call)
         self._latest: dict[str, Observation] = {}
 
@@ -35,11 +37,12 @@ class Runner:
         reuse: bool = False,
         without: Sequence[str] = (),
         explain: bool = False,
+        must_run: bool = False,
     ) -> Observation:
         """Executes an example, judges the answer, and records it if it is a failure.
 
         With `reuse`, the model stays loaded for further inputs. `without` names passes for an optimizer to leave
-        out. With `explain`, the process reports its native frames if it fails.
+        out. With `explain`, the process reports its native frames if it fails. With `must_run`, a refusal is an error.
         """
         target, full = self.workers.target(name), self.workers.full_timeout(name)
         if target.adapter:
@@ -54,6 +57,9 @@ class Runner:
         # An optimizer without its passes is not the target, and a run that was cut short has not failed.
         if without or (seen.verdict == Verdict.TIMEOUT and (explain or (timeout or full) < full)):
             return seen
+        if seen.verdict == Verdict.UNSUPPORTED and (must_run or self._ran_before(name, example)):
+            judgement = Judgement(Verdict.ERROR, f"it ran before, and is unsupported now: {seen.judgement.detail}")
+            seen = Observation(name, example, judgement, replace(seen.answer, ending=LOST))
         try:
             seen = self._latest[name] = self.blame.assigned(seen)
         finally:
@@ -61,6 +67,10 @@ class Runner:
             if seen.fails:
                 self._record(replace(seen, answer=replace(seen.answer, frames=())) if explain else seen)
         return seen
+
+    def _ran_before(self, name: str, example: Example) -> bool:
+        is_gated = is_earlier_release(self.since, name) and not example.undefined
+        return is_gated and self.observe(self.since, example).verdict == Verdict.PASS
 
     def observe(self, name: str, example: Example) -> Observation:
         """Returns the target's last observation if that was of this example, and otherwise runs it."""
@@ -77,11 +87,11 @@ class Runner:
     def restart(self, name: str, history: Iterable[bytes] = ()) -> None:
         """Gives the target a fresh process, and runs the examples of an earlier process's history in it."""
         self.workers.restart(name)
-        for example, reuse in _examples_in(history) if self.workers.target(name).adapter else ():
+        for example, reuse in examples_in(history) if self.workers.target(name).adapter else ():
             self.run(name, example, reuse=reuse)
 
 
-def _examples_in(history: Iterable[bytes]) -> Iterator[tuple[Example, bool]]:
+def examples_in(history: Iterable[bytes]) -> Iterator[tuple[Example, bool]]:
     for serialized, steps, reuse in runs_in(history):
         model = from_proto(proto := onnx.load_from_string(serialized))
         try:

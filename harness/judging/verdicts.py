@@ -42,6 +42,8 @@ class Judgement:
     """Whether each wrong element is off by under 1% of its own value: a matter of accuracy, not of meaning."""
     nan: bool = False
     """Whether a NaN comes out of a model whose values are all finite."""
+    look: frozenset[str] = frozenset()
+    """How the wrong values look, in the words of `look.py`."""
     shortcut: str = ""
     """What would account for the wrong values, if that is known."""
     others: tuple["Judgement", ...] = ()

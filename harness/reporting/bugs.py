@@ -1,18 +1,20 @@
 """Groups cases into bugs, and ranks those. It is a view: only signatures make a failure known."""
 
 import hashlib
+import json
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
+from itertools import repeat
 
 from ...engine.facts import facts
-from ...engine.ir.dtypes import BY_NAME, COMMON, FLOAT32, INT64
+from ...engine.ir.dtypes import ALL, BY_NAME, COMMON, FLOAT32, INT64, NAMES
 from ...oracles.targets import product_of
 from ..baseline.case import Case, Status
-from ..baseline.feature import Kind
+from ..baseline.feature import Feature, Kind
 from ..baseline.match import GLUE
 from ..baseline.signature import Signature
 from ..judging.verdicts import Verdict
@@ -65,8 +67,9 @@ def oddness(case: Case) -> int:
 
 
 def id_of(case: Case) -> str:
-    """A bug answers to the id of each of its cases, so an id outlasts the coming of others."""
-    return f"bug-{hashlib.sha256(case.name.encode(errors='replace')).hexdigest()[:6]}"
+    """An id follows from a bug's symptom and site, or else its trigger, so that other runs and machines agree on it."""
+    identity = json.dumps([product_of(case.target), severity_of(case), next(_keys(case))], default=sorted)
+    return f"bug-{hashlib.sha256(identity.encode()).hexdigest()[:6]}"
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,7 @@ class Bug:
 
     @property
     def id(self) -> str:
-        return id_of(min(self.cases, key=lambda case: (case.is_pending, case.found, case.name)))
+        return id_of(min(self.cases, key=lambda case: (case.is_pending, bool(case.entry), case.found, id_of(case))))
 
     @property
     def target(self) -> str:
@@ -101,7 +104,7 @@ class Bug:
 
     @cached_property
     def ops(self) -> list[str]:
-        return list(dict.fromkeys(op for case in self.cases for op in (*case.ops, *case.signature.other_ops)))
+        return list(dict.fromkeys(op for case in self.cases for op in (*case.ops, *case.other_ops)))
 
     @cached_property
     def rank(self) -> tuple[object, ...]:
@@ -132,7 +135,7 @@ def _by_trigger(form: Signature) -> Iterator[Hashable]:
         return
     # Kernels for different dtypes are different code.
     slot = min((each[:3] for each in form.choices if each.name == "dtype"), default=None)
-    dtypes = [each.value for each in form.choices if each[:3] == slot] or [""]
+    dtypes = [NAMES[each] for each in ALL if slot and Feature(*slot, NAMES[each]) in form.choices] or [""]
     yield from ((form.message, _operators(form), dtype) for dtype in dtypes)
 
 
@@ -191,24 +194,20 @@ def _across_releases(cases: list[Case]) -> Iterator[list[Case]]:
             yield same
 
 
-def _joined(cases: list[Case]) -> Iterable[list[Case]]:
+def _links(cases: list[Case]) -> Iterator[list[Case]]:
+    """Yields lists of cases that are one bug. It takes cases of one product and severity."""
     sharing = defaultdict(list)
     for case in cases:
         for key in _keys(case):
             sharing[key].append(case)
-    groups = {case.name: [case] for case in cases}
-    for first, *others in (*sharing.values(), *_across_releases(cases), *_special_cases(cases), *_narrowed(cases)):
-        for other in others:
-            if groups[other.name] is not (group := groups[first.name]):
-                group += groups[other.name]
-                groups |= dict.fromkeys((case.name for case in groups[other.name]), group)
-    return {id(group): group for group in groups.values()}.values()
+    yield from (*sharing.values(), *_across_releases(cases), *_special_cases(cases), *_narrowed(cases))
 
 
 def _weight(case: Case) -> tuple[object, ...]:
     return (
         case.is_pending,
         list(Status).index(case.status),
+        bool(case.entry),
         case.flaky,
         not case.is_minimal,
         oddness(case),
@@ -218,9 +217,23 @@ def _weight(case: Case) -> tuple[object, ...]:
 
 
 def group(cases: Iterable[Case]) -> list[Bug]:
-    """Worst first."""
-    kinds = defaultdict(list)
+    """Returns the bugs, worst first. One entry or one id is one bug. Short of that, two reasons make two."""
+    kinds, certain, groups = defaultdict(list), defaultdict(list), dict[str, list[Case]]()
     for case in cases:
         kinds[product_of(case.target), severity_of(case)].append(case)
-    bugs = (Bug(tuple(sorted(same, key=_weight))) for kind in kinds.values() for same in _joined(kind))
+        for key in [case.entry] if case.entry else [case.name, id_of(case)]:
+            certain[key].append(case)
+        groups[case.name] = [case]
+    likely = [same for kind in kinds.values() for same in _links(kind)]
+    for is_certain, (first, *others) in (*zip(repeat(True), certain.values()), *zip(repeat(False), likely)):
+        for other in others:
+            own, theirs = groups[first.name], groups[other.name]
+            if own is not theirs and (
+                is_certain
+                or not all(any(c.reason for c in each) for each in (own, theirs))
+                or first.reason == other.reason
+            ):
+                own += theirs
+                groups |= dict.fromkeys((case.name for case in theirs), own)
+    bugs = (Bug(tuple(sorted(same, key=_weight))) for same in {id(each): each for each in groups.values()}.values())
     return sorted(bugs, key=lambda bug: bug.rank)

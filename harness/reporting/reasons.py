@@ -78,7 +78,9 @@ def _needs(case: Case) -> Iterator[tuple[str, str]]:
     if case.stage == Stage.GENERALIZED:
         yield "Dtypes", ". ".join(_choices(signature, "dtype"))
         yield "Opsets", ". ".join(_choices(signature, "version"))
-    yield "Also in", ", ".join(signature.other_ops)
+    yield "Also in", ", ".join(case.other_ops)
+    yield "Looks", ", ".join(sorted(signature.looks))
+    yield "Behaves as if", case.hint
 
 
 def _agreement(case: Case) -> Iterator[tuple[str, str]]:

@@ -124,6 +124,8 @@ class Report:
     faults: list[str] = field(default_factory=list)
     """Tracebacks of opdiff's own, each once."""
     targets: dict[str, TargetResults] = field(default_factory=dict)
+    locations: dict[str, str] = field(default_factory=dict)
+    """Where each target was imported from."""
     generation_seconds: float = 0.0
     resume: Resume = field(default_factory=lambda: Resume(next=0, pending=[]))
 

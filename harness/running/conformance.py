@@ -14,13 +14,14 @@ from ...generators.seeded import Recipe
 from ...generators.strategies import families
 from ...oracles.targets import TargetError, parse
 from ..baseline.case import Case, Status
-from ..baseline.replay import State, as_fixed, open_saved, replay
+from ..baseline.replay import State, as_fixed, open_saved
 from ..baseline.store import Store
 from ..errors import BadInput
 from ..judging.runner import Runner
 from ..reporting.cards import Card
 from ..reporting.report import Report
 from ..text import one_line, printable, replay_command
+from ..triage.recheck import recheck
 from .config import FOLDERS, Config, from_flags, from_project
 from .executors import InProcessExecutor
 from .fuzz.batch import Batch
@@ -122,11 +123,11 @@ def _replay(job: Job, config: Config, case: Case, target: str, test: pytest.Item
         error = unknown
     if error and (error.missing or target not in config.target_names):
         pytest.skip(one_line(str(error)))
-    saved = open_saved(Path(config.cases, case.name), case)
-    replayed = replay(runner := Runner(job.workers), target, saved)
+    saved = open_saved(Path(config.cases, case.path), case)
+    replayed = recheck(runner := Runner(job.workers), target, saved)
     judgement, status = replayed.seen.judgement, replayed.case.status
     message = (
-        one_line(f"{target}: {judgement.verdict}: {judgement.detail}")
+        one_line(f"{target}: {replayed.why or f'{judgement.verdict}: {judgement.detail}'}")
         + f"\n{printable(replay_command(saved.folder, target))}"
     )
     if replayed.state == State.UNSETTLED:
@@ -139,7 +140,7 @@ def _replay(job: Job, config: Config, case: Case, target: str, test: pytest.Item
         change = {Status.ACCEPTED: "worse than when it was accepted: ", Status.FIXED: "a fixed bug is back: "}
         pytest.fail(change.get(status, "") + message, pytrace=False)
     names = [name for name in _targets_of(config, case) if name in (target, *config.target_names)]
-    if status != Status.FIXED and (fixed := as_fixed([replay(runner, name, saved) for name in names])):
+    if status != Status.FIXED and (fixed := as_fixed([recheck(runner, name, saved) for name in names])):
         advice = "from now on it must pass"
         if config.save_in in ("", config.cases):
             Store(Path(config.cases)).edit(fixed)

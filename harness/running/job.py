@@ -52,11 +52,14 @@ class Job:
     ) -> Recorder:
         return Recorder(self.workers, context.targets, context.known, self.save, is_kept, origins)
 
+    def runner(self, recorder: Recorder) -> Runner:
+        return Runner(self.workers, recorder, self.config.since)
+
     def probe(self, context: Context, recorder: Recorder, culprit: Observation, case: Case, trigger: Features) -> None:
         """Looks for a second bug behind a failure that an accepted case explains."""
         is_due = case.name not in context.well_probed or zlib.crc32(culprit.example.serialized) % _PROBE_INTERVAL == 0
         if case.status == Status.ACCEPTED and is_due:
-            probe(Runner(self.workers, recorder), culprit, trigger, self.scope)
+            probe(self.runner(recorder), culprit, trigger, self.scope)
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,10 @@ class Introduction:
     version: str = ""
     max_opset: int | None = None
     error: TargetError | None = None
+    location: str = ""
+    """Where it was imported from."""
+    prefix: str = ""
+    """The environment of its interpreter."""
 
 
 def start_targets(names: Sequence[str], job: Job) -> dict[str, Introduction]:
@@ -71,8 +78,10 @@ def start_targets(names: Sequence[str], job: Job) -> dict[str, Introduction]:
     workers.launch(names)
     for name in names:
         try:
-            limit = workers.worker(name).max_opset if workers.target(name).adapter else None
-            found[name] = Introduction(workers.version(name), limit)
+            if workers.target(name).adapter and (own := workers.worker(name)):
+                found[name] = Introduction(own.version, own.max_opset, None, own.location, own.prefix)
+            else:
+                found[name] = Introduction(workers.version(name))
         except TargetError as error:
             found[name] = Introduction(error=error)
     return found
@@ -95,13 +104,12 @@ def triage(record: Unsaved, context: Context, seconds: float, job: Job) -> Triag
     # What a probe finds may look just like the record, which is about to count as known.
     behind = job.recorder(context)
     pipeline = Triage(
-        Runner(job.workers, recorder),
+        job.runner(recorder),
         context.targets,
         context.known,
         lambda *arguments: job.probe(context, behind, *arguments),
         job.scope,
         config.reduce_seconds,
-        config.since,
         job.keeps_cause,
         config.witnesses,
     )

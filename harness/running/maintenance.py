@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from ...oracles.targets import TargetError
 from ..baseline.case import REWRITTEN_FILE, Case
-from ..baseline.replay import Replayed, Saved, State, as_fixed, open_saved, replay
+from ..baseline.replay import Replayed, Saved, State, as_fixed, open_saved
 from ..baseline.repro import SCRIPT_FILE
 from ..baseline.store import Store
 from ..judging.runner import Runner
 from ..triage.describe import described
+from ..triage.recheck import recheck
 
 _DERIVED = (SCRIPT_FILE, REWRITTEN_FILE, "model.txt")
 
@@ -31,11 +32,11 @@ def review(runner: Runner, store: Store, targets: Sequence[str]) -> Iterator[Rev
     """Each reduced case, on its own targets, or on those of `targets` that are releases of them."""
     broken: dict[str, str] = {}
     for case in (each for each in store.cases() if not each.is_pending):
-        saved = open_saved(store.folder / case.name, case)
+        saved = open_saved(store.folder / case.path, case)
         names = [*filter(case.is_about, targets)] or case.failing
         try:
             error = next((broken[name] for name in names if name in broken), "")
-            yield Reviewed(saved, case, [] if error else [replay(runner, name, saved) for name in names], error)
+            yield Reviewed(saved, case, [] if error else [recheck(runner, name, saved) for name in names], error)
         except TargetError as unusable:
             broken[names[0]] = str(unusable)
             yield Reviewed(saved, case, [], str(unusable))

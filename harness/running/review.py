@@ -1,6 +1,6 @@
 """Replays the saved cases during a run, since only a case that still fails explains anything."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Sequence, Set
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
@@ -9,21 +9,19 @@ from math import inf
 from ...engine.ir.functions import inlined
 from ...engine.ir.graph import bare
 from ...oracles.process import Answer
-from ...oracles.targets import BUILT_IN, parse, product_of
+from ...oracles.targets import parse
 from ..baseline.case import Case, Stage, Status
 from ..baseline.match import GLUE
-from ..baseline.replay import Replayed, Saved, State, as_fixed, is_covered, is_on_another_cpu, open_saved, replay
-from ..baseline.site import functions_in
+from ..baseline.replay import Replayed, Saved, State, as_fixed, is_covered, is_on_another_cpu, open_saved
 from ..budget import UNLIMITED
 from ..errors import BadInput
 from ..judging.blame import ENGINE, with_stand_ins
-from ..judging.observation import Observation
-from ..judging.runner import Runner
+from ..judging.observation import LOST, Observation
 from ..judging.verdicts import Judgement, Verdict
 from ..reporting.events import CaseRef, Noted, Passed, Sighted
 from ..text import count
 from ..triage.causes import Unsaved
-from ..triage.locate import Locator
+from ..triage.recheck import recheck
 from ..triage.since import shares
 from .job import Context, Job
 from .session import Session
@@ -67,14 +65,18 @@ class Review:
     def _replay(self, cases: Sequence[Case], seconds: float, is_answering: bool) -> None:
         session, opened = self._session, filter(None, (self._opened(self._left.pop(case.name)) for case in cases))
         pairs = [(saved, name) for saved in opened if saved.case for name in self._targets_of(saved.case)]
+        doubted = self._folders.doubted if is_answering else None
         width = min(session.executor.width - session.running, len(pairs))
-        tasks = [partial(_replay_all, pairs[at::width], session.context, seconds, is_answering) for at in range(width)]
+        tasks = [partial(_replay_all, pairs[at::width], session.context, seconds, doubted) for at in range(width)]
         parts = session.results(tasks)
         replays = [(saved, parts[at % width][at // width]) for at, (saved, _) in enumerate(pairs)]
         for saved, group in groupby(replays, lambda pair: pair[0]):
             own = [each for _, each in group]
             for each in filter(None, own):
-                if not each.case.is_pending and (each.state == State.HOLDS or not each.case.recurs):
+                is_telling = each.state == State.HOLDS or not each.case.recurs
+                if is_telling and not (
+                    each.case.is_pending or (each.is_shared and each.case.status != Status.ACCEPTED)
+                ):
                     self._folders.known = self._folders.known.including(each.case, [each.target])
             if is_answering:
                 self._report(saved, list(filter(None, own)))
@@ -137,52 +139,38 @@ class Review:
         if case.status != Status.ACCEPTED:
             session.emit(Sighted(self._folders.ref(case, seen.target)))
         if replayed.state != State.HOLDS:
-            detail = seen.judgement.detail[:200]
+            detail = replayed.why or seen.judgement.detail[:200]
             session.emit(Noted(f"{case.name} fails on {seen.target} in a way that it does not cover: {detail}"))
 
 
 def _replay_all(
-    pairs: Sequence[tuple[Saved, str]], context: Context, seconds: float, is_answering: bool, job: Job
+    pairs: Sequence[tuple[Saved, str]], context: Context, seconds: float, doubted: Set[str] | None, job: Job
 ) -> list[Replayed | None]:
-    """Once its time is over, it waits for no further hang."""
+    """Once its time is over, it waits for no further hang. `doubted` is None unless the run answers for the cases."""
     budget, replays, has_hung = UNLIMITED.within(seconds), list[Replayed | None](), False
     for saved, name in pairs:
         if has_hung and budget.is_spent:
             replays.append(None)
             continue
-        recorder = job.recorder(context, _is_kept_by(saved, job, is_answering))
-        replayed = replay(runner := Runner(job.workers, recorder), name, saved)
-        has_hung = replayed.seen.verdict == Verdict.TIMEOUT
-        if replayed.state == State.HOLDS and not replayed.case.is_pending:
-            replayed = _with_current_site(runner, replayed)
-            if replayed.state != State.HOLDS:
-                job.recorder(context)(replayed.seen)
-        if replayed.seen.fails and is_answering:
-            replayed = replace(replayed, is_shared=shares(runner, job.config.since, replayed.seen))
-        replays.append(replayed)
+        runner = job.runner(job.recorder(context, _is_kept_by(saved, job, doubted is not None)))
+        replayed = recheck(runner, name, saved, must_run=saved.folder.name in (doubted or ()))
+        has_hung, seen = replayed.seen.verdict == Verdict.TIMEOUT, replayed.seen
+        if replayed.state == State.WORSE and seen.verdict == Verdict.CRASH and is_covered(replayed.case, seen):
+            job.recorder(context)(seen)
+        replays.append(replace(replayed, is_shared=seen.fails and shares(runner, seen)))
     return replays
 
 
 def _is_kept_by(saved: Saved, job: Job, is_answering: bool) -> Callable[[Observation], bool]:
+    """On another CPU a case may fail in any way. Only a run that answers for the cases makes a finding of that."""
+
     def is_kept(failure: Observation) -> bool:
-        if not saved.case or failure.example is not saved.example:
-            return False
-        is_foreign = is_on_another_cpu(saved.case, failure.target, job.workers.version(failure.target))
-        return is_covered(saved.case, failure) or (is_foreign and not is_answering)
+        case, is_own = saved.case, failure.example is saved.example
+        if case and not is_answering and is_on_another_cpu(case, failure.target, job.workers.version(failure.target)):
+            return True
+        return bool(case and is_own and (is_covered(case, failure) or failure.answer.ending == LOST))
 
     return is_kept
-
-
-def _with_current_site(runner: Runner, replayed: Replayed) -> Replayed:
-    """Lines and offsets move with each build. A crash in another function is another failure."""
-    case, seen = replayed.case, replayed.seen
-    is_same_build = product_of(seen.target) in BUILT_IN and replayed.version == case.version_of(seen.target)
-    if not case.site.frames or case.flaky or is_same_build or seen.verdict not in (Verdict.ERROR, Verdict.CRASH):
-        return replayed
-    frames = Locator(runner, seen).frames or case.site.frames
-    if functions_in(frames[:1]) != functions_in(case.site.frames[:1]) and seen.verdict == Verdict.CRASH:
-        return replace(replayed, state=State.WORSE)
-    return replace(replayed, case=replace(case, site=replace(case.site, frames=frames)))
 
 
 def _as_recorded(saved: Saved, replayed: Replayed) -> Observation:

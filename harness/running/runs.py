@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from ...oracles.targets import TargetError, parse
-from ..baseline.case import CASE_FILE, Status, read_case
+from ..baseline.case import CASE_FILE, Status, read_case, whereabouts
 from ..baseline.replay import open_saved
 from ..budget import OutOfTime
 from ..errors import BadInput
+from ..judging.blame import is_earlier_release
 from ..reporting.events import Counted, Finished
 from ..reporting.report import REPORT_FILE, Report
 from ..reporting.status import exit_status
@@ -20,7 +21,6 @@ from ..reporting.stored import read_report
 from ..reporting.tally import Tally
 from ..reporting.writers.files import FileWriter, retract
 from ..reporting.writers.terminal import TerminalWriter
-from ..triage.since import is_earlier_release
 from .config import Config, from_project, settings
 from .dask_executor import DaskExecutor
 from .executors import LocalExecutor
@@ -77,9 +77,7 @@ def checked_config(values: dict[str, Any]) -> Config:
         raise BadInput("--like draws its own models, so it goes with none of --around, --family and --undefined")
     if (config.dims or config.inputs) and not config.like:
         raise BadInput("--dim and --input are for the model of --like")
-    if config.since and not any(
-        is_earlier_release(config.since, name) and name != config.since for name in config.target_names
-    ):
+    if config.since and not any(is_earlier_release(config.since, name) for name in config.target_names):
         raise BadInput(f"--since {config.since} is no other release of any target; name today's with --target")
     return config
 
@@ -98,6 +96,9 @@ def _catch_up(report: Report) -> None:
     """Since the run stopped, a case may have been accepted or deleted."""
     for entry in list(report.findings):
         folder = Path(entry.case)
+        if (moved := whereabouts(folder)) != folder:
+            report.ledger.replace(entry.case, [str(moved)])
+            entry.case, folder = str(moved), moved
         if not (folder / "model.onnx").exists():
             report.drop(entry.case)
         elif (folder / CASE_FILE).exists() and (case := read_case(folder)).status != Status.FIXED:

@@ -22,7 +22,7 @@ from ..triage.causes import Cause, Match, Shared, Unsaved
 from .case_folders import CaseFolders
 from .config import Config
 from .executors import Done, Executor, Lost
-from .job import Context, Job, Triaged, start_targets, triage
+from .job import Context, Introduction, Job, Triaged, start_targets, triage
 from .selection import scope_of
 from .triage_queue import TriageQueue
 
@@ -37,6 +37,19 @@ class Failed(NamedTuple):
     target: str
     verdict: str
     causes: Sequence[Match | Unsaved]
+
+
+def _identity(name: str, found: Introduction) -> object:
+    """A user's function may wrap a package, of which each environment has its own."""
+    target = parse(name)
+    options = {key: value for key, value in target.options.items() if key != "module"}
+    return (
+        found.location or name,
+        found.version,
+        target.adapter,
+        options,
+        target.codebase or target.extra or found.prefix,
+    )
 
 
 class Session:
@@ -122,6 +135,10 @@ class Session:
                 raise error
             self.emit(Noted(f"going on without it: {error}"))
         self.versions = {name: found[name].version for name in self.config.target_names if not found[name].error}
+        self.report.locations = {name: each.location for name, each in found.items() if each.location}
+        for name in self.versions if self.config.since else ():
+            if _identity(name, found[name]) == _identity(self.config.since, found[self.config.since]):
+                raise BadInput(f"{name} and {self.config.since} are the same code, in {found[name].location}")
         limits = [found[name].max_opset or LATEST_OPSET for name in self.versions if parse(name).adapter]
         scope = scope_of(self.config)
         return replace(scope, max_opset=min(max(limits, default=LATEST_OPSET), scope.max_opset))
@@ -169,7 +186,7 @@ class Session:
             if record.case.stage == Stage.ISOLATED and record.failure.target == target:
                 if explains(case, record.failure):
                     self.queue.remove(record.case.name)
-                    self._replace(record, [Match(case, target)])
+                    self._replace(record, [Match.of(case, record.failure)])
                 elif may_explain(case, record.failure):
                     # Comparing the sites takes a few runs, which the first stage makes.
                     self.queue.add(replace(record, case=replace(record.case, stage=Stage.RAW)))

@@ -1,6 +1,6 @@
 """What accounts for a failure: a saved case, a case that is still to be saved, or an earlier release."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
@@ -13,6 +13,12 @@ from ..judging.observation import Observation
 class Match:
     case: Case
     target: str
+    ops: tuple[str, ...] = field(default=(), compare=False)
+    """The operators of the failure."""
+
+    @staticmethod
+    def of(case: Case, failure: Observation) -> "Match":
+        return Match(case, failure.target, tuple(failure.example.model.ops))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,15 +1,17 @@
 """Finds out how far a reduced failure reaches, by trying it in other sizes, dtypes, opsets and outputs."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 
 from ...engine.example import Example
 from ...engine.ir.dtypes import FLOAT64, STRING
+from ..baseline.case import Case, Stage
 from ..baseline.feature import Feature, Features, Kind, of_kind
 from ..baseline.features import features_of
-from ..baseline.signature import Signature
+from ..baseline.signature import Signature, trigger_of
 from ..budget import UNLIMITED, Budget
 from ..judging.observation import Observation
 from ..judging.verdicts import Verdict
@@ -23,17 +25,26 @@ from ..reducing.passes.subgraphs import guarded_loops
 from ..reducing.passes.values import nearby, negative
 from ..reducing.predicate import Predicate
 from ..reducing.search import distinct, valid
+from .hint import behaves_as_if
 
 _MOST_MIRRORED = 3
 _WAYS_TO_GROW = 6
 _LEAST_THRESHOLD = 8
 
 
+def generalized(predicate: Predicate, case: Case, budget: Budget) -> Case:
+    if not predicate.recurs():
+        return replace(case, stage=Stage.GENERALIZED)
+    signature = (generalization := Generalization(predicate, budget)).signature()
+    hint = behaves_as_if(predicate, generalization.failing, budget)
+    return replace(case, signature=signature, hint=hint, stage=Stage.GENERALIZED)
+
+
 class Generalization:
     def __init__(self, predicate: Predicate, budget: Budget) -> None:
         self._predicate, self._budget = predicate, budget
         self._example, self._own = predicate.original.example, features_of(predicate.original.example)
-        self._triggers, self._outputs = [self._own.trigger], set(predicate.original.symptom.outputs)
+        self._triggers, self._outputs = [trigger_of(predicate.original)], set(predicate.original.symptom.outputs)
         self._spared, self._passed = set[Feature](), set[Feature]()
         self._passed_with: list[Features] = []
         self.failing = [self._example]
@@ -44,7 +55,8 @@ class Generalization:
         self._try_choices()
         self._try_roles()
         choices = frozenset().union(*(features_of(each).choices for each in self.failing))
-        ends = [each for each in dict.fromkeys(self._passed_with) if not self._has_failed_with(each)]
+        has_hazard = of_kind(self._own.trigger, Kind.HAZARD)
+        ends = [each for each in dict.fromkeys(self._passed_with) if not (has_hazard or self._has_failed_with(each))]
         return Signature.of(
             self._predicate.original,
             outputs=frozenset(self._outputs),
@@ -63,7 +75,7 @@ class Generalization:
         self.failing.append(failure.example)
         self._outputs.update(failure.symptom.outputs)
         if not any(map(found.has, self._triggers)):
-            self._triggers.append(found.trigger)
+            self._triggers.append(trigger_of(failure))
 
     def _has_failed_with(self, features: Features) -> bool:
         return any(features_of(each).has(features) for each in self.failing)
@@ -88,7 +100,7 @@ class Generalization:
             # The elements are as many, but no axis is as long.
             if not features_of(example).has(lengths) and self._predicate.fails_alike(example):
                 counts = {each for each in self._own.features if each.name == "elements"}
-                self._triggers.append(self._own.trigger - lengths | counts)
+                self._triggers.append(self._triggers[0] - lengths | counts)
                 self.failing.append(example)
 
     def _grown(self, candidates: Iterable[Candidate]) -> Iterable[Example]:

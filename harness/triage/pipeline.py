@@ -13,8 +13,8 @@ from ..baseline.features import features_of
 from ..baseline.match import Known, has_site, met_trigger, trigger_behind
 from ..baseline.signature import Signature
 from ..budget import UNLIMITED, OutOfTime
-from ..judging.blame import ENGINE, witnesses_for
-from ..judging.observation import Observation
+from ..judging.blame import ENGINE, is_earlier_release, witnesses_for
+from ..judging.observation import LOST, Observation
 from ..judging.runner import Runner
 from ..judging.verdicts import Verdict
 from ..reducing.passes.values import plainer_tensors
@@ -23,11 +23,11 @@ from ..reducing.reducer import Reduction, is_reducible
 from ..reducing.search import SHRINKING, simpler_examples
 from .causes import Cause, Match, Shared, Unsaved
 from .confirm import after_earlier_inputs, again, confirm, flake
-from .describe import pending, witnessed
-from .generalize import Generalization, threshold
+from .describe import pending, unreduced, witnessed
+from .generalize import generalized, threshold
 from .isolate import culprits
 from .locate import Locator
-from .since import gives_the_same, is_earlier_release, shares
+from .since import gives_the_same, shares
 
 DEFAULT_REDUCE_SECONDS = 30.0
 _EDITS_PER_PROBE = 40
@@ -55,8 +55,6 @@ class Triage:
     """Gets each failure that a case explains, with the features that it has of the trigger."""
     scope: Scope = Scope()  # noqa: RUF009
     reduce_seconds: float = DEFAULT_REDUCE_SECONDS
-    since: str = ""
-    """An earlier release, whose failures do not count."""
     keeps_cause: bool = False
     """Whether a case has to show a user's own failure: with its operators, and from the same pass of an optimizer."""
     asks_oracles: bool = True
@@ -75,11 +73,14 @@ class Triage:
         return Predicate(self.runner, failure, self.scope)
 
     def _isolate(self, failure: Observation, origin: Origin | None) -> list[Cause]:
-        if gives_the_same(self.runner, self.since, failure):
+        if gives_the_same(self.runner, failure):
             return [Shared()]
         locator = Locator(self.runner, failure)
         if all(matches := [self._case_for(facet, locator) for facet in failure.facets]):
             return list(filter(None, matches))
+        # Nothing says which smaller models the target once ran.
+        if failure.answer.ending == LOST and not again(self.runner, failure):
+            return [unreduced(self.runner.workers, failure)]
         # The first of two oracles that agree against the engine stands for both. The reduced model settles the blame.
         for oracle in self.runner.blame.dissenters(failure.example)[:1] if failure.target == ENGINE else ():
             failure = self.runner.observe(oracle, failure.example)
@@ -101,13 +102,13 @@ class Triage:
         return replace(failure, inherited=bool(below)).beside([])
 
     def _match(self, culprit: Observation, locator: Locator) -> Cause | None:
-        return Shared() if shares(self.runner, self.since, culprit) else self._case_for(culprit, locator)
+        return Shared() if shares(self.runner, culprit) else self._case_for(culprit, locator)
 
     def _case_for(self, failure: Observation, locator: Locator) -> Match | None:
         case = self.known.case_for(failure, locator)
         if case and (met := met_trigger(case, failure)):
             self.probe(failure, case, met[1])
-        return Match(case, failure.target) if case else None
+        return Match.of(case, failure) if case else None
 
     def _reduce(self, culprit: Observation, locator: Locator, origin: Origin | None) -> Cause:
         predicate = Predicate(self.runner, culprit, self.scope, keeps_races_frequent=True)
@@ -129,7 +130,7 @@ class Triage:
             if not edited or (passes and not Locator(self.runner, edited).is_cured_without(passes)):
                 return None
             # An edit must not slide onto a bug that is accepted, or that the earlier release has.
-            is_another_bug = (met_by(edited) and not cause_of(edited)) or shares(self.runner, self.since, edited, 1)
+            is_another_bug = (met_by(edited) and not cause_of(edited)) or shares(self.runner, edited, 1)
             return None if is_another_bug else edited
 
         reduction = Reduction(culprit, test, UNLIMITED.within(self.reduce_seconds), cause_of)
@@ -161,21 +162,20 @@ class Triage:
         return self._as_flake(culprit)
 
     def _as_flake(self, culprit: Observation) -> Cause:
-        if self.since:
-            self.runner.restart(self.since, culprit.answer.history)
-            if shares(self.runner, self.since, culprit):
+        if self.runner.since:
+            self.runner.restart(self.runner.since, culprit.answer.history)
+            if shares(self.runner, culprit):
                 return Shared()
         if case := self.known.case_for_flake(culprit):
             return Match(case, culprit.target)
         return flake(self.runner, culprit, self._witnesses(culprit), self.known.is_widespread(culprit))
 
     def _generalize(self, record: Unsaved) -> Unsaved:
-        predicate, budget = self._predicate(record.failure), UNLIMITED.within(self.reduce_seconds)
-        signature = Generalization(predicate, budget).signature() if predicate.recurs() else record.case.signature
-        return replace(record, case=replace(record.case, signature=signature, stage=Stage.GENERALIZED))
+        budget = UNLIMITED.within(self.reduce_seconds)
+        return replace(record, case=generalized(self._predicate(record.failure), record.case, budget))
 
     def _witnesses(self, failure: Observation) -> list[str]:
         target = self.runner.workers.target
-        earlier = [self.since] if is_earlier_release(self.since, failure.target) else []
+        earlier = [self.runner.since] if is_earlier_release(self.runner.since, failure.target) else []
         releases = [name for name in self.targets if target(name).product == target(failure.target).product]
         return releases + earlier + (witnesses_for(target(failure.target)) if self.asks_oracles else [])

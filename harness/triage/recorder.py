@@ -44,7 +44,7 @@ class Recorder:
             if self.is_kept(facet) or any(isinstance(c, Unsaved) and kept.stands_for(facet) for kept, c in causes):
                 continue
             if case := self.known.case_for(facet):
-                causes.append((facet, Match(case, failure.target)))
+                causes.append((facet, Match.of(case, failure)))
             else:
                 unexplained.append(facet)
         if unexplained:

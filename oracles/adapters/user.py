@@ -65,6 +65,10 @@ def roots() -> list[tuple[str, str]]:
     return [(str(path.parent), path.name if path.parent.name.endswith("-packages") else "")]
 
 
+def location() -> str:
+    return str(Path(_modules[-1].__file__ or "").resolve())
+
+
 def version() -> str:
     package = sys.modules[_modules[-1].__name__.partition(".")[0]]
     return str(getattr(_modules[-1], "__version__", getattr(package, "__version__", "")))

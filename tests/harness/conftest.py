@@ -1,11 +1,16 @@
 import shlex
 import shutil
 import sys
+from dataclasses import replace
 
 import pytest
 import young_runtime
 from in_process import Explainer, running
 from toy_project import BUGGY, Project, fuzz
+
+from opdiff.harness.budget import UNLIMITED
+from opdiff.harness.reducing.predicate import Predicate
+from opdiff.harness.triage.related import related_forms
 
 
 @pytest.fixture(scope="session")
@@ -42,8 +47,12 @@ def explain(project, monkeypatch, runtime):
     with running() as runner:
         explainer = Explainer(runner)
 
-        def call(function, failing):
+        def call(function, failing, with_related_forms=False):
             [cause] = explainer.causes(f"runtime:{function}", failing)
+            if with_related_forms:
+                also = tuple(related_forms(Predicate(runner, cause.failure), cause.case.signature, UNLIMITED))
+                cause = replace(cause, case=replace(cause.case, signature=replace(cause.case.signature, also=also)))
+                explainer.known = explainer.known.including(cause.case, [cause.failure.target])
             return cause
 
         yield call

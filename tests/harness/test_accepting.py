@@ -17,7 +17,7 @@ PAIRS = {
     "neg-segfaults-on-matrices neg-refuses-matrices-otherwise neg-slight-on-float64",
     "neg-gross": "neg-nan-on-matrices neg-gross-on-float16 neg-gross-on-int64 neg-exits-on-matrices",
     "neg-aborts": "neg-segfaults-on-matrices neg-exits-on-matrices neg-aborts-on-int32 neg-gross-on-float16",
-    "neg-refuses": "neg-refuses-float16 neg-refuses-matrices-otherwise neg-segfaults-on-matrices",
+    "neg-refuses": "neg-refuses-matrices-otherwise neg-segfaults-on-matrices",
     "neg-gross-on-two": "neg-gross-from-64 neg-gross-on-long-rows neg-gross-from-rank-3",
     "neg-gross-below-4": "neg-gross-from-4 neg-gross-from-64",
     "neg-gross-from-64": "neg-gross-on-two neg-gross-from-rank-3",

@@ -1,5 +1,7 @@
 """Runs that answer one question: is it a regression, is the fix whole, does it do what it claims?"""
 
+import shutil
+
 import numpy as np
 import pytest
 from in_process import opdiff, refusal
@@ -24,7 +26,7 @@ def since_old(young, target):
 
 
 def test_old_bugs_pass_the_gate_even_if_they_are_saved(young):
-    same = "young_runtime.py:old"
+    same = f"{shutil.copy('young_runtime.py', 'copy.py')}:old"
     assert young.run(*fuzz(same, "Neg", "--examples", 10)).returncode == 1
     saved = young.case_folders()
     done = young.run(*fuzz(same, "", *OPS, "--since", "young_runtime:old"))

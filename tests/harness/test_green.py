@@ -79,6 +79,7 @@ def test_a_hang_that_outlasts_the_run_is_kept(project):
 def test_a_failure_is_on_disk_before_anything_else_is_tried(project, stop):
     with project.started(*fuzz("moody:wrong_then_held", "Neg", "--examples", 99)) as run:
         wait_for(lambda: list(project.folder.glob("held-*")), run)
+        wait_for(project.case_folders, run)
         assert project.causes() == [("Neg", "shape")]
         os.killpg(run.pid, stop)
         assert run.wait(PATIENCE) == (1 if stop == signal.SIGINT else -stop)

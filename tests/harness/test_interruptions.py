@@ -100,7 +100,7 @@ def test_a_full_disk_ends_a_run_with_one_line(project):
         psutil.Process(run.pid).rlimit(resource.RLIMIT_FSIZE, (1000, 1000))
         (project.folder / "hold").unlink()
         _, error = run.communicate(timeout=PATIENCE)
-    _, complaint = error.splitlines()
+    _, _, complaint = error.splitlines()
     assert run.returncode == 2
     assert complaint.startswith("opdiff: cannot write to the folder") and complaint.endswith("File too large")
     assert list((project.folder / "cases").iterdir()) == []

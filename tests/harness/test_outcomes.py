@@ -60,7 +60,7 @@ class Erratic(Workers):
         pass
 
     def worker(self, name):
-        return SimpleNamespace(max_opset=None, largest=None)
+        return SimpleNamespace(max_opset=None, largest=None, version="1", location="", prefix="")
 
     def version(self, name):
         return "1"

@@ -6,14 +6,16 @@ import numpy as np
 import pytest
 from in_process import example
 
-from opdiff.harness.baseline.case import Case, Stage, Status
+from opdiff.harness.baseline.case import Case, Stage, Status, read_case
 from opdiff.harness.baseline.features import features_of
 from opdiff.harness.baseline.match import explains
 from opdiff.harness.baseline.signature import Signature
+from opdiff.harness.files import write_folder
 from opdiff.harness.judging.observation import Observation
 from opdiff.harness.judging.verdicts import Judgement, Verdict
 from opdiff.harness.reducing.passes.kin import swapped
-from opdiff.harness.triage.causes import Match
+from opdiff.harness.reporting.reasons import reasons
+from opdiff.harness.triage.causes import Match, Unsaved
 
 RUNTIME = """
 import numpy as np
@@ -34,6 +36,7 @@ sum_and_max = shared(["ReduceSum", "ReduceMax"])
 sum_max_and_min = shared(["ReduceSum", "ReduceMax", "ReduceMin"])
 max_always = spoiling(lambda op, named, x: op == "ReduceMax" or (op == "ReduceSum" and named.get("keepdims") == 0))
 two_on_negatives = spoiling(lambda op, attributes, x: op in ("Abs", "Floor") and (x < 0).any())
+any_gelu = spoiling(lambda op, attributes, x: "Gelu" in op and (x < 0).any())
 all_on_negatives = spoiling(lambda op, attributes, x: op != "Identity" and (x < 0).any())
 
 def after_floor(model, feeds):
@@ -62,11 +65,6 @@ def misinfers_floor(model, feeds):
         raise RuntimeError({"Concat": "ranks differ", "Softmax": "bad axis", "Flatten": "too few dims"}[others[0]])
     return opdiff.engine.run(model, feeds)
 
-def refuses_empty(model, feeds):
-    for x in feeds.values() if model.graph.node[0].op_type == "Flatten" else ():
-        if 0 in x.shape:
-            raise RuntimeError("no rows" if x.shape[0] == 0 else "no columns")
-    return opdiff.engine.run(model, feeds)
 """
 
 
@@ -85,6 +83,38 @@ def chain(op):
 @pytest.fixture
 def runtime():
     return RUNTIME
+
+
+@pytest.fixture
+def accept(explain):
+    return lambda function, failing: explain(function, failing, with_related_forms=True)
+
+
+def test_a_bug_that_operators_share_is_one_case(explain, accept, project):
+    case = accept("sum_and_max", reduction("ReduceSum")).case
+    assert dict(reasons(case))["Also in"] == "ReduceMax"
+    assert explain("sum_and_max", reduction("ReduceMax")) == Match(case, "runtime:sum_and_max")
+    write_folder(project.folder / case.name, {"case.json": case.to_json()})
+    assert read_case(project.folder / case.name) == case
+
+
+def test_a_related_operator_that_breaks_later_is_a_new_finding(explain, accept):
+    accept("sum_and_max", reduction("ReduceSum"))
+    assert explain("sum_max_and_min", reduction("ReduceMin")).case.ops == ["ReduceMin"]
+
+
+def test_a_related_operator_that_is_always_wrong_has_a_bug_of_its_own(explain, accept):
+    assert accept("max_always", reduction("ReduceSum")).case.signature.also == ()
+    assert isinstance(explain("max_always", reduction("ReduceMax")), Unsaved)
+
+
+def test_distant_operators_share_a_case_only_if_many_fail(explain, accept):
+    assert accept("two_on_negatives", unary("Abs")).case.signature.also == ()
+    assert {"Floor", "Exp", "Tanh"} <= set(accept("all_on_negatives", unary("Neg")).case.signature.other_ops)
+
+
+def test_a_fused_operator_shares_the_bug_of_its_part(accept):
+    assert "BiasGelu" in accept("any_gelu", unary("Gelu")).case.other_ops
 
 
 def test_a_neighbour_that_could_be_any_operator_gives_one_case(explain):

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 
 import pytest
 from in_process import opdiff, refusal
@@ -12,7 +13,7 @@ import os, pathlib, toy_runtime
 __version__, how = pathlib.Path("release").read_text().split()
 def refuse(x):
     raise NotImplementedError
-NEG = {"right": lambda x: -x, "wrong": lambda x: x, "nan": lambda x: x * float("nan")}
+NEG = {"right": lambda x: -x, "wrong": lambda x: x, "nan": lambda x: x * float("nan") if x.dtype.kind == "f" else -x}
 NEG |= {"lacking": refuse, "dead": lambda x: os.abort()}
 def run(model, feeds):
     return toy_runtime._run(model, feeds, toy_runtime.KERNELS | {"Neg": NEG[how]})
@@ -27,18 +28,21 @@ def case(project, toy_run, monkeypatch):
     [source] = [folder for folder in toy_run.case_folders() if "-neg-" in folder.name]
     path = shutil.copytree(source, project.folder / "cases" / "neg") / "case.json"
     path.write_text(path.read_text().replace(BUGGY, "releases:run"))
+    (project.folder / "release").write_text("2.0 wrong")
     assert opdiff("accept", path.parent, "--reason", "reported").returncode == 0
     return path
 
 
 @pytest.fixture
 def run(project):
-    def call(release, op="Ceil"):
+    def call(release, op="Ceil", python=""):
         """It draws no Neg by default, so that only the replay speaks."""
         (project.folder / "release").write_text(release)
         flags = ["--op", f"{op},Neg", "--exclude-op", "Neg" if op != "Neg" else "Abs", "--family", "node", "--seed", 1]
         flags += ["--no-witnesses"]
-        result = opdiff("fuzz", "--target", "releases:run", *flags, "--examples", 4, "--jobs", 1, "--out", "out")
+        result = opdiff(
+            "fuzz", "--target", f"releases:run{python}", *flags, "--examples", 4, "--jobs", 1, "--out", "out"
+        )
         return result.returncode, project.whole_report()
 
     return call
@@ -52,7 +56,8 @@ def test_a_fixed_case_becomes_a_regression_test(case, run):
     status, report = run("2.1 right")
     assert (status, len(report["fixed"])) == (0, 1)
     assert json.loads(case.read_text()).items() >= {"status": "fixed", "fixed_in": "2.1"}.items()
-    assert run("2.0 wrong", "Neg")[0] == 0, "the release before the fix is still known to fail"
+    assert run("2.0 wrong", "Neg", f"@{sys.executable}")[0] == 0, "a named older release is still known to fail"
+    assert run("0.1.dev1 wrong")[0] == 1, "a version alone may come from a checkout without tags"
     status, report = run("2.2 wrong")
     assert (status, [each["regressed"] for each in report["findings"]]) == (1, [True])
     assert "is back" in remark(case)

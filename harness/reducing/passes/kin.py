@@ -21,10 +21,16 @@ MOST_NODES_SWAPPED = 3
 
 
 def relatives(op: str) -> Iterator[tuple[list[str], bool]]:
-    """The operator's kin and the others of its sort, each with whether they are that close."""
+    """Yields the operator's kin and fused forms, and then the others of its sort, each with whether they are close."""
     own, others = facts(op), {name: each for name, each in noted().items() if name != op}
-    if own.kin:
-        yield [name for name, each in others.items() if each.kin == own.kin], True
+    yield (
+        [
+            n
+            for n, each in others.items()
+            if (own.kin and each.kin == own.kin) or op == each.contains or n == own.contains
+        ],
+        True,
+    )
     if own.sort:
         yield sorted((name for name, each in others.items() if each.sort == own.sort), key=_oddness), False
 
@@ -122,6 +128,9 @@ def _plainest_dtype(parameter: Parameter, declared: Signature) -> Any:
 def _plainest(parameter: Parameter, declared: Signature, data: Array) -> Array:
     if parameter.name in ("shape", "axes"):
         return np.array(data.shape if parameter.name == "shape" else [0], INT64)
+    # What a fused operator adds first must leave the data as it is.
+    if parameter.name == "skip" or (parameter.name in ("bias", "B") and len(declared.inputs) == 2):
+        return np.zeros(data.shape if parameter.name == "skip" else data.shape[-1:], data.dtype)
     is_like_data = parameter.type == declared.inputs[0].type and data.dtype in declared.dtypes[parameter.type]
     return np.ones((), data.dtype if is_like_data else _plainest_dtype(parameter, declared))
 

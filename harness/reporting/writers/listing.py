@@ -17,7 +17,7 @@ _BRIEF = ("Trigger", "Length", "Releases")
 def as_data(bug: Bug, folder: Path) -> dict[str, Any]:
     return {
         **{name: getattr(bug, name) for name in ("id", "target", "severity", "site", "status", "ops")},
-        "cases": [str(folder / case.name) for case in bug.cases],
+        "cases": [str(folder / case.path) for case in bug.cases],
         "detail": bug.lead.detail,
         "reason": bug.lead.reason,
         "why": dict(reasons(bug.lead)),
@@ -38,7 +38,7 @@ def show(bugs: Sequence[Bug], folder: Path, fixed: int) -> None:
         for label, text in (row for row in rows if row[1]):
             say(screen, f"    {label.lower()}: {one_line(text, 300)}")
         for case in bug.cases:
-            say(screen, f"    {one_line(shown_path(folder / case.name))}", "cyan")
+            say(screen, f"    {one_line(shown_path(folder / case.path))}", "cyan")
     kinds = ", ".join(f"{number} {kind}" for kind, number in Counter(bug.severity for bug in bugs).items())
     total = f"{count(len(bugs), 'bug')} in {count(sum(len(bug.cases) for bug in bugs), 'case')}"
     total = f"\n{total}: {kinds}" if bugs else total

@@ -84,6 +84,8 @@ class TerminalWriter:
         match event:
             case Started(versions, _) if "seed" in self._report.settings:
                 say(self._progress, f"seed {self._report.settings['seed']} on {', '.join(versions)}", "dim")
+                for name, location in self._report.locations.items():
+                    say(self._progress, one_line(f"imported {name} from {location}"), "dim")
             case Noted(text):
                 say(self._progress, one_line(text), "yellow")
             case Sighted() | Replaced():
@@ -146,9 +148,17 @@ def _list_outputs(screen: Console, rows: list[outputs.Row]) -> None:
 def summarize(report: Report, out: Path) -> None:
     screen, harmless = console(), (Verdict.PASS, Verdict.UNSUPPORTED, Verdict.INCONCLUSIVE)
     outcomes = (Outcome.KNOWN, Outcome.NEW, Outcome.FLAKY, Outcome.PENDING)
-    verdicts = table("target", "version", *harmless, "failed", *outcomes, numbers=2)
+    since = report.settings.get("since")
+    verdicts = table("target", "version", *harmless, "failed", *outcomes, *(["shared"] if since else []), numbers=2)
     for name, results in report.targets.items():
-        counts = [*map(results.verdicts.get, harmless), results.failed, *map(report.outcomes(name).get, outcomes)]
+        (accepted, *others), shared = map(report.outcomes(name).__getitem__, outcomes), report.ledger.shared(name)
+        counts = [
+            *map(results.verdicts.get, harmless),
+            results.failed,
+            accepted - shared,
+            *others,
+            *([shared] if since else []),
+        ]
         verdicts.add_row(one_line(name), one_line(results.version, 40), *(f"{number:,}" for number in counts))
     _list_outputs(screen, outputs.rows(report))
     screen.print()
@@ -165,12 +175,8 @@ def summarize(report: Report, out: Path) -> None:
     )
     worklist = Worklist(report)
     _list_bugs(screen, worklist.new)
-    if shared := sum(map(report.ledger.shared, report.targets)):
-        say(
-            screen,
-            one_line(f"{count(shared, 'failure')} that {report.settings['since']} shares, counted as known"),
-            "dim",
-        )
+    known = count(len(worklist.known), "known bug")
+    excused = f", {count(sum(map(report.ledger.shared, report.targets)), 'shared failure')}" if since else ""
     for fault in report.faults:
         say(screen, f"\nopdiff itself failed on {fault}", "red")
     amount = f"{count(report.examples, 'example')} of {count(len(report.ops), 'operator')}"
@@ -178,7 +184,7 @@ def summarize(report: Report, out: Path) -> None:
     say(
         screen,
         f"\n{ending}{outputs.coverage(report) or amount} "
-        f"in {report.seconds:.0f} s: {worklist.counts}, {len(worklist.known)} known. Report: {out}",
+        f"in {report.seconds:.0f} s: {worklist.counts}, {known}{excused}. Report: {out}",
         "bold",
     )
     if exit_status(report) == BAD_INPUT:

@@ -40,6 +40,8 @@ class Batch:
     """The targets that have used their share of the time."""
     avoided: frozenset[Form] = frozenset()
     """What graphs leave out, since one node that a target does not run wastes a whole graph."""
+    tries_since: bool = False
+    """Whether the earlier release has yet to show that it passes anything."""
 
 
 @dataclass
@@ -58,3 +60,4 @@ class Searched:
     unfinished: list[Recipe] = field(default_factory=list)
     barren: list[Recipe] = field(default_factory=list)
     """The recipes that gave no example."""
+    since_passes: bool = False

@@ -45,6 +45,7 @@ class FuzzLoop:
         self._owed: set[Recipe] = set()
         """The recipes whose job was killed."""
         self._batch_size, self._search_seconds = _SMALLEST_BATCH, 0.0
+        self._is_since_in_doubt = bool(self._config.since)
         self._scope, self._source = session.start(executor), self._open_source()
         kind = AdaptiveScheduler if self._config.seconds else FixedScheduler
         self._scheduler = kind(self._config, self._scope, self._source)
@@ -64,7 +65,7 @@ class FuzzLoop:
     def run(self) -> None:
         session, config, seconds = self._session, self._config, self._config.seconds or math.inf
         self._review.answer_for(
-            self._scheduler.ops if self._source else named_ops(config.ops), seconds - self._report.tick()
+            self._scheduler.ops if self._source else named_ops(config.ops or config.only), seconds - self._report.tick()
         )
         self._search = UNLIMITED.within(
             max(seconds - self._report.tick(), 0 if self._report.examples else _LEAST_SECONDS)
@@ -90,6 +91,8 @@ class FuzzLoop:
         self._note_progress()
         if self._session.is_stopped():
             return
+        if self._is_since_in_doubt and self._search_seconds:
+            raise BadInput(f"--since {self._config.since} passed no example, so it is no baseline to compare with")
         if self._running:
             raise BadInput("a job gave no answer long after the deadline; --resume continues the run")
         if not self._owed.isdisjoint(self._queue):
@@ -127,6 +130,7 @@ class FuzzLoop:
             self._source and self._source.needed_for(recipes),
             self._scheduler.resting(self._report),
             self._scheduler.avoided(self._report),
+            self._is_since_in_doubt,
         )
 
     def _charge(self, record: Unsaved, triaged: Triaged) -> None:
@@ -142,6 +146,7 @@ class FuzzLoop:
         self._queue[:0] = searched.unfinished
         self._queue += filter(None, map(self._scheduler.replacement, searched.barren))
         self._scheduler.learn(searched.arms)
+        self._is_since_in_doubt &= not searched.since_passes
         self._search_seconds += (seconds := sum(searched.tally.spent.values()))
         fitting = round(done * _BATCH_SECONDS / max(seconds, 1e-3))
         self._batch_size = max(_SMALLEST_BATCH, min(fitting, 2 * self._batch_size, _LARGEST_BATCH))

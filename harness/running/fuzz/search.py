@@ -16,7 +16,6 @@ from ...baseline.features import node_features
 from ...baseline.match import met_trigger
 from ...budget import UNLIMITED, OutOfTime
 from ...judging.blame import in_judging_order
-from ...judging.runner import Runner
 from ...judging.verdicts import Verdict
 from ...triage.causes import Match, Unsaved
 from ...triage.isolate import has_stray_node
@@ -115,7 +114,7 @@ class _Searcher:
         return any(isinstance(cause, Unsaved) for found in recorder.causes.values() for _, cause in found)
 
     def _run(self, recipe: Recipe, sets: _InputSets, recorder: Recorder, verdicts: dict[str, Verdict]) -> None:
-        runner, first = Runner(self._workers, recorder), next(iter(sets))
+        runner, first = self._job.runner(recorder), next(iter(sets))
         targets = [name for name in self._targets if not self._workers.is_too_large(name, first)]
         for example in sets:
             for name in list(targets):
@@ -125,6 +124,8 @@ class _Searcher:
                     is_stuck = not (verdict in _RAN or verdict.is_wrong_result)
                     if is_stuck or not self._workers.target(name).takes_input_sets:
                         targets.remove(name)
+        if self._batch.tries_since and not self.result.since_passes:
+            self.result.since_passes = runner.observe(runner.since, first).verdict == Verdict.PASS
         for name, verdict in verdicts.items():
             with self._timed(recipe, name):
                 if verdict in _RAN and not recorder.causes[name]:

@@ -1,0 +1,119 @@
+"""Tests a signature by examples that are drawn in and around its trigger, and corrects it by what they show."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import islice, takewhile
+from math import comb
+from random import Random
+
+from ...engine.example import Example
+from ...generators.scope import Scope
+from ...generators.seeded import Recipe, generate
+from ...generators.strategies import families
+from ..baseline.feature import Feature, Kind, of_kind
+from ..baseline.features import features_of
+from ..baseline.signature import Signature
+from ..budget import Budget
+from ..judging.look import admitting
+from ..judging.verdicts import Verdict
+from ..reducing.predicate import Predicate
+from ..reducing.search import SHRINKING, simpler_examples
+from .fuzz.mutate import ANY_WAY, neighbour, sibling
+
+_FRESH = {"node": 160, "empty": 24}
+_SAMPLES, _WALKS = 64, 48
+_ENOUGH = 6
+"""Fewer examples say nothing about a look, or about a feature that may be needless."""
+_CHANCE = 1e-4
+"""A trigger is narrowed only by a feature that is less likely than this to have met passes alone by chance."""
+_CONTROLS, _LARGEST_CONTROL = 6, 1024
+
+
+@lru_cache(maxsize=16)
+def _fresh(op: str, scope: Scope) -> list[Example]:
+    counts = {family: count for family, count in _FRESH.items() if op in families()[family].focuses(scope)}
+    drawn = generate([Recipe(family, op, 0, number) for family in counts for number in range(counts[family])], scope)
+    return [each for each in drawn if isinstance(each, Example) and list(each.model.ops) == [op]]
+
+
+@dataclass
+class Sampling:
+    predicate: Predicate
+    form: Signature
+    budget: Budget
+
+    def __post_init__(self) -> None:
+        self.fresh = _fresh(min(self.form.ops), self.predicate.scope) if len(self.form.ops) == 1 else []
+        self._widen()
+        self._inside = list(islice(self._drawn(), _SAMPLES))
+        self._narrow()
+        failures = (self.predicate.observe(each).judgement for each in self.failing)
+        looks = [each.look for each in failures if each.look]
+        self.form = replace(self.form, looks=admitting(looks) if len(looks) >= _ENOUGH else frozenset())
+
+    def is_inside(self, example: Example) -> bool:
+        return self.form.trigger_in(found := features_of(example)) is not None and not self.form.untried(found)
+
+    def _fails(self, example: Example) -> bool:
+        return any(
+            replace(self.form, looks=frozenset()).shows_in(each) for each in self.predicate.observe(example).facets
+        )
+
+    @property
+    def failing(self) -> list[Example]:
+        return [each for each in self._inside if self.is_inside(each) and self._fails(each)]
+
+    @property
+    def passing(self) -> list[Example]:
+        return [each for each in self._inside if self.is_inside(each) and self.predicate.passes(each)]
+
+    def _drawn(self) -> Iterator[Example]:
+        """Fresh nodes are what a run meets. A narrow trigger is only reached by walks from the case itself."""
+        own, random = self.predicate.original.example, Random(0)
+        steps = tuple(each for each in ANY_WAY if each is not sibling)
+        yield from (fresh := list(filter(self.is_inside, [own, *self.fresh])))
+        for _ in range(_WALKS - len(fresh) if self.form.ops == features_of(own).ops else 0):
+            if not self.budget.is_spent and (walked := neighbour(own, random, self.predicate.scope, steps)):
+                yield from filter(self.is_inside, [walked])
+
+    def _widen(self) -> None:
+        """A feature that only makes the minimal example fail goes, if all fresh nodes that lack it fail too."""
+        for feature in sorted(of_kind(self.form.triggers[0], Kind.CONTENT | Kind.SIZE | Kind.RANK)):
+            narrow, outside = self.form, [each for each in self.fresh if not self.is_inside(each)]
+            self.form = replace(narrow, triggers=(narrow.triggers[0] - {feature}, *narrow.triggers[1:]))
+            gained = (each for each in outside if self.is_inside(each))
+            judged = (each for each in gained if self.predicate.observe(each).verdict != Verdict.UNSUPPORTED)
+            if sum(1 for _ in takewhile(self._fails, islice(judged, 2 * _ENOUGH))) < 2 * _ENOUGH:
+                self.form = narrow
+
+    def _narrow(self) -> None:
+        """Takes out of the trigger whatever the passing examples have, and no failing one."""
+        while (passing := self.passing) and (failing := self.failing):
+            counts = Counter[Feature](feature for each in passing for feature in features_of(each).coarse)
+            spared = (f for f in sorted(counts) if not any(features_of(each).has([f]) for each in failing))
+            best = max(spared, key=counts.__getitem__, default=None)
+            total = len(passing) + len(failing)
+            if not best or comb(len(passing), counts[best]) / comb(total, counts[best]) > _CHANCE:
+                return
+            self.form = replace(self.form, unless=(*self.form.unless, frozenset([best])))
+
+    def controls(self, is_known_by_site: bool) -> list[Example]:
+        """Returns passing examples of all sizes that the case would excuse."""
+        others = filter(self.predicate.passes, self.fresh[:_ENOUGH] if is_known_by_site else ())
+        telling = sorted(filter(_is_telling, (*self.passing, *others)), key=lambda each: each.largest)
+        places = range(_CONTROLS if telling else 0)
+        return list(dict.fromkeys(telling[at * (len(telling) - 1) // (_CONTROLS - 1)] for at in places))
+
+    def passing_neighbour(self) -> list[Example]:
+        """Returns a model that is one edit from the case and passes, if there is one. It has to go on running."""
+        edited = (each for edit in SHRINKING for each in simpler_examples(self.predicate.original, edit, set()))
+        small = (each for each in islice(edited, _ENOUGH) if each.largest <= _LARGEST_CONTROL)
+        return list(islice(filter(self.predicate.passes, small), 1))
+
+
+def _is_telling(example: Example) -> bool:
+    """Whether it is small, and has results that could be wrong."""
+    sizes = (getattr(example.values[0][name], "size", 1) for name in example.model.graph.outputs)
+    return example.largest <= _LARGEST_CONTROL and all(sizes)
