@@ -134,6 +134,13 @@ class Case:
         return self.stage in (Stage.REDUCED, Stage.GENERALIZED)
 
     @property
+    def is_known_by_site(self) -> bool:
+        """Whether its site and message tell it in any model. A pass may crash, or give wrong results, in many ways."""
+        if self.site.passes:
+            return self.verdict == Verdict.ERROR
+        return bool(self.site.frames) and self.verdict in (Verdict.ERROR, Verdict.CRASH)
+
+    @property
     def recurs(self) -> bool:
         return self.rate > 0
 

@@ -83,8 +83,8 @@ def _site_suffices(case: Case, failure: Observation, locator: Locator | None) ->
         return False
     if case.site.passes:
         has_ops = case.status == Status.NEW and case.signature.ops - GLUE <= set(failure.example.model.ops)
-        return failure.verdict == Verdict.ERROR or has_ops
-    if not case.site.frames or failure.verdict not in (Verdict.ERROR, Verdict.CRASH):
+        return case.is_known_by_site or has_ops
+    if not case.is_known_by_site:
         return False
     frames = locator.frames if locator and failure.verdict == Verdict.CRASH else failure.frames
     return frames[:SITE_FRAMES] == case.site.frames[:SITE_FRAMES]

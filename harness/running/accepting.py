@@ -10,7 +10,7 @@ from ...engine.ir.graph import bare
 from ...oracles import wire
 from ...oracles.process import request_for
 from ...oracles.targets import TargetError
-from ..baseline.case import CONTROLS_FILE, Case, Stage, Status, read_case
+from ..baseline.case import CASE_FILE, CONTROLS_FILE, Case, Stage, Status, read_case
 from ..baseline.cpu import cpu_features
 from ..baseline.features import is_opaque
 from ..baseline.layout import case_folders
@@ -46,7 +46,7 @@ def accept_all(names: Sequence[Path], reason: str, are_fixed: bool, config: Conf
     bugs = {(folder, case.name): bug for folder in listed for bug in group(listed[folder]) for case in bug.cases}
     leads = {key: [c for c in bug.cases if c.status == Status.ACCEPTED and not c.entry] for key, bug in bugs.items()}
     for saved, case in cases.items():
-        if not (reason or are_fixed or leads.get((stores[saved].folder, case.name))):
+        if not (reason or are_fixed or case.reason or leads.get((stores[saved].folder, case.name))):
             raise BadInput("--reason is missing or empty")
     job, met = Job(config), list[Unsaved]()
     job.save = met.append
@@ -92,9 +92,9 @@ def close(job: Job, saved: Saved, case: Case, others: Sequence[Case]) -> tuple[C
     failure = next(filter(case.signature.shows_in, replayed.seen.facets), replayed.seen)
     predicate, budget = Predicate(runner, failure, job.scope), UNLIMITED.within(job.config.reduce_seconds)
     case = generalized(predicate, case, budget) if case.stage == Stage.REDUCED else case
-    related = () if case.site.frames else related_forms(predicate, case.signature, budget)
+    related = () if case.is_known_by_site else related_forms(predicate, case.signature, budget)
     own, *also = samplings = [Sampling(predicate, form, budget) for form in (*case.signature.forms, *related)]
-    chosen = own.controls(bool(case.site.frames)) + own.passing_neighbour()
+    chosen = own.controls(case.is_known_by_site) + own.passing_neighbour()
     chosen += [each for other in also for each in other.controls(is_known_by_site=False)[1::2]]
     # One that passed by luck would fail a later run.
     runner.restart(name)
@@ -112,7 +112,7 @@ def _scope(case: Case, samplings: Sequence[Sampling], controls: Sized) -> str:
     own, others = samplings[0], sorted({bare(op) for each in samplings[1:] for op in each.form.ops})
     share = sum(map(own.is_inside, own.fresh)) / max(len(own.fresh), 1)
     where = f"{share:.0%} of generated {case.ops[0]} nodes" if own.fresh else f"graphs of {', '.join(case.ops)}"
-    where = f"this failure in {case.site.frames[0]}, whatever the model" if case.site.frames else where
+    where = f"this failure in {case.site.text()}, whatever the model" if case.is_known_by_site else where
     failing, passing = len(own.failing), len(own.passing)
     also = f", and its like in {', '.join(others)}" if others else ""
     rate = f"{failing} of {failing + passing} examples in its trigger fail"
@@ -122,7 +122,7 @@ def _scope(case: Case, samplings: Sequence[Sampling], controls: Sized) -> str:
 def _folders(name: Path, folder: Path, are_fixed: bool) -> list[Path]:
     """Of a bug, returns the cases that are not accepted yet, or else all that are not fixed."""
     if name.exists() or not re.fullmatch(r"bug-[0-9a-f]{6}", str(name)):
-        return case_folders(name) if are_fixed else [name]
+        return case_folders(name) if (name / CASE_FILE).exists() else [name]
     bugs = [bug for bug in group(Store(folder).cases()) if str(name) in map(id_of, bug.cases)]
     bugs = [bug for bug in bugs if bug.id == str(name)] or bugs
     if len(bugs) != 1:
