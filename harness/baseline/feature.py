@@ -122,6 +122,10 @@ class FeatureSet:
     def _measures(self) -> dict[tuple[object, ...], int]:
         return {each[:4]: each.at_least for each in self.features | self.choices}
 
+    def measure(self, feature: Feature) -> int:
+        """Returns how far the example has the feature, or -1 if it lacks it."""
+        return self._measures.get(feature[:4], -1)
+
     def has(self, wanted: Iterable[Feature]) -> bool:
         return all(self._measures.get(each[:4], -1) >= each.at_least for each in wanted)
 

@@ -12,7 +12,7 @@ from ...engine.example import Example
 from ...generators.scope import Scope
 from ...generators.seeded import Recipe, generate
 from ...generators.strategies import families
-from ..baseline.feature import Feature, Kind, of_kind
+from ..baseline.feature import Feature, Kind, of_kind, strongest
 from ..baseline.features import features_of
 from ..baseline.signature import Signature
 from ..budget import Budget
@@ -89,15 +89,20 @@ class Sampling:
                 self.form = narrow
 
     def _narrow(self) -> None:
-        """Takes out of the trigger whatever the passing examples have, and no failing one."""
-        while (passing := self.passing) and (failing := self.failing):
-            counts = Counter[Feature](feature for each in passing for feature in features_of(each).coarse)
-            spared = (f for f in sorted(counts) if not any(features_of(each).has([f]) for each in failing))
-            best = max(spared, key=counts.__getitem__, default=None)
+        """Asks for a feature that all failing examples have, or rules out one that none has, to spare the passes."""
+        while (passing := list(map(features_of, self.passing))) and (failing := list(map(features_of, self.failing))):
+            least = (f._replace(at_least=min(each.measure(f) for each in failing)) for f in failing[0].features)
+            needed = {f: sum(not each.has([f]) for each in passing) for f in least if f.at_least >= 0}
+            counts = Counter[Feature](feature for each in passing for feature in each.coarse)
+            spared = needed | {f: counts[f] for f in counts if not any(each.has([f]) for each in failing)}
+            best = max(sorted(spared), key=spared.__getitem__, default=None)
             total = len(passing) + len(failing)
-            if not best or comb(len(passing), counts[best]) / comb(total, counts[best]) > _CHANCE:
+            if not best or comb(len(passing), spared[best]) / comb(total, spared[best]) > _CHANCE:
                 return
-            self.form = replace(self.form, unless=(*self.form.unless, frozenset([best])))
+            if best in needed:
+                self.form = replace(self.form, triggers=tuple(strongest({*each, best}) for each in self.form.triggers))
+            else:
+                self.form = replace(self.form, unless=(*self.form.unless, frozenset([best])))
 
     def controls(self, is_known_by_site: bool) -> list[Example]:
         """Returns passing examples of all sizes that the case would excuse."""
