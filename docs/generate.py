@@ -1,10 +1,16 @@
 """Writes the pages that follow from the code and from cases/: `make docs`."""
 
+import gzip
+import json
 import re
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
-from opdiff.harness.baseline.case import Status
+from opdiff.harness.baseline import layout
+from opdiff.harness.baseline.case import Case, Status
+from opdiff.harness.baseline.features import features_of
+from opdiff.harness.baseline.shipped import INDEX_FILE
 from opdiff.harness.baseline.store import Store
 from opdiff.harness.cli.catalog import COLUMNS, catalog
 
@@ -56,8 +62,26 @@ def bugs() -> str:
     return text
 
 
+def index() -> bytes:
+    """Returns the accepted cases as one list, which `opdiff list --like` reads where there is no checkout."""
+    rows = []
+    for case in Store(DOCS.parent / "cases").cases():
+        if case.status == Status.ACCEPTED:
+            rows.append({"name": case.name, **json.loads(with_trigger(case).to_json())})
+    return json.dumps(rows, separators=(",", ":")).encode()
+
+
+def with_trigger(case: Case) -> Case:
+    """Early cases that go by their site recorded no trigger. The features of their minimal model stand in for it."""
+    if case.signature.triggers != (frozenset(),):
+        return case
+    example = layout.load(DOCS.parent / "cases" / case.name, undefined=case.undefined, as_stored=case.measured)
+    return replace(case, signature=replace(case.signature, triggers=(features_of(example).trigger,)))
+
+
 PAGES = {"operators.md": operators, "bugs.md": bugs}
 
 if __name__ == "__main__":
     for name, page in PAGES.items():
         (DOCS / name).write_text(page())
+    (DOCS.parent / "harness/baseline" / INDEX_FILE).write_bytes(gzip.compress(index(), mtime=0))

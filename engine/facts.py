@@ -32,6 +32,8 @@ class Facts:
     """Whether exporters leave out a last axis of length 1 from its first operand."""
     holds_model: bool = False
     """Whether its lists of attributes are the data of a trained model, rather than settings."""
+    only_in: str = ""
+    """The one runtime that defines it, by the name of its dialect. Others may give the name another meaning."""
     may_be_refused: Callable[[Node], bool] | None = None
     """Tells a node that the engine runs, as exporters write it, though the specification does not allow it."""
 

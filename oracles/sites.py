@@ -7,12 +7,12 @@ from collections.abc import Iterable, Sequence
 
 MOST_FRAMES = 3
 _OPDIFF = os.path.dirname(os.path.realpath(__file__))
-_SOURCE_LINE = re.compile(r"(?<![\w.+/-])[\w.+/-]+\.(?:cc|cpp|cu|c|hpp|h|rs):\d+")
+_SOURCE_LINE = re.compile(r"(?<![\w.+/-])[\w.+/-]+\.(?:cc|cpp|cuh|cu|c|hpp|h|rs):\d+")
 _RUST_FRAME = re.compile(r"(?m)^ +\d+: (?:0x[0-9a-f]+ - )?(.+)$")
 _RUST_PANIC = re.compile(r"panicked at (\S+\.rs:\d+)")
 _RUST_LIBRARY = re.compile(r"\W*(?:std|core|alloc|anyhow|__rustc|ndarray|smallvec|itertools|num_\w+|pyo3|T|I)\b")
 _FOREIGN_SOURCE = re.compile(r"^/rustc/|^library/|/registry/src/|/include/c\+\+/")
-_SOURCE_ROOT = re.compile(r"^/.*?(?:_src|/work/[^/]+/[^/]+|/project)/")
+_SOURCE_ROOT = re.compile(r"^/.*?(?:_src|/_work/\d+/s|/work/[^/]+/[^/]+|/project)/")
 _STRAY_ROOT = re.compile(r"^/.*/(?=[^/]+/[^/]+$)")
 
 BACKTRACE = re.compile(r"(?i)\s*stack backtrace:")

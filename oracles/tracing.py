@@ -153,7 +153,7 @@ def misfit(outputs: Sequence[Any], expected: Sequence[Any]) -> tuple[float, floa
 
 
 @lru_cache(64)
-def _trace(form: Traceable) -> tuple[torch.export.ExportedProgram, torch.nn.Module]:
+def trace(form: Traceable) -> tuple[torch.export.ExportedProgram, torch.nn.Module]:
     program = Together([form]).trace()
     return program, program.module()
 
@@ -167,7 +167,7 @@ def traced(model: Model, feeds: Feeds, complex_rolls: bool = False) -> tuple[Tra
         if not all(isinstance(each, np.ndarray) and each.dtype.kind != "c" for each in form.expected):
             raise NotImplementedError("only real tensors are exported as outputs")
         try:
-            program, module = _trace(form)
+            program, module = trace(form)
             # This also checks what the trace assumed about the dynamic dims.
             results = module(*(each.clone() for each in form.inputs))
             if not misfit([from_torch(each) for each in results], form.expected)[0]:

@@ -39,6 +39,12 @@ def _near(got: Array, value: Array, radius: Any) -> Array:
     return np.asarray(same | ((radius > 0) & (np.abs(got.astype(FLOAT64) - value.astype(FLOAT64)) <= radius)))
 
 
+def _range(option: Bounded, shape: tuple[int, ...], at: int) -> list[Any]:
+    whole = option.broadcast_to(shape)
+    value, radius = whole.value.item(at), whole.radii.item(at)
+    return [value - radius, value + radius] if radius else [value, value]
+
+
 @dataclass(frozen=True, eq=False)
 class Answers(ABC):
     judged: Array
@@ -51,6 +57,10 @@ class Answers(ABC):
     @abstractmethod
     def words(self, at: Index) -> str:
         """What an element may be."""
+
+    def ranges(self, at: int) -> list[list[Any]]:
+        """Returns the least and the greatest value of each answer for the element at a flat index."""
+        raise NotImplementedError(f"the elements of {type(self).__name__} are not judged one by one")
 
     def stray(self, actual: Array) -> tuple[Index, str, int] | None:
         """The first element that is none of the answers, what it might have been, and the number of such elements."""
@@ -71,6 +81,9 @@ class OneOf(Answers):
     def admits(self, got: Array) -> Array:
         return np.asarray(np.any([_near(got, option.value, option.radii) for option in self.options], 0))
 
+    def ranges(self, at: int) -> list[list[Any]]:
+        return [_range(option, self.judged.shape, at) for option in self.options]
+
     def words(self, at: Index) -> str:
         def text(option: Bounded) -> str:
             value, radius = option.value[at], option.radii[at]
@@ -90,6 +103,10 @@ class Pointing(Answers):
 
     def admits(self, got: Array) -> Array:
         return np.asarray((got >= 0) & (self.places == got[..., None]).any(-1))
+
+    def ranges(self, at: int) -> list[list[Any]]:
+        places = self.places[np.unravel_index(at, self.judged.shape)]
+        return [[place, place] for place in np.unique(places[places >= 0]).tolist()]
 
     def words(self, at: Index) -> str:
         places = np.unique(self.places[at][self.places[at] >= 0])
@@ -126,6 +143,9 @@ class Spelling(Answers):
         legible = np.reshape([bool(_NUMBER.fullmatch(text)) for text in texts], got.shape)
         read = np.reshape([float(text) if fits else 0.0 for text, fits in zip(texts, legible.flat)], got.shape)
         return np.asarray(legible & _near(read, self.numbers.value, self.numbers.radii))
+
+    def ranges(self, at: int) -> list[list[Any]]:
+        return [_range(self.numbers, self.judged.shape, at)]
 
     def words(self, at: Index) -> str:
         return f"a text that reads as {self.numbers.value[at]}"

@@ -81,5 +81,8 @@ class Sampled(Answers):
             return super().stray(actual)
         tally, count = found
         index = tuple(map(int, np.unravel_index(tally.start, actual.shape)))
-        words = f"{tally.least} to {tally.most} of the next {tally.stop - tally.start} elements to be at most"
-        return index, f"{words} {tally.threshold:.4g}, but {count} are", max(tally.least - count, count - tally.most)
+        draws = (
+            f"{count} of the {tally.stop - tally.start} draws from {list(index)} on are at most {tally.threshold:.4g}"
+        )
+        words = f"{draws}{' in size' if tally.by_size else ''}, where chance allows {tally.least} to {tally.most}"
+        return index, words, max(tally.least - count, count - tally.most)

@@ -214,3 +214,4 @@ def fused_attention(
 
 # The specification pairs the past with the present.
 note("Attention", may_be_refused=lambda node: any(node.inputs[4:6]) != any(node.outputs[1:3]))
+note("com.microsoft::FusedAttention", only_in="nxrt")

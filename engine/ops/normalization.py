@@ -213,3 +213,4 @@ def skip_rms_norm(
 
 note("LayerNormalization RMSNormalization SimplifiedLayerNormalization", kin="norm")
 note("LayerNormalization", hazard=hazards.dwarfed_rows)
+note("com.microsoft::LayerNormalization com.microsoft::SimplifiedLayerNormalization", only_in="nxrt")

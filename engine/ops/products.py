@@ -208,3 +208,4 @@ def grouped_matmul(x: Tensor, weights: Tensor, groups: Tensor, bias: Tensor | No
 
 note("MatMul", kin="matrix product")
 note("MatMul Gemm", is_product=True, hazard=hazards.float_product)
+note("com.microsoft::FusedMatMulBias", only_in="nxrt")

@@ -71,7 +71,7 @@ def _as_a_whole(example: Example) -> FeatureSet:
 
 def _by_nodes(example: Example) -> FeatureSet:
     graph = example.model.graph
-    found = {Feature(name="model", value=each) for each in _of_model(example)}
+    found = {Feature(name="model", value=each) for each in model_properties(example)}
     found.update(Feature(name="repeated", value=op) for op, n in Counter(n.op for n in graph.nodes).items() if n > 1)
     for node in graph.nodes:
         found.update(node_features(node, example))
@@ -79,15 +79,15 @@ def _by_nodes(example: Example) -> FeatureSet:
     return FeatureSet(frozenset(example.model.ops), strongest(found - choices), choices)
 
 
-def node_features(node: Node, example: Example) -> set[Feature]:
+def node_features(node: Node, example: Example, *, has_values: bool = True) -> set[Feature]:
     # A user's model may crash a target in an operator that the engine lacks.
     with suppress(UnsupportedModel):
         operator, declared = resolve(node, example.model)
-        declared, graph = _with_newest_names(node.op, declared, example.model.dialect), example.model.graph
+        declared, graph = with_newest_names(node.op, declared, example.model.dialect), example.model.graph
         found = [*_choices(node, declared, example), *_of_node(node, declared, graph)]
         for values in example.values:
             found += _of_operands(node, declared, values, operator.shape is broadcast)
-            if (hazard := facts(node.op).hazard) and (name := hazard(node, graph, values)):
+            if has_values and (hazard := facts(node.op).hazard) and (name := hazard(node, graph, values)):
                 found.append(("", "hazard", name))
         # A measure of 1 is that of the plainest model.
         return {Feature(node.op, *each) for each in found if len(each) < 4 or each[3] > 1}
@@ -105,7 +105,7 @@ def _choices(node: Node, declared: Signature, example: Example) -> _Found:
 
 
 @cache
-def _with_newest_names(op: str, declared: Signature, dialect: str) -> Signature:
+def with_newest_names(op: str, declared: Signature, dialect: str) -> Signature:
     """Some versions only rename an operand, which must not make it another one."""
     newest = signature(op, _NAMING_OPSET, dialect) or declared
 
@@ -128,7 +128,7 @@ def has_odd_names(graph: Graph) -> bool:
     return any(_ODD_NAME.search(name) for node in graph.nodes for name in (*node.inputs, *node.outputs))
 
 
-def _of_model(example: Example) -> list[str]:
+def model_properties(example: Example) -> list[str]:
     graph = example.model.graph
     readers = Counter(name for node in graph.nodes for name in node.reads)
     dims = (dim for each in graph.inputs.values() for dim in element_type(each).dims or ())

@@ -29,11 +29,11 @@ Inputs = Annotated[
 Dims = Annotated[list[str] | None, Option("--dim", metavar="NAME=N", help="Fix the length of an input dim.")]
 
 
-def case_settings(cases: Path | None, **flags: Any) -> "Config":
-    """Of a command that works on a folder of cases. That has to exist."""
+def case_settings(cases: Path | None, *, may_be_missing: bool = False, **flags: Any) -> "Config":
+    """Returns the settings of a command that works on a folder of cases."""
     from ..running.config import Config, from_flags, from_project
 
     config = Config(**from_project(Path.cwd()) | from_flags(cases=cases, **flags))
-    if not Path(config.cases).is_dir():
+    if not (may_be_missing or Path(config.cases).is_dir()):
         raise BadInput(f"there is no folder {config.cases}; name the folder of cases with --cases")
     return config

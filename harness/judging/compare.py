@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...engine.ir.dtypes import FLOAT64, FLOATS, NAMES, STRING, Array, DType, precision
+from ...engine.numerics.samples import Sampled
 from ...engine.numerics.tensor import Maps, Maybe, Plain, Tensor, TensorSequence, Value
 from .verdicts import PASSED, Judgement, Verdict, overall
 
@@ -61,6 +62,8 @@ def _compare_tensors(expected: Tensor, actual: Array) -> Judgement:
         return Judgement(Verdict.SHAPE, f"expected shape {list(expected.shape)}, got {list(actual.shape)}")
     if expected.answers and (stray := expected.answers.stray(actual)):
         index, allowed, count = stray
+        if isinstance(expected.answers, Sampled) and expected.answers.miscounted(actual):
+            return Judgement(Verdict.VALUE, f"the draws do not follow the distribution: {allowed}", index=index)
         detail = f"at {list(index)} expected {allowed}, got {_shown(actual[index], dtype)}"
         return Judgement(Verdict.VALUE, f"{detail} ({count} of {actual.size} elements wrong)", index=index)
     if actual.size > _BLOCK and not expected.answers:

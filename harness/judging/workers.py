@@ -9,9 +9,10 @@ from statistics import mean
 from typing import Any, Self
 
 from ...engine.example import Example
+from ...engine.facts import facts
 from ...engine.registry import OPERATORS
 from ...oracles.process import Answer, Worker
-from ...oracles.targets import parse
+from ...oracles.targets import BUILT_IN, parse
 from ..budget import OutOfTime
 
 DEFAULT_TIMEOUT = 10.0
@@ -114,6 +115,9 @@ class Workers:
         # The engine's own oracles know every dialect.
         if model.dialect != target.dialect and not target.keeps_functions and any(map(OPERATORS.dialects, model.ops)):
             return f"the model is in the dialect of {model.dialect}"
+        foreign = [op for op in model.ops if facts(op).only_in not in ("", target.dialect)]
+        if foreign and target.plain_product in BUILT_IN and not target.keeps_functions:
+            return f"only {facts(foreign[0]).only_in} defines {foreign[0]}"
         return ""
 
     def bytes_for(self, name: str, example: Example) -> bytes:

@@ -9,9 +9,9 @@ from enum import StrEnum
 from functools import cached_property
 
 from ...engine.facts import facts
-from ...engine.ir.dtypes import BY_NAME, COMMON, FLOAT32, INT64
 from ...oracles.targets import product_of
 from ..baseline.case import Case, Status
+from ..baseline.everyday import usage
 from ..baseline.feature import Kind
 from ..baseline.match import GLUE
 from ..baseline.signature import Signature
@@ -21,16 +21,6 @@ from ..judging.verdicts import Verdict
 _ONLY_SHOWS_IT = Kind.SIZE | Kind.RANK | Kind.LINK | Kind.SPELLING | Kind.DETAIL
 _PLAIN_NAMES = {"set", "nonzero", "requested", "reaches", "count", "magnitude"}
 _PLAIN_NAMES |= {"negative", "zero", "fractional", "tiny", "extreme", "NaN"}
-_EXOTIC = {
-    "empty input",
-    "empty output",
-    "filled from empty",
-    "not finite",
-    "extreme",
-    "tiny",
-    "scalar",
-    "holds nothing",
-}
 _WIDESPREAD, _WORDS_OF_A_NAME = 5, 8
 _LINE = re.compile(r":\d+")
 
@@ -51,17 +41,10 @@ def severity_of(case: Case) -> Severity:
     return Severity.INEXACT if case.signature.slight or case.signature.message else Severity.WRONG
 
 
-def oddness(case: Case) -> int:
-    """0 for the dtypes and shapes of everyday models."""
-    signature = case.signature
-    slots = defaultdict(list)
-    for each in (each for each in signature.choices if each.value in BY_NAME):
-        slots[each[:2]].append(
-            0 if BY_NAME[each.value] in (FLOAT32, INT64) else 1 if BY_NAME[each.value] in COMMON else 2
-        )
-    dtypes = map(min, slots.values())
-    is_exotic = all(any(each.name in _EXOTIC or each.kind == Kind.HAZARD for each in t) for t in signature.triggers)
-    return max(dtypes, default=0) + 2 * is_exotic
+def rarity(case: Case) -> tuple[int, int]:
+    """Is least for the form that most real models have, and then for the operators that most have."""
+    found = usage(case.signature)
+    return -found.models, -found.with_operators
 
 
 def id_of(case: Case) -> str:
@@ -105,7 +88,7 @@ class Bug:
 
     @cached_property
     def rank(self) -> tuple[object, ...]:
-        plainest = min(map(oddness, self.cases))
+        plainest = min(map(rarity, self.cases))
         return list(Severity).index(self.severity), plainest, len(self.lead.ops), self.target, self.lead.name
 
 
@@ -211,7 +194,7 @@ def _weight(case: Case) -> tuple[object, ...]:
         list(Status).index(case.status),
         case.flaky,
         not case.is_minimal,
-        oddness(case),
+        rarity(case),
         len(case.ops),
         case.name,
     )

@@ -1,7 +1,8 @@
 """A report's entry together with what its folder holds, for the writers that show a finding in full."""
 
+import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,31 +13,26 @@ from ...engine.ir.graph import Graph, bare, domain_of
 from ...engine.ir.proto import from_proto
 from ...oracles.adapters.limits import nodes_of
 from ..baseline import layout
-from ..baseline.case import REWRITTEN_FILE, Case, Worst, read_case
+from ..baseline.case import REWRITTEN_FILE, Case, Status, read_case
 from ..baseline.repro import SCRIPT_FILE
+from ..baseline.signature import Signature
 from ..errors import BadInput
 from ..files import read_file
+from ..judging.verdicts import Verdict
 from ..onnx_files import load_model
 from ..printing import model_text
 from ..text import one_line, replay_command, value_text
 from .reasons import reasons
 from .report import Entry
+from .templating import SYMPTOMS, TEMPLATES
 
-_SYMPTOMS = {
-    "value": "wrong values",
-    "shape": "wrong shape",
-    "dtype": "wrong dtype",
-    "error": "error",
-    "crash": "crash",
-    "timeout": "hang",
-}
 _OPS_NAMED = 6
 _INPUTS_SHOWN = 16
 
 
 def symptom_of(verdict: str, ops: list[str]) -> str:
     named = ", ".join(ops[:_OPS_NAMED]) + (", …" if len(ops) > _OPS_NAMED else "")
-    return f"{_SYMPTOMS[verdict]} in {named}" if verdict in _SYMPTOMS else named
+    return f"{SYMPTOMS[verdict]} in {named}" if verdict in SYMPTOMS else named
 
 
 @dataclass(frozen=True)
@@ -56,12 +52,17 @@ class Card:
         return None
 
     @cached_property
+    def as_seen(self) -> Case:
+        """The case with the status that it had in the run, or what the entry says of it."""
+        entry = self.entry
+        signature = Signature(verdict=Verdict(entry.verdict), ops=frozenset(entry.ops))
+        case = self.case or Case(self.folder.name, entry.target, "", signature, entry.ops)
+        return replace(case, status=Status.ACCEPTED if entry.status == "known" else Status.NEW)
+
+    @cached_property
     def example(self) -> Example | None:
-        case = self.case
         with suppress(BadInput, OSError):
-            return layout.load(
-                self.folder, undefined=bool(case and case.undefined), as_stored=bool(case and case.measured)
-            )
+            return layout.load(self.folder, undefined=self.as_seen.undefined, as_stored=self.as_seen.measured)
         return None
 
     @property
@@ -83,18 +84,21 @@ class Card:
 
     @property
     def ops(self) -> list[str]:
-        """With its domain, if that is not the default one."""
-        whole = {
-            bare(op): op.replace("::", ".")
-            for op in (self.case.signature.ops if self.case else ())
-            if domain_of(op) != LOCAL_DOMAIN
-        }
+        """Each has its domain, if that is not the default one."""
+        ops = (op for op in self.as_seen.signature.ops if domain_of(op) != LOCAL_DOMAIN)
+        whole = {bare(op): op.replace("::", ".") for op in ops}
         return [whole.get(op, op) for op in self.entry.ops]
 
     @property
     def symptom(self) -> str:
-        verdict = self.case.verdict if self.case and self.entry.status in ("fixed", "passing") else self.entry.verdict
-        return symptom_of(verdict, self.ops)
+        has_passed = self.entry.status in ("fixed", "passing")
+        return symptom_of(self.as_seen.verdict if has_passed else self.entry.verdict, self.ops)
+
+    @property
+    def detail(self) -> str:
+        """What happened, with the root cause first. Runtimes write that on the last line."""
+        *context, cause = self.entry.detail.strip().splitlines() or [""]
+        return "\n".join([re.sub(r"^\s*(\d+: )?", "", cause), *context])
 
     @property
     def title(self) -> str:
@@ -105,24 +109,18 @@ class Card:
         return replay_command(self.folder, self.entry.target)
 
     @property
-    def reason(self) -> str:
-        return self.case.reason if self.case else ""
-
-    @property
     def caveats(self) -> list[str]:
-        case = self.case
+        case, entry = self.as_seen, self.entry
+        is_unreduced = case.recurs and not (case.is_minimal or case.is_pending)
         applying = {
-            "This case was fixed, and fails again.": self.entry.regressed,
-            "It is not reduced yet: --resume, or the next run, goes on with it.": self.entry.pending,
-            "It does not fail every time, or not in one way.": self.entry.flaky and (not case or case.recurs),
-            "It did not fail again by itself. A replay first runs what the process had run before.": case
-            and not case.recurs,
-            "It came with unrelated models, so it stands for any model.": case and not case.signature.ops,
-            "It is not fully reduced, so a smaller model may fail too.": case
-            and case.recurs
-            and not (case.is_minimal or case.is_pending),
-            "No smaller part shows it, so it is judged by the model's measured sensitivity.": case and case.measured,
-            "No result is defined for this input: only a crash or a hang counts.": case and case.undefined,
+            "This case was fixed, and fails again.": entry.regressed,
+            "It is not reduced yet: --resume, or the next run, goes on with it.": entry.pending,
+            "It does not fail every time, or not in one way.": entry.flaky and case.recurs,
+            "It did not fail again by itself. A replay first runs what the process had run before.": not case.recurs,
+            "It came with unrelated models, so it stands for any model.": not case.signature.ops,
+            "It is not fully reduced, so a smaller model may fail too.": is_unreduced,
+            "No smaller part shows it, so it is judged by the model's measured sensitivity.": case.measured,
+            "No result is defined for this input: only a crash or a hang counts.": case.undefined,
             "Its folder is missing or damaged, so the model cannot be shown.": not self.example,
         }
         return [text for text, applies in applying.items() if applies]
@@ -133,9 +131,8 @@ class Card:
 
     @property
     def values(self) -> list[tuple[str, str, str]]:
-        """Role, name and value: the inputs of the failing step, then the failing output as expected and as it came."""
-        worst = self.case.worst if self.case else Worst()
-        steps = self.example.steps if self.example else ()
+        """Rows of role, name and value, for the failing step's inputs and its wrong output."""
+        worst, steps = self.as_seen.worst, self.example.steps if self.example else ()
         step = worst.get("step", 0)
         feeds = list(steps[step].items()) if step < len(steps) else []
         role = f"input, step {step}" if len(steps) > 1 else "input"
@@ -151,23 +148,12 @@ class Card:
     @property
     def text(self) -> str:
         """Everything, as plain text."""
-        why = "\n".join(f"{label}: {text}" for label, text in (reasons(self.case) if self.case else ()))
-        after = self.rewritten_text and f"Once it is optimized:\n{self.rewritten_text}"
-        parts = (
-            self.title,
-            self.entry.detail,
-            why,
-            " ".join(self.caveats),
-            self.model,
-            after,
-            self.value_lines,
-            self.command,
-        )
-        return "\n\n".join(filter(None, parts))
+        why = reasons(self.case) if self.case else {}
+        return TEMPLATES.get_template("card.txt.jinja").render(card=self, reasons=why).rstrip()
 
 
 def rewritten_text(folder: Path) -> str:
-    """Of what an optimizer made of a case's model, less the opsets that it imports and does not use."""
+    """Returns the text of what an optimizer made of a case's model, less the opsets that it imports and does not use."""
     # A broken optimizer may write anything.
     with suppress(Exception):
         model = load_model(folder / REWRITTEN_FILE)

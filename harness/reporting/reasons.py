@@ -9,6 +9,7 @@ import onnx
 from ...engine.ir.graph import bare, domain_of
 from ...oracles.targets import product_of
 from ..baseline.case import Case, Stage, TargetResult
+from ..baseline.everyday import usage
 from ..baseline.feature import Features, Kind
 from ..baseline.releases import release_order
 from ..baseline.signature import Signature
@@ -18,6 +19,8 @@ from ..text import one_line
 _CONTRIB = "https://github.com/microsoft/onnxruntime/blob/main/docs/ContribOperators.md"
 _IMPLIES = {"equals": "not default", "NaN": "not finite", "reaches": "nonzero"}
 _MOST_LISTED = 6
+BRIEF = ("Site", "Trigger", "Length", "Releases")
+"""The reasons that a list of bugs gives."""
 
 
 class Link(NamedTuple):
@@ -41,7 +44,7 @@ def _worded(trigger: Features, names_ops: bool) -> str:
     return "; ".join(op + ", ".join(words) for op, words in parts.items())
 
 
-def _some(names: Iterable[str], last: str = "and") -> str:
+def some(names: Iterable[str], last: str = "and") -> str:
     names = sorted(names, key=lambda name: (name.rstrip("0123456789"), len(name), name))
     is_long = len(names) > _MOST_LISTED + 1
     return listed([*names[:_MOST_LISTED], f"{len(names) - _MOST_LISTED} more"] if is_long else names, last)
@@ -55,15 +58,12 @@ def _choices(signature: Signature, name: str) -> Iterator[str]:
             {each.value for each in features if each[:3] == slot}
             for features in (signature.choices, signature.passed, signature.spared - signature.passed)
         )
-        parts = [
-            f"{'version' if len(failing) == 1 else 'versions'} {_some(failing)}"
-            if name == "version"
-            else _some(failing)
-        ]
+        noun = "" if name == "dtype" else "version " if len(failing) == 1 else "versions "
+        parts = [noun + some(failing)]
         if passed:
-            parts.append(f"{_some(passed)} {'passes' if len(passed) == 1 else 'pass'}")
+            parts.append(f"{some(passed)} {'passes' if len(passed) == 1 else 'pass'}")
         if spared and name == "version":
-            parts.append(f"not {_some(spared, 'or')}")
+            parts.append(f"not {some(spared, 'or')}")
         if len(slots) <= 2 or passed:
             yield " ".join(filter(None, [bare(slot[0]) if len(signature.ops) > 1 else "", slot[1], "; ".join(parts)]))
 
@@ -78,6 +78,7 @@ def _needs(case: Case) -> Iterator[tuple[str, str]]:
     if case.stage == Stage.GENERALIZED:
         yield "Dtypes", ". ".join(_choices(signature, "dtype"))
         yield "Opsets", ". ".join(_choices(signature, "version"))
+    yield "Real models", usage(signature).text
     yield "Also in", ", ".join(signature.other_ops)
 
 
@@ -87,18 +88,15 @@ def _agreement(case: Case) -> Iterator[tuple[str, str]]:
     same = [name for name, said in others.items() if said.get("same")]
     failing = [name for name, said in others.items() if said["verdict"].is_finding and name not in same]
     if not case.undefined:
-        support = (
-            f"{listed(backing)} {'agrees' if len(backing) == 1 else 'agree'}"
-            if backing
-            else "no other oracle confirms it"
-        )
+        verb = "agrees" if len(backing) == 1 else "agree"
+        support = f"{listed(backing)} {verb}" if backing else "no other oracle confirms it"
         yield "Expected by", f"opdiff's engine, written from the specification; {support}"
     yield "Same result", listed(same) if same else ""
     yield "Fails too", listed(failing) if failing else ""
 
 
 def history(answers: Mapping[str, TargetResult]) -> str:
-    """Of several releases: the first that fails, and the first that passes after it."""
+    """Names the first release that fails, and the first that passes after it."""
     judged = (said for said in answers.values() if said["verdict"].is_finding or said["verdict"] == Verdict.PASS)
     ordered = sorted(judged, key=lambda said: release_order(said["version"]))
     fails = [said["verdict"].is_finding for said in ordered]
@@ -110,8 +108,8 @@ def history(answers: Mapping[str, TargetResult]) -> str:
     return f"first fails in {ordered[first]['version']}{before}{after}"
 
 
-def reasons(case: Case) -> list[tuple[str, str]]:
-    """Each with its label."""
+def reasons(case: Case) -> dict[str, str]:
+    """Returns what is known of a case's failure, by label."""
     own = {name: said for name, said in case.answers.items() if product_of(name) == product_of(case.target)}
     rows = [
         ("Site", case.site.text(case.signature.ending)),
@@ -120,11 +118,11 @@ def reasons(case: Case) -> list[tuple[str, str]]:
         ("Releases", history(own)),
         *_agreement(case),
     ]
-    return [(label, one_line(text)) for label, text in rows if text]
+    return {label: one_line(text) for label, text in rows if text}
 
 
 def specifications(case: Case) -> list[Link]:
-    """Of each operator, in the newest version that fails."""
+    """Returns a link for each operator, to the newest version that fails."""
     links = []
     for op in sorted(case.signature.ops):
         versions = (each.value for each in case.signature.choices if (each.op, each.name) == (op, "version"))

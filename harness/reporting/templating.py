@@ -1,15 +1,25 @@
 """The templates of the pages, with the filters that keep a model's or a target's text from being read as markup."""
 
 import re
+from collections import Counter
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
+from ...engine.ir.graph import bare
 from ...oracles.targets import product_of
 from ..text import count, one_line
 
+SYMPTOMS = {
+    "value": "wrong values",
+    "shape": "wrong shape",
+    "dtype": "wrong dtype",
+    "error": "error",
+    "crash": "crash",
+    "timeout": "hang",
+}
 TEMPLATES = Environment(
     loader=PackageLoader(__package__),
-    autoescape=select_autoescape(["html.jinja"]),
+    autoescape=select_autoescape(["html.jinja", "xml.jinja"]),
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
@@ -40,6 +50,8 @@ def _code_block(text: str, language: str = "") -> str:
 
 
 TEMPLATES.filters.update(
+    added=lambda tables: sum(map(Counter, tables), Counter()),
+    bare=bare,
     block=_code_block,
     span=_code_span,
     cell=lambda text: _code_span(text).replace("|", "\\|"),
@@ -47,5 +59,7 @@ TEMPLATES.filters.update(
     duration=_duration,
     line=one_line,
     product=product_of,
+    tallied=lambda counts: ", ".join(f"{number} {name}" for name, number in sorted(counts.items())),
     thousands="{:,}".format,
+    worded=lambda verdict: SYMPTOMS.get(verdict, verdict),
 )

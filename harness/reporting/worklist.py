@@ -6,22 +6,23 @@ from functools import cached_property
 from typing import Any
 
 from ...oracles.targets import product_of
-from ..baseline.case import Case, Outcome, Status, TargetResult
+from ..baseline.case import Outcome, TargetResult
 from ..baseline.releases import release_order
-from ..baseline.signature import Signature
 from ..judging.verdicts import Verdict
 from ..text import count, one_line
-from .bugs import Bug, group
+from .bugs import Bug, Severity, group
 from .cards import Card
 from .outputs import coverage, is_partial
-from .reasons import history, reasons
+from .reasons import history, reasons, some
 from .report import Report
 from .status import FAILURES, OK, exit_status, trouble, unexplained_failures
 
+_TAGS = {"regressed": ["regression"], "fixed": ["fixed in the newest release"], "": []}
 
-@dataclass(frozen=True)
+
+@dataclass
 class Item:
-    """A bug as one run saw it."""
+    """A bug, or a pending failure, as one run saw it."""
 
     bug: Bug
     cards: list[Card]
@@ -29,6 +30,12 @@ class Item:
     releases: dict[str, TargetResult]
     """What each release of the run said to that first case, the oldest first."""
     since: str
+    distinction: str = ""
+    """What tells it from the others with its title."""
+
+    @property
+    def id(self) -> str:
+        return self.bug.id
 
     @property
     def card(self) -> Card:
@@ -39,19 +46,14 @@ class Item:
         return all(card.entry.status == "known" for card in self.cards)
 
     @property
-    def hits(self) -> int:
-        return sum(card.entry.hits for card in self.cards)
-
-    @property
     def others(self) -> list[Card]:
         """One for each further case."""
-        return list({card.folder: card for card in reversed(self.cards) if card.folder != self.card.folder}.values())[
-            ::-1
-        ]
+        firsts: dict[str, Card] = {}
+        return [card for card in self.cards if firsts.setdefault(card.entry.case, card) is card][1:]
 
     @cached_property
     def change(self) -> str:
-        """ "regressed", "fixed" if only older releases have it, or nothing."""
+        """Either "regressed", or "fixed" if only older releases have it, or nothing."""
         if any(card.entry.regressed for card in self.cards):
             return "regressed"
         said = list(self.releases.values())
@@ -62,21 +64,19 @@ class Item:
 
     @property
     def tags(self) -> list[str]:
-        changes = {"regressed": ["regression"], "fixed": ["fixed in the newest release"], "": []}
-        return changes[self.change] + (["flaky"] if self.card.entry.flaky else [])
+        return _TAGS[self.change] + (["flaky"] if self.card.entry.flaky else [])
 
     @property
     def title(self) -> str:
-        more = len(set(self.bug.ops) - set(self.card.entry.ops))
-        return one_line(
-            f"{self.bug.target}: {self.card.symptom}" + (f" and {count(more, 'more operator')}" if more else "")
-        )
+        more = set(self.bug.ops) - set(self.card.entry.ops)
+        parts = (f"{self.bug.target}: {self.card.symptom}", more and f"; also in {some(more)}", self.distinction)
+        return one_line("".join(part for part in parts if part))
 
-    @property
-    def reasons(self) -> list[tuple[str, str]]:
-        rows = dict(reasons(self.card.case)) if self.card.case else {}
+    @cached_property
+    def reasons(self) -> dict[str, str]:
+        rows = {"Site": ""} | (reasons(self.card.case) if self.card.case else {})
         rows |= {"Site": one_line(self.bug.site), "Releases": one_line(history(self.releases))}
-        return [(label, text) for label, text in ({"Site": ""} | rows).items() if text]
+        return {label: text for label, text in rows.items() if text}
 
     def to_json(self) -> dict[str, Any]:
         failing = (said["version"] for said in self.releases.values() if said["verdict"].is_finding)
@@ -89,81 +89,110 @@ class Item:
         }
 
 
-def _case_of(card: Card) -> Case:
-    """As the run saw it. Where its folder is gone, the entry alone speaks."""
-    entry = card.entry
-    signature = Signature(verdict=Verdict(entry.verdict), ops=frozenset(entry.ops))
-    case = card.case or Case(card.folder.name, entry.target, "", signature, entry.ops)
-    return replace(case, status=Status.ACCEPTED if entry.status == "known" else Status.NEW)
+def _tell_apart(items: list[Item]) -> None:
+    """Adds to equal titles the first thing in which their bugs all differ."""
+    titled = defaultdict(list)
+    for item in items:
+        titled[item.title].append(item)
+    for same in (each for each in titled.values() if len(each) > 1):
+        labels = ("Trigger", "Site", "Dtypes", "Opsets")
+        ways = [[one_line(item.reasons.get(label, ""), 70) for item in same] for label in labels]
+        ways += [[one_line(item.card.detail, 70) for item in same], [item.id for item in same]]
+        for item, words in zip(same, next((each for each in ways if len(set(each)) == len(same)), ())):
+            item.distinction = words and f" ({words})"
 
 
 class Worklist:
     def __init__(self, report: Report) -> None:
         self.report, self._since = report, report.settings.get("since", "")
-        self.pending = list(map(Card, report.entries(Outcome.PENDING)))
-        cards = defaultdict(list)
+        cards, pending = defaultdict(list), defaultdict(list)
         for card in map(Card, report.entries(Outcome.NEW, Outcome.FLAKY, Outcome.KNOWN)):
             cards[card.folder.name].append(card)
+        for entry in report.entries(Outcome.PENDING):
+            pending[product_of(entry.target), entry.verdict, *entry.ops].append(Card(entry))
         items = [
             self._item(bug, [card for case in bug.cases for card in cards[case.name]])
-            for bug in group(_case_of(same[0]) for same in cards.values())
+            for bug in group(same[0].as_seen for same in cards.values())
         ]
         items.sort(key=lambda item: ("regressed", "", "fixed").index(item.change))
+        _tell_apart(items)
         self.new = [item for item in items if not item.is_known]
         self.known = [item for item in items if item.is_known]
+        self.pending = [self._item(group([same[0].as_seen])[0], same) for same in pending.values()]
+        self.pending.sort(key=lambda item: self.release(item.card.entry.target), reverse=True)
+        self.pending.sort(key=lambda item: list(Severity).index(item.bug.severity))
 
-    def _version(self, name: str) -> str:
+    def version(self, name: str) -> str:
         return self.report.targets[name].version if name in self.report.targets else ""
 
+    def release(self, name: str) -> list[int]:
+        return release_order(self.version(name))
+
     def _item(self, bug: Bug, cards: list[Card]) -> Item:
-        # Of the cases that fail the run, one that still fails in the newest release.
-        newest = sorted(cards, key=lambda card: release_order(self._version(card.entry.target)), reverse=True)
-        cards = sorted(newest, key=lambda card: card.entry.status == "known")
+        """The card that leads fails the run, and is of the newest release that fails."""
+        cards = [*cards, *(other for card in cards for other in self._in_other_releases(card, cards))]
+        cards.sort(key=lambda card: self.release(card.entry.target), reverse=True)
+        cards.sort(key=lambda card: card.entry.status == "known")
         return Item(bug, cards, self._releases(cards[0]), self._since)
 
+    def _in_other_releases(self, card: Card, cards: list[Card]) -> list[Card]:
+        """Returns cards for the releases that failed a case only as its witnesses."""
+        listed = {self._since, *(each.entry.target for each in cards if each.folder == card.folder)}
+        return [
+            Card(replace(card.entry, target=name, detail=said["detail"] or card.entry.detail, hits=0))
+            for name, said in self._releases(card).items()
+            if name not in listed and said["verdict"] == card.entry.verdict
+        ]
+
     def _releases(self, card: Card) -> dict[str, TargetResult]:
-        """What this run saw, or else what the case recorded of that very version."""
-        report, recorded = self.report, card.case.answers if card.case else {}
+        """Returns what this run saw of each release, or else what the case recorded of that very version."""
+        report, recorded = self.report, card.as_seen.answers
         names = [name for name in report.targets if product_of(name) == product_of(card.entry.target)]
-        seen = {
-            each.target: each
-            for each in report.passing + report.fixed + report.findings
-            if each.case == card.entry.case
-        }
+        entries = report.passing + report.fixed + report.findings
+        seen = {each.target: each for each in entries if each.case == card.entry.case}
         said = {self._since: recorded[self._since]} if self._since in recorded else {}
-        for name in sorted(names, key=lambda name: release_order(self._version(name))):
+        for name in sorted(names, key=self.release):
             if name in seen:
-                said[name] = TargetResult(version=self._version(name), verdict=Verdict(seen[name].verdict), detail="")
-            elif name in recorded and recorded[name]["version"] == self._version(name):
+                said[name] = TargetResult(version=self.version(name), verdict=Verdict(seen[name].verdict), detail="")
+            elif name in recorded and recorded[name]["version"] == self.version(name):
                 said[name] = recorded[name]
         return said
 
     @property
+    def products(self) -> dict[str, list[str]]:
+        """Each product's targets, the oldest release first. The product with the worst bug comes first."""
+        names = sorted(self.report.targets, key=self.release)
+        products = dict.fromkeys([*(item.bug.target for item in self.new), *map(product_of, self.report.targets)])
+        return {product: [name for name in names if product_of(name) == product] for product in products}
+
+    @property
     def compares_releases(self) -> bool:
-        return bool(self._since) or len(set(map(product_of, self.report.targets))) < len(self.report.targets)
+        return bool(self._since) or any(len(names) > 1 for names in self.products.values())
 
     @property
     def counts(self) -> str:
         old, regressions = (sum(item.change == change for item in self.new) for change in ("fixed", "regressed"))
+        crashes = sum(item.bug.severity == Severity.CRASH for item in self.pending)
         parts = {
             count(len(self.new) - old, "new bug"): True,
-            count(regressions, "regression"): regressions or self.compares_releases,
+            f"of them {count(regressions, 'regression')}": regressions,
+            "0 regressions": self.compares_releases and not regressions,
             f"{count(len(self.report.unexpected), 'output')} not as you expect": self.report.unexpected,
-            f"{old:,} only in older releases": old,
+            f"{old:,} more only in older releases": old,
             count(len(self.pending), "pending failure"): self.pending,
+            f"of them {crashes:,} {'crash or hang' if crashes == 1 else 'crashes or hangs'}": crashes,
         }
         return ", ".join(text for text, applies in parts.items() if applies)
 
     @property
     def headline(self) -> str:
-        if exit_status(self.report) == OK and is_partial(self.report):
-            return f"Nothing new, but only {coverage(self.report)}"
-        if exit_status(self.report) != FAILURES:
-            return trouble(self.report).partition(":")[0] or (
-                "Nothing new, 0 regressions" if self.compares_releases else "Nothing new"
-            )
-        return (
-            self.counts
-            if self.new or self.pending or self.report.unexpected
-            else count(unexplained_failures(self.report), "unexplained failure")
-        )
+        report, status = self.report, exit_status(self.report)
+        if status == OK and is_partial(report):
+            return f"Nothing new, but only {coverage(report)}"
+        if status == OK:
+            return "Nothing new, 0 regressions" if self.compares_releases else "Nothing new"
+        if status != FAILURES:
+            return trouble(report).partition(":")[0]
+        if self.new or self.pending or report.unexpected:
+            return self.counts
+        return count(unexplained_failures(report), "unexplained failure")

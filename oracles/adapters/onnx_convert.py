@@ -1,5 +1,6 @@
 """onnx's version converter. A model is converted to each opset in which one of its operators changes, up and down."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -19,6 +20,8 @@ _DECLARED_LIMITS = (
     r"No Previous Version of",
     r"unallowed for Opset Version|has no registered schema",
 )
+# An older opset need not be able to say the same, and an adapter refuses by an assertion that gives its reason.
+_REFUSAL = re.compile(r"version_converter/(adapters/\w+\.h|helper\.cc):\d+: .*Assertion `.*` failed: \w")
 
 
 def version() -> str:
@@ -55,8 +58,7 @@ def rewrite(model: Any, to: "int | str") -> Any:
         with declared_limits(*_DECLARED_LIMITS):
             converted = onnx.version_converter.convert_version(model, int(to))
     except RuntimeError as error:
-        # An older opset need not be able to say the same. The converter has no way but an assertion to refuse.
-        if int(to) < _opset(model) and " failed: " in str(error):
+        if int(to) < _opset(model) and _REFUSAL.search(str(error)):
             raise NotImplementedError(str(error)) from None
         raise
     # It leaves the IR version as it was, which need not know the new opset's types.
@@ -102,6 +104,8 @@ def _furthest(model: bytes, to: Any) -> Callable[[dict[str, Any]], tuple[int, An
 
     def choose(feeds: dict[str, Any]) -> tuple[int, Any]:
         right, outcomes = untouched(feeds), [(each, outcome(run, feeds)) for each, run in attempts]
+        # onnxruntime may find only as it runs that it lacks a form, which says nothing about the other conversions.
+        outcomes = [pair for pair in outcomes if not isinstance(pair[1], NotImplementedError)] or outcomes
         return max(outcomes, key=lambda pair: np.inf if isinstance(pair[1], Exception) else _distance(pair[1], right))
 
     return choose

@@ -117,7 +117,7 @@ def start(provider: str = _CPU, **settings: Any) -> None:
 def passes(**options: Any) -> list[str]:
     model = onnx.parser.parse_model(_TRIVIAL).SerializeToString()
     options["log_severity_level"] = "1"
-    return RULES + transformers(lambda: _session(model, **options))
+    return RULES + transformers(lambda without: _session(model, without=without, **options))
 
 
 def rewrite(model: onnx.ModelProto, **options: Any) -> onnx.ModelProto:

@@ -1,7 +1,7 @@
 """The names that onnxruntime's `disabled_optimizers` takes."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from .logs import logged
 
@@ -14,7 +14,13 @@ RULES = """
 """.split()  # noqa: SIM905
 
 
-def transformers(load_verbosely: Callable[[], object]) -> list[str]:
-    """Those of this release and provider, in their order. It names them only in its log."""
-    names = re.findall(r"GraphTransformer (\w+) modified", logged(load_verbosely))
-    return [name for name in dict.fromkeys(names) if not name.endswith("RuleBasedTransformer")]
+def transformers(load_verbosely: Callable[[Sequence[str]], object]) -> list[str]:
+    """Returns those of this release and provider that can be disabled, in their order. It names them only in its log."""
+
+    def run_without(disabled: Sequence[str]) -> list[str]:
+        return re.findall(r"GraphTransformer (\w+) modified", logged(lambda: load_verbosely(disabled)))
+
+    names = [name for name in dict.fromkeys(run_without(())) if not name.endswith("RuleBasedTransformer")]
+    # Some, such as CastFloat16Transformer, run whatever is disabled, and so with the optimizer off too.
+    fixed = run_without(names)
+    return [name for name in names if name not in fixed]

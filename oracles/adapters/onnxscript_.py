@@ -31,17 +31,27 @@ def _pass_classes() -> dict[str, Any]:
     return {"FoldConstantsPass": _constant_folding.FoldConstantsPass} | classes
 
 
+def _rules() -> dict[str, Any]:
+    """Rules that share a name are numbered."""
+    rules = list(rewriter._DEFAULT_REWRITE_RULES)
+    names = list(map(_name_of, rules))
+    return {
+        f"{name}#{names[: at + 1].count(name)}" if names.count(name) > 1 else name: rules[at]
+        for at, name in enumerate(names)
+    }
+
+
 def passes() -> list[str]:
-    return list(dict.fromkeys([*map(_name_of, rewriter._DEFAULT_REWRITE_RULES), *_pass_classes()]))
+    return [*_rules(), *_pass_classes()]
 
 
 def rewrite(model: Any, without: Collection[str] = ()) -> Any:
     """It has no switch for a rule or a pass, so they are made to do nothing."""
     with ExitStack() as stack:
-        for rule in (
-            each for each in (rewriter._DEFAULT_REWRITE_RULES if without else ()) if _name_of(each) in without
-        ):
-            stack.enter_context(mock.patch.object(rule, "try_rewrite", return_value=None))
+        for name, rule in _rules().items() if without else ():
+            # A name without its number, as older cases have it, stands for all of its rules.
+            if name in without or _name_of(rule) in without:
+                stack.enter_context(mock.patch.object(rule, "try_rewrite", return_value=None))
         for name in without:
             if kind := _pass_classes().get(name):
                 stack.enter_context(mock.patch.object(kind, "call", lambda _, m: onnx_ir.passes.PassResult(m, False)))

@@ -23,9 +23,13 @@ def passes() -> list[str]:
 
 
 def rewrite(model: Any, without: Collection[str] = ()) -> Any:
-    skipped = list(without) or None
+    """Early releases refuse to skip a pattern that they do not have."""
+    patterns = [name for name in without if name in get_fusion_patterns()]
     return onnxslim.slim(
-        model, skip_optimizations=skipped, skip_fusion_patterns=skipped, no_shape_infer="shape_infer" in without
+        model,
+        skip_optimizations=[name for name in without if name not in patterns] or None,
+        skip_fusion_patterns=patterns or None,
+        no_shape_infer="shape_infer" in without,
     )
 
 

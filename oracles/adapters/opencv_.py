@@ -13,10 +13,10 @@ from .limits import declared_limits, fed_inputs, is_numpys, require_passable
 from .logs import logged
 
 # Besides the status StsNotImplemented, whose text is among the usual phrases.
-# A layer's getTypes lists the dtypes that it has kernels for.
+# A layer's getTypes compares its inputs with the dtypes that it has kernels for.
 _DECLARED_LIMITS = (
     r"Can't create layer .* of type",
-    r"::getTypes\(",
+    r"::getTypes\([\s\S]*== CV_",
     r"must be constants|only inputs .* are supported|sizes must be NCHW",
 )
 _REASON = re.compile(r"ONNX: error '(.*?)' occurred when|(Unsupported operations:.*)", re.DOTALL)

@@ -1,6 +1,7 @@
 """tinygrad's ONNX runner, on the device that its variable DEV names, or else on the CPU."""
 
 import os
+import re
 import shutil
 from collections.abc import Callable
 from importlib import metadata
@@ -15,10 +16,10 @@ for _name, _setting in {"DEV": "CPU", "CACHELEVEL": "0", "PARALLEL": "0", "NUM_C
 from tinygrad.nn.onnx import OnnxRunner  # noqa: E402
 from tinygrad.tensor import Tensor  # noqa: E402
 
-from .limits import declared_limits, is_numpys, require_passable  # noqa: E402
+from .limits import declared_limits, is_numpys, nodes_of, require_passable  # noqa: E402
 
-# Its enumerations list all that it takes, and an operator's parameters are the attributes that it knows.
-_DECLARED_LIMITS = (r"is not a valid (OnnxDataType|Domain|AttributeType)", r"got an unexpected keyword argument")
+# Its enumerations list all that it takes.
+_DECLARED_LIMITS = (r"is not a valid (OnnxDataType|Domain|AttributeType)",)
 PACKAGES = ("tinygrad",)
 
 
@@ -34,9 +35,12 @@ def start() -> None:
 def load(model: bytes) -> Callable[[dict[str, Any]], list[Any]]:
     proto = onnx.load_from_string(model)
     require_passable(proto, lambda dtype: is_numpys(dtype) and dtype.kind in "biuf")
+    # An operator's parameters are the attributes that it knows. Any other bad keyword is a slip of its own.
+    names = {each.name for node in nodes_of(proto.graph) for each in node.attribute}
+    unknown = [rf"<locals>\.\w+\(\) got an unexpected keyword argument '{re.escape(name)}'" for name in names]
 
     def run(feeds: dict[str, Any]) -> list[Any]:
-        with declared_limits(*_DECLARED_LIMITS):
+        with declared_limits(*_DECLARED_LIMITS, *unknown):
             # A runner is meant for one binding: it keeps the dims, axes and shapes that its first inputs gave it.
             results = OnnxRunner(Tensor(model))(feeds)
             outputs = [results[value.name] for value in proto.graph.output]

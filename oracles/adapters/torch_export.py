@@ -27,12 +27,13 @@ from ...engine.ir.proto import from_proto
 from ...engine.numerics.tensor import Feeds, to_plain
 from .. import torch_source, wire
 from ..lowering import LOWERINGS, from_torch, function_for
-from ..tracing import Together, Traceable, misfit, rolls_floats, traced
+from ..tracing import Together, Traceable, misfit, rolls_floats, trace, traced
 
 _DECLARED_LIMITS = r"No ONNX function found|(?i:unsupported|not (yet )?(supported|implemented)|only supports?)"
 _SMALLEST_BATCH = 3
 PACKAGES = ("torch", "onnxscript", "onnx_ir")
-_prepared: dict[bytes, list[Any] | None] = {}
+_prepared: dict[bytes, list[Any] | Exception | None] = {}
+"""What the export of a batch gave for each case. None stands for a case that is to be exported alone."""
 
 
 def version() -> str:
@@ -125,14 +126,27 @@ def source(model: bytes, feeds: Feeds, **options: str) -> str:
     return torch_source.exported(program, dict(zip(form.names, form.inputs)), form.samples, form.dynamic, optimize)
 
 
-def _export_together(cases: list[tuple[bytes, list[Traceable]]], options: dict[str, str]) -> None:
-    """Keeps only results that are close to torch's. Whatever may be a finding is exported again, alone."""
+def _exports_alone(forms: list[Traceable], options: dict[str, str]) -> bool:
     try:
-        models = [model for _, model in _exported(Together([f for _, forms in cases for f in forms]).trace(), options)]
-    except Exception:
-        for half in (cases[::2], cases[1::2]) if len(cases) >= 2 * _SMALLEST_BATCH else ():
-            _export_together(half, options)
-        return
+        return all(_exported_alone(trace(form)[0], **options) for form in forms)
+    except (RuntimeError, NotImplementedError):
+        return False
+
+
+def _export_together(cases: list[tuple[bytes, list[Traceable]]], options: dict[str, str]) -> bool:
+    """Says whether it could. A failure is kept though the case may pass alone, since it is the exporter's too."""
+    if len(cases) < _SMALLEST_BATCH:
+        return all(_exports_alone(forms, options) for _, forms in cases)
+    program = None
+    try:
+        program = Together([form for _, forms in cases for form in forms]).trace()
+        models = [model for _, model in _exported(program, options)]
+    except Exception as error:
+        halves = [_export_together(half, options) for half in (cases[::2], cases[1::2])]
+        # A batch that cannot be traced has not reached the exporter.
+        if program and all(halves) and not isinstance(error, NotImplementedError):
+            _prepared[cases[0][0]] = RuntimeError(f"exported side by side with other models: {error}")
+        return False
     names = [(model, iter(model.graph.inputs), iter(model.graph.outputs)) for model in models]
     for key, forms in cases:
         runs = [
@@ -140,10 +154,14 @@ def _export_together(cases: list[tuple[bytes, list[Traceable]]], options: dict[s
             for form in forms
             for model, inputs, outputs in names
         ]
-        with suppress(Exception):
+        try:
             results = [(form, _run(*arguments)) for form, *arguments in runs]  # type: ignore[arg-type]
-            form, worst = max(results, key=lambda result: misfit(result[1], result[0].expected))
-            _prepared[key] = None if misfit(worst, form.expected)[0] else worst
+            _prepared[key] = max(results, key=lambda result: misfit(result[1], result[0].expected))[1]
+        except InvalidModel as error:
+            _prepared[key] = ValueError(f"the exported model cannot run: {error}")
+        except Exception as error:
+            _prepared[key] = error
+    return True
 
 
 def _key(model: bytes, feeds: Feeds) -> bytes:
@@ -168,7 +186,15 @@ def _parsed(model: bytes) -> Model:
 
 
 def load(model: bytes, **options: str) -> Callable[[dict[str, Any]], list[Any]]:
-    return lambda feeds: _prepared.pop(_key(model, feeds), None) or _answer(_parsed(model), feeds, options)
+    def run(feeds: dict[str, Any]) -> list[Any]:
+        prepared = _prepared.pop(_key(model, feeds), None)
+        if isinstance(prepared, Exception):
+            # Alone, it fails in the words of a replay. If it does not, the batch's failure stands.
+            _answer(_parsed(model), feeds, options)
+            raise prepared
+        return prepared or _answer(_parsed(model), feeds, options)
+
+    return run
 
 
 def _warm_up() -> None:

@@ -1,20 +1,23 @@
-"""index.html and summary.md, from their templates."""
+"""index.html, summary.md and junit.xml, from their templates."""
 
 from base64 import b64encode
 from functools import partial
 from hashlib import sha256
+from pathlib import Path
 from typing import Any
 
+from ....engine.ir.dtypes import NAMES
+from ....generators.nodes import GENERATORS
 from ...text import printable
 from .. import outputs
 from ..cards import Card
 from ..reasons import specifications
-from ..status import FAILURES, OK, exit_status, trouble
+from ..status import BAD_INPUT, FAILURES, OK, exit_status, shortfall, trouble
 from ..templating import TEMPLATES
 from ..upstream import upstream
 from ..worklist import Worklist
-from . import tables
 from .drawing import draw
+from .matrix import matrix
 
 
 def _render(name: str, worklist: Worklist, **more: Any) -> str:
@@ -28,7 +31,6 @@ def _render(name: str, worklist: Worklist, **more: Any) -> str:
         trouble=report.error or trouble(report),
         outputs=outputs.rows(report),
         coverage=outputs.coverage(report),
-        comparisons=tables.comparisons(worklist),
         **more,
     )
     return printable(text)
@@ -36,16 +38,18 @@ def _render(name: str, worklist: Worklist, **more: Any) -> str:
 
 def page(worklist: Worklist) -> str:
     report, script = worklist.report, TEMPLATES.get_template("report.js.jinja").render()
+    targets = (name for names in worklist.products.values() for name in reversed(names))
     return _render(
         "report.html.jinja",
         worklist,
-        judged=tables.judged_shares(report),
-        matrices=tables.matrices(worklist),
-        operators=tables.operators(),
-        staircase=tables.staircase,
+        judged={op: judged / total for op, (judged, total) in report.judged.items() if judged < total},
+        matrices={name: rows for name in targets if (rows := matrix(worklist, name))},
+        operators=GENERATORS.ops(),
+        dtypes=[*NAMES.values(), "sequence"],
+        folder=Path.cwd().name,
         draw=draw,
         specifications=specifications,
-        upstream=partial(upstream, report),
+        upstream=partial(upstream, worklist),
         script=script,
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
     )
@@ -53,3 +57,11 @@ def page(worklist: Worklist) -> str:
 
 def summary(worklist: Worklist) -> str:
     return _render("summary.md.jinja", worklist)
+
+
+def junit(worklist: Worklist) -> str:
+    report, status = worklist.report, exit_status(worklist.report)
+    # Whatever fails the run has to fail a test.
+    is_unlisted = status == BAD_INPUT or (status == FAILURES and not report.unexplained and not report.unexpected)
+    error = report.error or shortfall(report) or worklist.headline
+    return _render("junit.xml.jinja", worklist, error=error if is_unlisted else "")

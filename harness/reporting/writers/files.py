@@ -10,8 +10,7 @@ from ..events import Event, Finished, Replaced, Started
 from ..report import REPORT_FILE, Report
 from ..stored import read_report
 from ..worklist import Worklist
-from .documents import page, summary
-from .junit import junit
+from .documents import junit, page, summary
 
 _SAVE_INTERVAL = 5.0
 _DOCUMENTS = {"summary.md": summary, "junit.xml": junit, "index.html": page}

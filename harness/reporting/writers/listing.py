@@ -8,37 +8,42 @@ from typing import Any
 from ...text import count, one_line, shown_path
 from ..bugs import Bug
 from ..cards import symptom_of
-from ..reasons import reasons, specifications
+from ..reasons import BRIEF, reasons, specifications
 from .terminal import SEVERITY_STYLES, console, say
 
-_BRIEF = ("Trigger", "Length", "Releases")
+_NODES_NAMED = 5
 
 
-def as_data(bug: Bug, folder: Path) -> dict[str, Any]:
+def _folders(bug: Bug, folder: Path) -> list[Path]:
+    """A case that comes with opdiff has no folder here, and goes by its name."""
+    return [folder / case.name if (folder / case.name).is_dir() else Path(case.name) for case in bug.cases]
+
+
+def as_data(bug: Bug, folder: Path, nodes: list[str]) -> dict[str, Any]:
     return {
         **{name: getattr(bug, name) for name in ("id", "target", "severity", "site", "status", "ops")},
-        "cases": [str(folder / case.name) for case in bug.cases],
+        "cases": list(map(str, _folders(bug, folder))),
         "detail": bug.lead.detail,
         "reason": bug.lead.reason,
-        "why": dict(reasons(bug.lead)),
+        "why": reasons(bug.lead),
         "specification": [link.address for link in specifications(bug.lead)],
-    }
+    } | ({"nodes": nodes} if nodes else {})
 
 
-def show(bugs: Sequence[Bug], folder: Path, fixed: int) -> None:
-    screen = console()
-    for bug in bugs:
+def show(listed: Sequence[tuple[Bug, list[str]]], folder: Path, fixed: int) -> None:
+    """Each bug comes with the nodes of a user's model that can meet it."""
+    screen, bugs = console(), [bug for bug, _ in listed]
+    for bug, nodes in listed:
         title = f"{bug.id}  {bug.severity:7}  {bug.status:8}  {bug.target}: {symptom_of(bug.lead.verdict, bug.ops)}"
         say(screen, title if title.isprintable() else one_line(title), SEVERITY_STYLES[bug.severity])
-        rows = [
-            ("Site", bug.site),
-            *(row for row in reasons(bug.lead) if row[0] in _BRIEF),
-            ("Reason", bug.lead.reason),
-        ]
-        for label, text in (row for row in rows if row[1]):
-            say(screen, f"    {label.lower()}: {one_line(text, 300)}")
-        for case in bug.cases:
-            say(screen, f"    {one_line(shown_path(folder / case.name))}", "cyan")
+        rows = reasons(bug.lead) | {"Site": bug.site, "Reason": bug.lead.reason}
+        rows["Nodes"] = (
+            f"{len(nodes):,}, first {', '.join(nodes[:_NODES_NAMED])}" if nodes[_NODES_NAMED:] else ", ".join(nodes)
+        )
+        for label in filter(rows.get, (*BRIEF, "Real models", "Reason", "Nodes")):
+            say(screen, f"    {label.lower()}: {one_line(rows[label], 300)}")
+        for each in _folders(bug, folder):
+            say(screen, f"    {one_line(shown_path(each))}", "cyan")
     kinds = ", ".join(f"{number} {kind}" for kind, number in Counter(bug.severity for bug in bugs).items())
     total = f"{count(len(bugs), 'bug')} in {count(sum(len(bug.cases) for bug in bugs), 'case')}"
     total = f"\n{total}: {kinds}" if bugs else total

@@ -28,7 +28,10 @@ def show(
         say(screen, one_line(f"{', '.join(labels)}: {case.verdict} on {case.target} {case.version}"))
         if case.reason:
             say(screen, one_line(f"reason: {case.reason}"))
-        for label, text in [*reasons(case), *(("Specification", link.address) for link in specifications(case))]:
+        for label, text in [
+            *reasons(case).items(),
+            *(("Specification", link.address) for link in specifications(case)),
+        ]:
             say(screen, f"{label.lower()}: {text}")
     say(screen, f"\n{model_text(example.proto, brief=True)}")
     if after := rewritten_text(saved.folder):

@@ -10,10 +10,12 @@ from rich.text import Text
 
 from ...baseline.case import Outcome
 from ...judging.verdicts import Verdict
-from ...text import count, one_line, printable, replay_command
+from ...text import count, one_line, printable
 from .. import outputs
 from ..bugs import Severity
+from ..cards import Card
 from ..events import Counted, Event, Finished, Noted, Replaced, Sighted, Started
+from ..reasons import BRIEF
 from ..report import Entry, Report
 from ..status import BAD_INPUT, exit_status, shortfall
 from ..worklist import Item, Worklist
@@ -100,34 +102,24 @@ class TerminalWriter:
 
 
 def _counts(report: Report) -> str:
-    """While the run goes on. Cases become bugs at its end."""
+    """Counts cases, since they are grouped into bugs only when the run ends."""
     new = {entry.case for entry in report.entries(Outcome.NEW, Outcome.FLAKY)}
     return f"{count(len(new), 'new case')}, {len(report.entries(Outcome.PENDING))} pending"
 
 
-def _list(screen: Console, title: str, entries: list[Entry], style: str, most: int | None = None) -> None:
-    if entries:
-        say(screen, f"\n{title}", "bold")
-    for entry in entries[:most]:
-        say(screen, _title(entry), style)
-        if entry.status != "fixed":
-            say(screen, f"  {one_line(entry.detail, 240)}")
-        say(screen, f"  {replay_command(Path(entry.case), entry.target)}", "cyan")
-    if most and entries[most:]:
-        say(screen, f"… and {len(entries) - most} more in the report")
-
-
-def _list_bugs(screen: Console, items: list[Item]) -> None:
+def _list_bugs(screen: Console, title: str, items: list[Item], most: int | None = None) -> None:
     if items:
-        say(screen, "\nNew bugs, worst first", "bold")
-    for number, item in enumerate(items, 1):
-        labels = ", ".join([item.bug.severity, *item.tags, item.bug.id])
-        say(screen, f"{number}. {item.title} ({labels})", SEVERITY_STYLES[item.bug.severity])
-        say(screen, f"  {one_line(item.card.entry.detail, 240)}")
-        for label, text in (row for row in item.reasons if row[0] in ("Site", "Trigger", "Length", "Releases")):
-            say(screen, f"  {label.lower()}: {one_line(text, 240)}")
-        for card in (item.card, *item.others):
+        say(screen, f"\n{title}", "bold")
+    for number, item in enumerate(items[:most], 1):
+        labels = [item.bug.severity, *item.tags, "pending" if item.card.entry.pending else item.id]
+        say(screen, f"{number}. {item.title} ({', '.join(labels)})", SEVERITY_STYLES[item.bug.severity])
+        say(screen, f"  {one_line(item.card.detail, 240)}")
+        for label in filter(item.reasons.get, BRIEF):
+            say(screen, f"  {label.lower()}: {one_line(item.reasons[label], 240)}")
+        for card in (item.card, *item.others[:most]):
             say(screen, f"  {card.command}", "cyan")
+    if most and items[most:]:
+        say(screen, f"… and {len(items) - most} more in the report")
 
 
 def _list_outputs(screen: Console, rows: list[outputs.Row]) -> None:
@@ -155,31 +147,22 @@ def summarize(report: Report, out: Path) -> None:
     screen.print(verdicts)
     for why, number in Counter(entry.detail for entry in report.passing).items():
         say(screen, one_line(f"{count(number, 'saved case')} did not fail here. Not counted as fixed: {why}"), "dim")
-    _list(screen, "Fixed cases", report.fixed, "green")
-    _list(
-        screen,
-        "Pending failures: --resume, or the next run, reduces them",
-        report.entries(Outcome.PENDING),
-        "red",
-        _PENDING_LISTED,
-    )
+    if report.fixed:
+        say(screen, "\nFixed cases", "bold")
+    for card in map(Card, report.fixed):
+        say(screen, card.title, "green")
+        say(screen, f"  {card.command}", "cyan")
     worklist = Worklist(report)
-    _list_bugs(screen, worklist.new)
+    _list_bugs(screen, "Pending failures: --resume, or the next run, reduces them", worklist.pending, _PENDING_LISTED)
+    _list_bugs(screen, "New bugs, worst first", worklist.new)
     if shared := sum(map(report.ledger.shared, report.targets)):
-        say(
-            screen,
-            one_line(f"{count(shared, 'failure')} that {report.settings['since']} shares, counted as known"),
-            "dim",
-        )
+        remark = f"{count(shared, 'failure')} that {report.settings['since']} shares, counted as known"
+        say(screen, one_line(remark), "dim")
     for fault in report.faults:
         say(screen, f"\nopdiff itself failed on {fault}", "red")
     amount = f"{count(report.examples, 'example')} of {count(len(report.ops), 'operator')}"
     ending = {"interrupted": "Interrupted after ", "failed": "Stopped after "}.get(report.state, "")
-    say(
-        screen,
-        f"\n{ending}{outputs.coverage(report) or amount} "
-        f"in {report.seconds:.0f} s: {worklist.counts}, {len(worklist.known)} known. Report: {out}",
-        "bold",
-    )
+    extent = f"{ending}{outputs.coverage(report) or amount} in {report.seconds:.0f} s"
+    say(screen, f"\n{extent}: {worklist.counts}, {len(worklist.known)} known. Report: {out}", "bold")
     if exit_status(report) == BAD_INPUT:
         say(console(stderr=True), one_line(f"opdiff: {report.error or shortfall(report)}"))

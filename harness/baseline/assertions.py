@@ -1,0 +1,83 @@
+"""The lines of a script that hold its outputs to a right result. `check.py.jinja` has the functions that they call."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from ...engine.ir.dtypes import FLOAT64
+from ...engine.numerics.answers import Answers, InAnyOrder, Spelling
+from ...engine.numerics.samples import Sampled
+from ...engine.numerics.tensor import Maps, Maybe, Plain, Tensor, TensorSequence, Value
+from ..judging.compare import compare
+from . import layout
+from .literals import MOST_ELEMENTS, dtype_source, elements, literal
+
+Source = Callable[[str, Plain, str], str]
+"""Gives the code for an "output" or its "radius". The last argument is the subscript of an item of a sequence."""
+_MOST_TALLIES, _MOST_SPELLED = 4, 16
+
+
+def assertions(place: str, expected: Value | None, actual: Plain, source: Source) -> Iterator[str]:
+    """Yields the checks of one output. `actual` is what the target gave, or None."""
+    if isinstance(expected, Maybe):
+        yield from assertions(place, expected.item, actual, source)
+    elif expected is None:
+        yield f"assert {place} is None, {place}"
+    elif isinstance(expected, TensorSequence):
+        yield f"assert isinstance({place}, list) and len({place}) == {len(expected.items)}, {place}"
+        for at, item in enumerate(expected.items):
+            own = actual[at] if isinstance(actual, list) and actual[at:] else None
+            yield from _of_tensor(f"{place}[{at}]", item, own, source, f"[{at}]")
+    elif isinstance(expected, Maps):
+        keys, values = expected.keys.tolist(), expected.values
+        rows = place if values.rank == 2 else f"[{place}]"
+        yield f"assert all(set(row) == set({keys!r}) for row in {rows}), {place}"
+        table = f"np.array([row[key] for row in {rows} for key in {keys!r}], {dtype_source(values.dtype)})"
+        yield from _of_tensor(table, values.reshape(-1), None, _in_full)
+    else:
+        yield from _of_tensor(place, expected, actual, source, "")
+
+
+def _in_full(_kind: str, plain: Plain, _item: str) -> str:
+    return literal(plain, np.inf)
+
+
+def _of_tensor(place: str, expected: Tensor, actual: Plain, source: Source, item: str = "") -> Iterator[str]:
+    radius = layout.radii(expected)
+    if radius.size <= MOST_ELEMENTS:
+        # Fewer digits read better, unless the failure lies that close to its bound.
+        rounded = np.reshape([float(f"{1.01 * each:.3g}") for each in radius.flat], radius.shape)
+        verdicts = {
+            compare(each, actual).verdict for each in (expected, Tensor(expected.plain(), expected.dtype, rounded))
+        }
+        radius = rounded if len(verdicts) == 1 else radius
+    tolerance = f", tolerance={source('radius', radius, item)}" if radius.any() else ""
+    yield f"check({place}, {source('output', expected.plain(), item)}{tolerance})"
+    if expected.answers:
+        is_comparable = isinstance(actual, np.ndarray) and actual.shape == expected.shape
+        yield from _of_answers(place, expected.answers, actual if is_comparable else None)
+
+
+def _of_answers(place: str, answers: Answers, actual: Plain) -> Iterator[str]:
+    """Where several answers are right, it spells out those of the element that failed and of the first ones."""
+    if isinstance(answers, Sampled):
+        worst = None if actual is None else answers.miscounted(actual)
+        for tally in dict.fromkeys([*([worst[0]] if worst else []), *answers.tallies[:_MOST_TALLIES]]):
+            draws = f"np.ravel({place})[{tally.start}:{tally.stop}].astype(float)"
+            yield f"count = np.sum({f'abs({draws})' if tally.by_size else draws} <= {tally.threshold!r})"
+            yield f'assert {tally.least} <= count <= {tally.most}, f"chance does not explain a count of {{count}}"'
+        yield from _of_answers(place, answers.each, actual)
+    elif isinstance(answers, InAnyOrder):
+        ordered = f"np.sort(np.reshape({place}, {answers.judged.shape}).astype(float), {answers.axis})"
+        radius = np.where(answers.judged, answers.rows.radii, np.inf)
+        yield from _of_tensor(
+            ordered, Tensor(np.sort(answers.rows.value, answers.axis), FLOAT64, radius), None, _in_full
+        )
+    else:
+        stray = None if actual is None else answers.stray(actual)
+        failing = [int(np.ravel_multi_index(stray[0], actual.shape))] if stray and stray[0] else []
+        for at in dict.fromkeys([*failing, *np.flatnonzero(answers.judged)[:_MOST_SPELLED].tolist()]):
+            element = f"np.ravel({place})[{at}]"
+            if isinstance(answers, Spelling):
+                element = f'float({element}.lower().replace("true", "1").replace("false", "0"))'
+            yield f"check_among({element}, {elements(answers.ranges(at))})"

@@ -1,0 +1,98 @@
+"""Says whether real models have a bug's form. benchmarks/everyday_forms.py counts the forms that they have."""
+
+import gzip
+import json
+from functools import cache, reduce
+from importlib.resources import files
+from operator import and_, or_
+from typing import Any, NamedTuple
+
+from .feature import MAGNITUDES, Feature, Features, FeatureSet, Kind, of_kind
+from .possible import EMPTY, is_possible, needs, operators
+from .signature import Signature
+
+TABLE_FILE = "everyday.json.gz"
+_ORDINARY_VALUES = ("negative", "zero", "fractional", "text", "all negative")
+_FULL_RANGE = "pairs of 8-bit products past 16 bits"
+_NEVER_WRITTEN = ("undefined behaviour", "output twice", "the model ")
+
+
+class Usage(NamedTuple):
+    """Orders from rare to common."""
+
+    models: int
+    """How many of the counted models have the form. A model counts once, whichever tools wrote it."""
+    with_operators: int
+    """How many have its operators, in whatever form."""
+    sources: tuple[str, ...]
+    """Each file that has the form, as "MODEL" or "MODEL by TOOL"."""
+
+    @property
+    def text(self) -> str:
+        share = f"{self.models or 'none'} of the {_count(-1)} that were counted"
+        return f"{share}, such as {self.sources[0]}" if self.sources else share
+
+
+@cache
+def _table() -> dict[str, Any]:
+    """A set of sources is a mask of bits."""
+    return json.loads(gzip.decompress(files(__package__).joinpath(TABLE_FILE).read_bytes()))
+
+
+def _sources(mask: int) -> tuple[str, ...]:
+    return tuple(name for at, name in enumerate(_table()["sources"]) if mask >> at & 1)
+
+
+@cache
+def _count(mask: int) -> int:
+    return len({name.partition(" by ")[0] for name in _sources(mask)})
+
+
+@cache
+def _nodes(op: str) -> list[tuple[FeatureSet, int]]:
+    """Returns each form in which models have an operator, with the sources that have it."""
+    entry = _table()["operators"].get(op, {"features": [], "nodes": []})
+    listed = [Feature(op, *each) for each in entry["features"]]
+    rows = ((frozenset(listed[at] for at in places), int(mask, 16)) for mask, *places in entry["nodes"])
+    return [(FeatureSet(frozenset([op]), row, of_kind(row, Kind.CHOICE)), mask) for row, mask in rows]
+
+
+def is_ordinary(feature: Feature) -> bool:
+    """Whether the inputs of a working model bring about a feature that the model itself does not fix."""
+    if feature.name in ("extreme", "not finite"):
+        # transformers hides a token with the lowest float, and torch with -inf. The mask is added before a Softmax.
+        return feature.operand.endswith(("mask", "attention_bias")) or feature.op == "Softmax"
+    if feature.name in EMPTY:
+        # A decoder's first step joins new keys to an empty cache.
+        return (feature.op, feature.name) == ("Concat", "empty input")
+    if feature.name == "magnitude":
+        return feature.at_least < MAGNITUDES[1]
+    # Quantizers use the whole range of a byte, and real tensors are longer than those that were counted.
+    return feature.name in _ORDINARY_VALUES or feature.value == _FULL_RANGE or feature.kind in Kind.LENGTH | Kind.DETAIL
+
+
+def _with_trigger(form: Signature, trigger: Features, op: str) -> int:
+    """Returns the sources that have what a trigger needs of one operator."""
+    entry = _table()["operators"].get(op)
+    versions = [int(each.value) for each in form.choices if (each.op, each.name) == (op, "version")]
+    # An exporter writes whichever opset it is asked for, so only versions older than all that were seen are rare.
+    if not entry or max(versions, default=entry["versions"][0]) < entry["versions"][0]:
+        return 0
+    parts, links = needs(form, trigger, op)
+    masks = [int(entry["producers"].get(f"{each.operand} {each.value}", "0"), 16) for each in links]
+    for part in parts:
+        masks.append(reduce(or_, (mask for node, mask in _nodes(op) if is_possible(form, part, node, is_ordinary)), 0))
+    return reduce(and_, masks)
+
+
+@cache
+def usage(signature: Signature) -> Usage:
+    """Returns how common a signature's forms are. One file must have all the operators of a form as it needs them."""
+    with_form = with_ops = 0
+    for form in (each for each in signature.forms if each.ops):
+        ops = operators(form)
+        with_ops |= reduce(and_, (reduce(or_, (mask for _, mask in _nodes(op)), 0) for op in ops))
+        for trigger in form.triggers:
+            if not any(each.name == "model" and each.value.startswith(_NEVER_WRITTEN) for each in trigger):
+                with_form |= reduce(and_, (_with_trigger(form, trigger, op) for op in ops))
+    return Usage(_count(with_form), _count(with_ops), _sources(with_form))
