@@ -109,6 +109,9 @@ def layers() -> Iterator[Source]:
         "RMSNorm": nn.RMSNorm(16),
         "encoder layer": nn.TransformerEncoderLayer(16, 2, 32, batch_first=True),
         "causal attention": Call(lambda x: F.scaled_dot_product_attention(*[x[:, None]] * 3, is_causal=True)),
+        "attention with a float mask": Call(
+            lambda x: F.scaled_dot_product_attention(*[x[:, None]] * 3, (x[:, None, :, :8] > 0) * torch.finfo().min)
+        ),
         "pointwise functions": Call(
             lambda x: [*(getattr(torch, name)(x) for name in unary.split()), x.clamp(0, 1), x.clamp(min=0), x**2, x % 2]
         ),
@@ -194,9 +197,10 @@ def exporters(module: nn.Module, inputs: dict[str, torch.Tensor]) -> dict[str, W
     dynamo = partial(export, external_data=False, dynamic_shapes=(shapes,) if isinstance(module, Call) else shapes)
     script = partial(export, dynamo=False, dynamic_axes=axes)
     return {
-        "torch.onnx.export": partial(dynamo, opset_version=23 if "mask" in inputs else None),
+        "torch.onnx.export": dynamo,
         "torch.onnx.export(dynamo=False)": partial(script, opset_version=17),
         "torch.onnx.export(dynamo=False, opset_version=13)": partial(script, opset_version=13),
+        "torch.onnx.export(opset_version=23)": partial(dynamo, opset_version=23),
     }
 
 

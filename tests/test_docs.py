@@ -1,5 +1,6 @@
 """The manual's examples run, and its generated pages are current."""
 
+import gzip
 import re
 import runpy
 import subprocess
@@ -9,7 +10,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = runpy.run_path(str(ROOT / "docs/generate.py"))["PAGES"]
+GENERATE = runpy.run_path(str(ROOT / "docs/generate.py"))
+PAGES = GENERATE["PAGES"]
 
 
 def python_block(page):
@@ -19,6 +21,12 @@ def python_block(page):
 @pytest.mark.parametrize("name", PAGES)
 def test_generated_pages_are_current(name):
     assert (ROOT / "docs" / name).read_text() == PAGES[name](), "run `make docs`"
+
+
+def test_the_index_of_shipped_cases_is_current():
+    stored = gzip.decompress((ROOT / "harness/baseline/shipped.json.gz").read_bytes())
+    is_current = stored == GENERATE["index"]()
+    assert is_current, "run `make docs`"
 
 
 def test_the_python_example_passes(tmp_path):

@@ -35,7 +35,7 @@ def test_every_script_shows_its_failure_without_opdiff():
             is_unshown = replay(runner, case.target, open_saved(CASES / name)).state != State.HOLDS
             assert ending == "passed" and (is_unshown or case.flaky), (name, ending)
     assert len(quiet) < len(cases) / 10
-    assert np.median([len(each.read_text().splitlines()) for each in scripts]) < 35
+    assert np.median([len(each.read_text().splitlines()) for each in scripts]) < 50
 
 
 def test_every_text_parses_and_every_crash_has_a_site():

@@ -1,6 +1,8 @@
 """The lines of a script that hold its outputs to a right result. `check.py.jinja` has the functions that they call."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -14,7 +16,7 @@ from .literals import MOST_ELEMENTS, dtype_source, elements, literal
 
 Source = Callable[[str, Plain, str], str]
 """Gives the code for an "output" or its "radius". The last argument is the subscript of an item of a sequence."""
-_MOST_TALLIES, _MOST_SPELLED = 4, 16
+_MOST_TALLIES, _MOST_LINES = 4, 16
 
 
 def assertions(place: str, expected: Value | None, actual: Plain, source: Source) -> Iterator[str]:
@@ -76,8 +78,11 @@ def _of_answers(place: str, answers: Answers, actual: Plain) -> Iterator[str]:
     else:
         stray = None if actual is None else answers.stray(actual)
         failing = [int(np.ravel_multi_index(stray[0], actual.shape))] if stray and stray[0] else []
-        for at in dict.fromkeys([*failing, *np.flatnonzero(answers.judged)[:_MOST_SPELLED].tolist()]):
-            element = f"np.ravel({place})[{at}]"
+        places = defaultdict(list)
+        for at in dict.fromkeys([*failing, *np.flatnonzero(answers.judged)[:MOST_ELEMENTS].tolist()]):
+            places[", ".join(dict.fromkeys(map(elements, answers.ranges(at))))].append(at)
+        for ranges, same in islice(places.items(), _MOST_LINES):
+            got = f"np.ravel({place})[{same}]"
             if isinstance(answers, Spelling):
-                element = f'float({element}.lower().replace("true", "1").replace("false", "0"))'
-            yield f"check_among({element}, {elements(answers.ranges(at))})"
+                got = f'[float(text.lower().replace("true", "1").replace("false", "0")) for text in {got}]'
+            yield f"check_among({got}, [{ranges}])"

@@ -65,6 +65,9 @@ def is_ordinary(feature: Feature) -> bool:
     if feature.name in EMPTY:
         # A decoder's first step joins new keys to an empty cache.
         return (feature.op, feature.name) == ("Concat", "empty input")
+    if (feature.operand, feature.name) == ("indices", "negative"):
+        # Ids and positions that are fed or computed count from the front.
+        return False
     if feature.name == "magnitude":
         return feature.at_least < MAGNITUDES[1]
     # Quantizers use the whole range of a byte, and real tensors are longer than those that were counted.
@@ -78,7 +81,8 @@ def _with_trigger(form: Signature, trigger: Features, op: str) -> int:
     # An exporter writes whichever opset it is asked for, so only versions older than all that were seen are rare.
     if not entry or max(versions, default=entry["versions"][0]) < entry["versions"][0]:
         return 0
-    parts, links = needs(form, trigger, op)
+    # Leaving out an input by an empty name is a habit of a writer, whatever the operator. torch's exporter has it.
+    parts, links = needs(form, trigger - {Feature(op, "input", "unnamed")}, op)
     masks = [int(entry["producers"].get(f"{each.operand} {each.value}", "0"), 16) for each in links]
     for part in parts:
         masks.append(reduce(or_, (mask for node, mask in _nodes(op) if is_possible(form, part, node, is_ordinary)), 0))
@@ -92,7 +96,9 @@ def usage(signature: Signature) -> Usage:
     for form in (each for each in signature.forms if each.ops):
         ops = operators(form)
         with_ops |= reduce(and_, (reduce(or_, (mask for _, mask in _nodes(op)), 0) for op in ops))
-        for trigger in form.triggers:
+        # A bug that ends as soon as an axis has two elements is not met by tensors of real sizes.
+        is_tiny = any((each.name, each.at_least) == ("length", 2) for passing in form.unless for each in passing)
+        for trigger in () if is_tiny else form.triggers:
             if not any(each.name == "model" and each.value.startswith(_NEVER_WRITTEN) for each in trigger):
                 with_form |= reduce(and_, (_with_trigger(form, trigger, op) for op in ops))
     return Usage(_count(with_form), _count(with_ops), _sources(with_form))

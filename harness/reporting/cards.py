@@ -98,7 +98,7 @@ class Card:
     def detail(self) -> str:
         """What happened, with the root cause first. Runtimes write that on the last line."""
         *context, cause = self.entry.detail.strip().splitlines() or [""]
-        return "\n".join([re.sub(r"^\s*(\d+: )?", "", cause), *context])
+        return re.sub(r"^\s*(\d+: )?", "", cause) + (f"\n({' '.join(context)})" if context else "")
 
     @property
     def title(self) -> str:
@@ -131,7 +131,7 @@ class Card:
 
     @property
     def values(self) -> list[tuple[str, str, str]]:
-        """Rows of role, name and value, for the failing step's inputs and its wrong output."""
+        """Rows of role, name and value, for the step's inputs and its wrong output."""
         worst, steps = self.as_seen.worst, self.example.steps if self.example else ()
         step = worst.get("step", 0)
         feeds = list(steps[step].items()) if step < len(steps) else []
@@ -153,7 +153,7 @@ class Card:
 
 
 def rewritten_text(folder: Path) -> str:
-    """Returns the text of what an optimizer made of a case's model, less the opsets that it imports and does not use."""
+    """Returns the text of what an optimizer made of a case's model, less the opsets that it does not use."""
     # A broken optimizer may write anything.
     with suppress(Exception):
         model = load_model(folder / REWRITTEN_FILE)

@@ -15,7 +15,7 @@ RULES = """
 
 
 def transformers(load_verbosely: Callable[[Sequence[str]], object]) -> list[str]:
-    """Returns those of this release and provider that can be disabled, in their order. It names them only in its log."""
+    """Returns those of this release and provider that can be disabled, in their order. Only its log has them."""
 
     def run_without(disabled: Sequence[str]) -> list[str]:
         return re.findall(r"GraphTransformer (\w+) modified", logged(lambda: load_verbosely(disabled)))

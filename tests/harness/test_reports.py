@@ -4,28 +4,32 @@ import re
 import shutil
 from dataclasses import replace
 from itertools import combinations
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import onnx
 import pytest
-from in_process import model
+from in_process import example, model
 from markdown_it import MarkdownIt
 from toy_project import BUGGY, OPDIFF, RIGHT, fuzz
 
 from opdiff.engine.ir.proto import from_proto
+from opdiff.harness.baseline.case import read_case
+from opdiff.harness.baseline.site import Site
+from opdiff.harness.baseline.store import Store
+from opdiff.harness.judging.compare import compare
 from opdiff.harness.reporting.events import Finished
 from opdiff.harness.reporting.report import Entry, Report
 from opdiff.harness.reporting.stored import read_report
 from opdiff.harness.reporting.worklist import Worklist
 from opdiff.harness.reporting.writers import documents
-from opdiff.harness.reporting.writers import junit as junit_writer
 from opdiff.harness.reporting.writers.drawing import draw
 from opdiff.harness.reporting.writers.files import FileWriter
 
 OLD = f"{BUGGY}@./old-python"
 SCRIPT = "<script>document.title='hacked'</script>"
-HEADLINE = "2 new bugs, 1 regression, 1 only in older releases"
+HEADLINE = "2 new bugs, of them 1 regression, 1 more only in older releases"
 TITLES = [f"{BUGGY}: {symptom}" for symptom in ("wrong values in Neg", "error in Abs", "crash in Floor")]
 
 
@@ -38,7 +42,7 @@ def summary(report):
 
 
 def junit(report):
-    return junit_writer.junit(Worklist(report))
+    return documents.junit(Worklist(report))
 
 
 @pytest.fixture(scope="module")
@@ -88,7 +92,7 @@ def test_a_finding_is_shown_in_full(tab):
     assert [row[0] for row in rows] == ["input", "expected", "actual"]
     assert rows[0][2:] == rows[2][2:] != rows[1][2:]
     answers = {row.split()[0]: row.split()[2] for row in card.locator(".answers tr").all_inner_texts()}
-    assert {BUGGY: "value", OLD: "pass", "onnxruntime": "pass", "torch": "pass"}.items() <= answers.items()
+    assert {BUGGY: "wrong", OLD: "pass", "onnxruntime": "pass", "torch": "pass"}.items() <= answers.items()
     upstream = card.locator(".upstream pre").text_content()
     assert all(text in upstream for text in (f"{BUGGY} 2.0", "= Neg (", "expected ", "actual ", "python repro.py"))
     light = tab.evaluate("getComputedStyle(document.body).backgroundColor")
@@ -108,7 +112,7 @@ def test_releases_stand_side_by_side(tab):
         for row in tab.locator("#releases tbody tr").all()
     ]
     assert rows == [
-        ("wrong values in Neg", "pass", "value", "regressed"),
+        ("wrong values in Neg", "pass", "wrong values", "regressed"),
         ("error in Abs", "error", "error", ""),
         ("crash in Floor", "crash", "pass", "fixed"),
     ]
@@ -122,8 +126,8 @@ def test_the_matrix_is_filtered(tab):
 
     assert tab.input_value("[name=target]") == BUGGY
     assert operators() == ["Abs", "Ceil", "Floor", "Neg", "Relu"]
-    tab.fill("[name=operator]", "flo, ne")
-    assert operators() == ["Floor", "Neg"]
+    tab.fill("[name=operator]", "floor, neg")
+    assert operators()[:2] == ["Floor", "Neg"]
     tab.select_option("[name=state]", label="failures")
     assert operators() == ["Neg"] and tab.inner_text("[name=shown]") == "1 operator"
     tab.select_option("[name=target]", OLD)
@@ -144,6 +148,158 @@ def test_an_operator_that_was_not_tried_says_so(tab):
     assert states and all(mark in tab.inner_text(".legend") for mark in states)
 
 
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens the page of a report that a test has edited."""
+    tab = browser.new_page(viewport={"width": 1280, "height": 720})
+
+    def open_page(report):
+        (tmp_path / "index.html").write_text(page(report))
+        tab.goto((tmp_path / "index.html").as_uri())
+        return tab
+
+    yield open_page
+    tab.close()
+
+
+def cells(tab):
+    """Returns the state of each cell by target, operator and dtype."""
+    script = """all => all.map(cell => {
+        const table = cell.closest("table");
+        const names = [table.caption, cell.parentNode.cells[0], table.tHead.rows[0].cells[cell.cellIndex]];
+        return [...names.map(each => each.textContent), cell.className];
+    })"""
+    return {tuple(row[:3]): row[3] for row in tab.eval_on_selector_all(".matrix td[class]", script)}
+
+
+def entry_of(report, op):
+    return next(each for each in report.findings if each.ops == [op])
+
+
+@pytest.mark.parametrize(
+    ("changes", "state"), [({}, "new"), ({"pending": True}, "pending"), ({"status": "known"}, "known")]
+)
+def test_no_cell_is_green_or_untried_where_a_finding_names_it(show, report, changes, state):
+    report.findings = [replace(each, **changes) for each in report.findings]
+    for results in report.targets.values():
+        results.support = {op: {"float32": {"pass": 9}} for op in ("Neg", "Abs", "Floor", "Ceil")}
+    states = cells(show(report))
+    named = {
+        (entry.target, choice.op, choice.value)
+        for entry in report.findings
+        for choice in read_case(Path(entry.case)).signature.choices
+        if choice.name == "dtype"
+    }
+    assert len(named) > 10 and {states.get(each) for each in named} == {state}
+    assert states[BUGGY, "Ceil", "float32"] == states[BUGGY, "Floor", "float32"] == "pass"
+
+
+def test_a_failure_that_no_finding_names_is_not_called_known(show, report):
+    report.targets[BUGGY].support["Ceil"] = {"float32": {"pass": 3, "error": 1}}
+    assert cells(show(report))[BUGGY, "Ceil", "float32"] == "new"
+    entry_of(report, "Neg").status = "known"
+    assert cells(show(report))[BUGGY, "Ceil", "float32"] == "failed"
+
+
+def test_pending_crashes_come_first_and_once_for_both_releases(show, report):
+    neg, floor = entry_of(report, "Neg"), entry_of(report, "Floor")
+    crash = replace(floor, case=f"{floor.case}-raw", target=BUGGY, pending=True)
+    report.findings = [entry_of(report, "Abs"), replace(neg, pending=True), replace(floor, pending=True), crash]
+    tab = show(report)
+    assert tab.inner_text("h1").endswith("2 pending failures, of them 1 crash or hang")
+    command = tab.locator("#crashes pre")
+    assert command.inner_text().endswith(f"-raw --target {BUGGY}") and command.bounding_box()["y"] < 400
+    assert tab.locator("#pending tbody b").all_inner_texts() == [TITLES[2], TITLES[0]]
+    assert tab.inner_text("#pending .releases") == "in 2.0 and 1.0"
+
+
+def test_a_bug_of_both_releases_names_the_newest(show, report):
+    report.findings = [replace(entry_of(report, "Abs"), target=OLD)]
+    tab = show(report)
+    assert tab.inner_text("article > .copyable pre").endswith(f"--target {BUGGY}")
+    assert tab.text_content(".upstream pre").startswith(f"### `{BUGGY} 2.0: error in Abs`")
+
+
+def test_bugs_are_filtered_and_linked_with_the_matrix(tab):
+    def titles():
+        return tab.locator("article:visible h3 a").all_inner_texts()
+
+    assert tab.locator("#bug-filters label").evaluate_all("all => all.map(each => each.firstChild.data.trim())") == [
+        *("Target", "Operator", "Severity")
+    ]
+    tab.select_option("[name=op]", "Abs")
+    tab.reload()
+    assert titles() == tab.locator(".index a:visible").all_inner_texts() == [TITLES[1]]
+    tab.select_option("[name=severity]", "crash")
+    assert not titles() and tab.inner_text("#bug-filters output") == "0 of 3"
+    tab.locator("tr[data-op=Neg] td.new:visible").first.click()
+    tab.click("#cell a")
+    assert tab.wait_for_selector("article:target h3 a").inner_text() == TITLES[0] and titles() == TITLES
+    tab.click("article:target .operators a")
+    tab.wait_for_url("**operator=Neg#support")
+    assert tab.locator(".matrix tbody th:visible").first.inner_text() == "Neg"
+
+
+def test_each_heading_links_to_itself(tab):
+    for card in tab.locator("article").all():
+        card.locator("h3 a").click()
+        assert tab.url.endswith(f"#{card.get_attribute('id')}")
+
+
+def test_the_root_cause_of_a_long_error_shows_first(show, report):
+    for entry in (each for each in report.findings if each.ops == ["Abs"]):
+        entry.detail = (
+            "It failed.\nCaused by:\n" + "".join(f"  {at}: on the way\n" for at in range(30)) + "  30: the root"
+        )
+    card = show(report).locator("article", has_text="error in Abs").first
+    assert card.locator("pre").first.inner_text() == "the root" and ": `the root (It failed." in summary(report)
+
+
+def test_the_page_counts_in_bugs_and_no_two_have_one_title(show, report, tmp_path):
+    entry = entry_of(report, "Neg")
+    twin = shutil.copytree(entry.case, tmp_path / "twin")
+    Store(tmp_path).edit(replace(read_case(twin), site=Site(passes=("Folding",))))
+    report.findings.append(replace(entry, case=str(twin)))
+    tab = show(report)
+    assert tab.inner_text("h1").startswith("opdiff 3 new bugs, of them 2 regressions")
+    assert tab.inner_text(".plot .counts span") == "3" and tab.get_attribute(".chart .bad", "d").count("v-1") == 3
+    assert "fixed" not in tab.inner_text("nav")
+    assert len(set(tab.locator("article h3 a").all_inner_texts())) == 4
+
+
+def test_verdicts_and_random_draws_are_put_in_words(tab):
+    text = tab.locator("article", has_text="wrong values in Neg").locator(".upstream pre").text_content()
+    assert f"`{BUGGY} 2.0` | wrong values |" in text and f"`{BUGGY} 1.0` | right |" in text
+    draws = example("(float[1, 2] x) => (int32[1, 200] y) { y = Multinomial<sample_size = 200>(x) }", x=[[0, 0]])
+    said = compare(draws.values[0]["y"], np.ones((1, 200), np.int32)).detail
+    assert re.fullmatch(r"the draws do not .*: 0 of the 200 draws .* at most 0, where chance allows \d+ to \d+", said)
+
+
+def test_the_matrix_is_read_by_keyboard(tab):
+    tab.focus("[name=state]")
+    tab.keyboard.press("Tab")
+    assert tab.inner_text("#cell").startswith("Abs, ")
+    tab.keyboard.press("ArrowDown")
+    assert not tab.inner_text("#cell").startswith("Abs, ")
+    tab.keyboard.press("ArrowUp")
+    tab.keyboard.press("Enter")
+    assert tab.inner_text("article:target h3 a") == TITLES[1]
+    tab.select_option("[name=target]", OLD)
+    assert not tab.inner_text("#cell")
+
+
+@pytest.mark.parametrize(
+    ("typed", "found"), [("BatchNorm", "BatchNormalization"), ("com.microsoft.Attention", "Attention (com.microsoft)")]
+)
+def test_an_operator_is_found_by_a_part_of_its_name_or_with_its_domain(tab, typed, found):
+    tab.fill("[name=operator]", typed)
+    assert tab.locator(".matrix tbody th:visible").first.inner_text() == found
+
+
+def test_the_page_says_where_to_run_its_commands(tab, toy_run):
+    assert tab.inner_text("#folder code") == toy_run.folder.name
+
+
 def test_it_reads_on_a_phone(tab):
     tab.set_viewport_size({"width": 390, "height": 720})
     assert tab.evaluate("document.documentElement.scrollWidth") == 390
@@ -152,6 +308,7 @@ def test_it_reads_on_a_phone(tab):
         for each in tab.locator("article .tag:visible, #releases .tag, .matrix tbody th:visible").all()
     ]
     assert boxes and all(box["x"] + box["width"] <= 390 for box in boxes)
+    assert tab.locator(".plot .times span").first.bounding_box()["height"] >= 12
     assert tab.locator(".values .wide").first.bounding_box()["width"] > 250
     assert tab.locator(".matrix tbody th:visible").first.bounding_box()["width"] < 130
 
@@ -227,7 +384,7 @@ def test_each_outcome_has_a_section_and_only_known_ones_are_green(report):
     everything = report.findings
     report.findings = [replace(floor, status="known"), replace(neg, flaky=True), replace(refusal, pending=True)]
     report.fixed = [replace(refusal, status="fixed", verdict="pass")]
-    assert "Bugs: 1 new, 1 known. Cases: 1 pending, 1 fixed" in summary(report)
+    assert "Bugs: 1 new, 1 known. Pending failures: 1. Saved cases that pass now: 1" in summary(report)
     assert all(f'<section id="{name}">' in page(report) for name in ("new", "known", "pending", "fixed"))
     assert ElementTree.fromstring(junit(report)).get("failures") == "2"
     report.findings = [

@@ -34,6 +34,8 @@ def test_a_panic_gives_its_message_and_its_place():
             "Exception from src/core.cpp:9:\nCheck 'a' failed at src/op/pad.cpp:7:",
             ["src/op/pad.cpp:7", "src/core.cpp:9"],
         ),
+        ("/mnt/temp/_work/1/s/onnxruntime/core/pad.cc:441 Status", ["onnxruntime/core/pad.cc:441"]),
+        ("/onnxruntime_src/onnxruntime/cuda/common.cuh:12 failed", ["onnxruntime/cuda/common.cuh:12"]),
         ("no place", []),
     ],
 )

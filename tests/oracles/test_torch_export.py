@@ -14,7 +14,7 @@ from opdiff.harness.triage.describe import described
 
 pytest.importorskip("onnxscript")
 
-# Counts the exports, and breaks a roll of complex numbers by 2, and Abs once it is optimized.
+# Counts the exports, and breaks a roll of complex numbers by 2, and once they are optimized, Abs and a batch's Floor.
 PLANTED = """
     import pathlib, torch
 
@@ -33,6 +33,8 @@ PLANTED = """
         optimize(program)
         for node in program.model.graph:
             node.op_type = node.op_type.replace("Abs", "Neg")
+            if len(program.model.graph.outputs) > 1:
+                node.op_type = node.op_type.replace("Floor", "Ceil")
 
     torch.onnx.export, torch.onnx.ONNXProgram.optimize = counted, broken
 """
@@ -55,10 +57,13 @@ def test_a_batch_is_one_export_and_hides_no_variant(runner, check_repro, subtrac
     right = [roll((2, 3), "[2, 3]", shifts=(-4,), dims=(-1,)), roll((3,), "[n]", shifts=(7,)), subtraction, shaped]
     wrong = [roll((3,), "[3]", shifts=(2,), dims=(0,)), example("(float[1] x) => (float[1] y) { y = Abs(x) }", x=[1])]
 
-    runner.workers.announce("torch-export", right + wrong)
+    batched = example("(float[1] x) => (float[1] y) { y = Floor(x) }", x=[0.5])
+
+    runner.workers.announce("torch-export", [*right, *wrong, batched])
     assert [runner.run("torch-export", each).verdict for each in right] == ["pass"] * 4
     assert exports.read_text() == "."
     assert [runner.run("torch-export", each).verdict for each in wrong] == ["value"] * 2
+    assert [runner.run("torch-export", batched).verdict for _ in range(2)] == ["value", "pass"]
     assert runner.run("torch-export", right[1]).verdict == "pass"
     listed = example("(float[1] x) => (seq(float[1]) y) { y = SequenceConstruct(x) }", x=[1])
     assert runner.run("torch-export", listed).verdict == "unsupported"
