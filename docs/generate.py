@@ -67,7 +67,10 @@ def index() -> bytes:
     rows = []
     for case in Store(DOCS.parent / "cases").cases():
         if case.status == Status.ACCEPTED:
-            rows.append({"name": case.name, **json.loads(with_trigger(case).to_json())})
+            rows.append(
+                json.loads(with_trigger(case).to_json())
+                | {"name": case.name, "entry": case.entry, "reason": case.reason}
+            )
     return json.dumps(rows, separators=(",", ":")).encode()
 
 
@@ -75,7 +78,7 @@ def with_trigger(case: Case) -> Case:
     """Early cases that go by their site recorded no trigger. The features of their minimal model stand in for it."""
     if case.signature.triggers != (frozenset(),):
         return case
-    example = layout.load(DOCS.parent / "cases" / case.name, undefined=case.undefined, as_stored=case.measured)
+    example = layout.load(DOCS.parent / "cases" / case.path, undefined=case.undefined, as_stored=case.measured)
     return replace(case, signature=replace(case.signature, triggers=(features_of(example).trigger,)))
 
 

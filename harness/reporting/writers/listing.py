@@ -16,7 +16,7 @@ _NODES_NAMED = 5
 
 def _folders(bug: Bug, folder: Path) -> list[Path]:
     """A case that comes with opdiff has no folder here, and goes by its name."""
-    return [folder / case.name if (folder / case.name).is_dir() else Path(case.name) for case in bug.cases]
+    return [folder / case.path if (folder / case.path).is_dir() else case.path for case in bug.cases]
 
 
 def as_data(bug: Bug, folder: Path, nodes: list[str]) -> dict[str, Any]:

@@ -86,6 +86,8 @@ class TerminalWriter:
         match event:
             case Started(versions, _) if "seed" in self._report.settings:
                 say(self._progress, f"seed {self._report.settings['seed']} on {', '.join(versions)}", "dim")
+                for name, location in self._report.locations.items():
+                    say(self._progress, one_line(f"imported {name} from {location}"), "dim")
             case Noted(text):
                 say(self._progress, one_line(text), "yellow")
             case Sighted() | Replaced():
@@ -138,9 +140,17 @@ def _list_outputs(screen: Console, rows: list[outputs.Row]) -> None:
 def summarize(report: Report, out: Path) -> None:
     screen, harmless = console(), (Verdict.PASS, Verdict.UNSUPPORTED, Verdict.INCONCLUSIVE)
     outcomes = (Outcome.KNOWN, Outcome.NEW, Outcome.FLAKY, Outcome.PENDING)
-    verdicts = table("target", "version", *harmless, "failed", *outcomes, numbers=2)
+    since = report.settings.get("since")
+    verdicts = table("target", "version", *harmless, "failed", *outcomes, *(["shared"] if since else []), numbers=2)
     for name, results in report.targets.items():
-        counts = [*map(results.verdicts.get, harmless), results.failed, *map(report.outcomes(name).get, outcomes)]
+        (accepted, *others), shared = map(report.outcomes(name).__getitem__, outcomes), report.ledger.shared(name)
+        counts = [
+            *map(results.verdicts.get, harmless),
+            results.failed,
+            accepted - shared,
+            *others,
+            *([shared] if since else []),
+        ]
         verdicts.add_row(one_line(name), one_line(results.version, 40), *(f"{number:,}" for number in counts))
     _list_outputs(screen, outputs.rows(report))
     screen.print()
@@ -155,14 +165,13 @@ def summarize(report: Report, out: Path) -> None:
     worklist = Worklist(report)
     _list_bugs(screen, "Pending failures: --resume, or the next run, reduces them", worklist.pending, _PENDING_LISTED)
     _list_bugs(screen, "New bugs, worst first", worklist.new)
-    if shared := sum(map(report.ledger.shared, report.targets)):
-        remark = f"{count(shared, 'failure')} that {report.settings['since']} shares, counted as known"
-        say(screen, one_line(remark), "dim")
+    known = count(len(worklist.known), "known bug")
+    excused = f", {count(sum(map(report.ledger.shared, report.targets)), 'shared failure')}" if since else ""
     for fault in report.faults:
         say(screen, f"\nopdiff itself failed on {fault}", "red")
     amount = f"{count(report.examples, 'example')} of {count(len(report.ops), 'operator')}"
     ending = {"interrupted": "Interrupted after ", "failed": "Stopped after "}.get(report.state, "")
     extent = f"{ending}{outputs.coverage(report) or amount} in {report.seconds:.0f} s"
-    say(screen, f"\n{extent}: {worklist.counts}, {len(worklist.known)} known. Report: {out}", "bold")
+    say(screen, f"\n{extent}: {worklist.counts}, {known}{excused}. Report: {out}", "bold")
     if exit_status(report) == BAD_INPUT:
         say(console(stderr=True), one_line(f"opdiff: {report.error or shortfall(report)}"))
