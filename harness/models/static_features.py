@@ -34,7 +34,7 @@ def _stand_in(declared: ValueType, lengths: dict[object, int]) -> Value:
     tensor = element_type(declared)
     dims = (None,) if tensor.dims is None else tensor.dims
     shape = [dim if _is_short(dim) else lengths.setdefault(dim, _SHORT + 1 + len(lengths)) for dim in dims]
-    value = Tensor(tensor.content if _is_known(tensor) else np.ones(shape, int), np.dtype(tensor.dtype))  # type: ignore[arg-type]
+    value = Tensor(tensor.content if _is_known(tensor) else np.ones(shape, int), np.dtype(tensor.dtype))
     return TensorSequence((value,), value.dtype) if isinstance(declared, SequenceType) else value
 
 

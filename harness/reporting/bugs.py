@@ -16,7 +16,7 @@ from ...oracles.targets import product_of
 from ..baseline.case import Case, Status
 from ..baseline.everyday import usage
 from ..baseline.feature import Feature, Kind
-from ..baseline.match import GLUE
+from ..baseline.possible import operators
 from ..baseline.signature import Signature
 from ..judging.verdicts import Verdict
 
@@ -100,13 +100,8 @@ def _marks(form: Signature) -> frozenset[str]:
     return frozenset(e.wording for e in form.triggers[0] if e.kind not in _ONLY_SHOWS_IT and e.name not in _PLAIN_NAMES)
 
 
-def _operators(form: Signature) -> frozenset[str]:
-    """Less those that only give or read a value."""
-    return form.ops - GLUE or form.ops
-
-
 def _kin(form: Signature) -> frozenset[str]:
-    return frozenset(facts(op).kin or op for op in _operators(form))
+    return frozenset(facts(op).kin or op for op in operators(form))
 
 
 def _by_trigger(form: Signature) -> Iterator[Hashable]:
@@ -115,12 +110,12 @@ def _by_trigger(form: Signature) -> Iterator[Hashable]:
     if is_named or _marks(form):
         yield form.message, _kin(form), is_named or _marks(form)
         if is_named and _marks(form):
-            yield _operators(form), _marks(form)
+            yield operators(form), _marks(form)
         return
     # Kernels for different dtypes are different code.
     slot = min((each[:3] for each in form.choices if each.name == "dtype"), default=None)
     dtypes = [NAMES[each] for each in ALL if slot and Feature(*slot, NAMES[each]) in form.choices] or [""]
-    yield from ((form.message, _operators(form), dtype) for dtype in dtypes)
+    yield from ((form.message, operators(form), dtype) for dtype in dtypes)
 
 
 def _keys(case: Case) -> Iterator[Hashable]:
@@ -139,14 +134,14 @@ def _keys(case: Case) -> Iterator[Hashable]:
             is_refusal and seen.message,
         )
         # Whatever trips over a broken rewrite has its own words for it.
-        yield from ((site.passes, case.verdict, _operators(form)) for form in seen.forms if is_refusal)
+        yield from ((site.passes, case.verdict, operators(form)) for form in seen.forms if is_refusal)
     elif frames and _LINE.search(frames[0]):
-        yield from ((frames[0], each) for each in (seen.message, _operators(seen)))
+        yield from ((frames[0], each) for each in (seen.message, operators(seen)))
     else:
         # An error that names no line comes from code that all operators share.
         place = frames[:1], seen.ending, case.verdict == Verdict.TIMEOUT
         yield from ((place, key) for form in seen.forms for key in _by_trigger(form))
-        yield from ((place, _operators(form)) for form in seen.forms if frames)
+        yield from ((place, operators(form)) for form in seen.forms if frames)
 
 
 def _special_cases(cases: list[Case]) -> Iterator[list[Case]]:

@@ -32,7 +32,7 @@ _INPUTS_SHOWN = 16
 
 def symptom_of(verdict: str, ops: list[str]) -> str:
     named = ", ".join(ops[:_OPS_NAMED]) + (", …" if len(ops) > _OPS_NAMED else "")
-    return f"{SYMPTOMS[verdict]} in {named}" if verdict in SYMPTOMS else named
+    return f"{SYMPTOMS.get(verdict, verdict)} in {named}" if Verdict(verdict).is_finding else named
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Card:
             return from_proto(load_model(self.folder / REWRITTEN_FILE)).graph
         return None
 
-    @property
+    @cached_property
     def rewritten_text(self) -> str:
         return rewritten_text(self.folder)
 
@@ -109,23 +109,6 @@ class Card:
         return replay_command(self.folder, self.entry.target)
 
     @property
-    def caveats(self) -> list[str]:
-        case, entry = self.as_seen, self.entry
-        is_unreduced = case.recurs and not (case.is_minimal or case.is_pending)
-        applying = {
-            "This case was fixed, and fails again.": entry.regressed,
-            "It is not reduced yet: --resume, or the next run, goes on with it.": entry.pending,
-            "It does not fail every time, or not in one way.": entry.flaky and case.recurs,
-            "It did not fail again by itself. A replay first runs what the process had run before.": not case.recurs,
-            "It came with unrelated models, so it stands for any model.": not case.signature.ops,
-            "It is not fully reduced, so a smaller model may fail too.": is_unreduced,
-            "No smaller part shows it, so it is judged by the model's measured sensitivity.": case.measured,
-            "No result is defined for this input: only a crash or a hang counts.": case.undefined,
-            "Its folder is missing or damaged, so the model cannot be shown.": not self.example,
-        }
-        return [text for text, applies in applying.items() if applies]
-
-    @property
     def model(self) -> str:
         return model_text(self.example.proto, brief=True).rstrip() if self.example else ""
 
@@ -140,10 +123,6 @@ class Card:
         return rows + [
             (role, worst.get("output", ""), str(worst.get(role))) for role in ("expected", "actual") if role in worst
         ]
-
-    @property
-    def value_lines(self) -> str:
-        return "\n".join(one_line(f"{role} {name} = {value}") for role, name, value in self.values)
 
     @property
     def text(self) -> str:

@@ -9,14 +9,8 @@ from ...engine.ir.graph import bare
 from ...oracles.targets import product_of
 from ..text import count, one_line
 
-SYMPTOMS = {
-    "value": "wrong values",
-    "shape": "wrong shape",
-    "dtype": "wrong dtype",
-    "error": "error",
-    "crash": "crash",
-    "timeout": "hang",
-}
+SYMPTOMS = {"value": "wrong values", "shape": "wrong shape", "dtype": "wrong dtype", "timeout": "hang"}
+"""The verdicts that are no words for a reader."""
 TEMPLATES = Environment(
     loader=PackageLoader(__package__),
     autoescape=select_autoescape(["html.jinja", "xml.jinja"]),

@@ -8,10 +8,8 @@ from typing import Any
 from ...text import count, one_line, shown_path
 from ..bugs import Bug
 from ..cards import symptom_of
-from ..reasons import BRIEF, reasons, specifications
+from ..reasons import BRIEF, reasons, some, specifications
 from .terminal import SEVERITY_STYLES, console, say
-
-_NODES_NAMED = 5
 
 
 def _folders(bug: Bug, folder: Path) -> list[Path]:
@@ -37,9 +35,7 @@ def show(listed: Sequence[tuple[Bug, list[str]]], folder: Path, fixed: int) -> N
         title = f"{bug.id}  {bug.severity:7}  {bug.status:8}  {bug.target}: {symptom_of(bug.lead.verdict, bug.ops)}"
         say(screen, title if title.isprintable() else one_line(title), SEVERITY_STYLES[bug.severity])
         rows = reasons(bug.lead) | {"Site": bug.site, "Reason": bug.lead.reason}
-        rows["Nodes"] = (
-            f"{len(nodes):,}, first {', '.join(nodes[:_NODES_NAMED])}" if nodes[_NODES_NAMED:] else ", ".join(nodes)
-        )
+        rows["Nodes"] = some(nodes) if nodes else ""
         for label in filter(rows.get, (*BRIEF, "Real models", "Reason", "Nodes")):
             say(screen, f"    {label.lower()}: {one_line(rows[label], 300)}")
         for each in _folders(bug, folder):

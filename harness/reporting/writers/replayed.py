@@ -28,10 +28,8 @@ def show(
         say(screen, one_line(f"{', '.join(labels)}: {case.verdict} on {case.target} {case.version}"))
         if case.reason:
             say(screen, one_line(f"reason: {case.reason}"))
-        for label, text in [
-            *reasons(case).items(),
-            *(("Specification", link.address) for link in specifications(case)),
-        ]:
+        links = [("Specification", link.address) for link in specifications(case)]
+        for label, text in [*reasons(case).items(), *links]:
             say(screen, f"{label.lower()}: {text}")
     say(screen, f"\n{model_text(example.proto, brief=True)}")
     if after := rewritten_text(saved.folder):
@@ -58,9 +56,8 @@ def show(
     for name in dict.fromkeys(others):
         try:
             if not workers.is_too_large(name, example):
-                _show_verdict(
-                    screen, f"witness {name} {workers.version(name)}", runner.observe(name, example).judgement
-                )
+                judgement = runner.observe(name, example).judgement
+                _show_verdict(screen, f"witness {name} {workers.version(name)}", judgement)
         except TargetError as error:
             say(screen, one_line(str(error)), "dim")
     say(screen)

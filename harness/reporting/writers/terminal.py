@@ -13,10 +13,10 @@ from ...judging.verdicts import Verdict
 from ...text import count, one_line, printable
 from .. import outputs
 from ..bugs import Severity
-from ..cards import Card
+from ..cards import Card, symptom_of
 from ..events import Counted, Event, Finished, Noted, Replaced, Sighted, Started
 from ..reasons import BRIEF
-from ..report import Entry, Report
+from ..report import Report
 from ..status import BAD_INPUT, exit_status, shortfall
 from ..worklist import Item, Worklist
 
@@ -49,10 +49,6 @@ def table(*headers: str, numbers: int | None = None) -> Table:
     for at, header in enumerate(headers):
         made.add_column(header, justify="right" if numbers is not None and at >= numbers else "left", overflow="fold")
     return made
-
-
-def _title(entry: Entry) -> str:
-    return one_line(f"{entry.target}: {entry.verdict} in {', '.join(entry.ops)}")
 
 
 class TerminalWriter:
@@ -94,7 +90,11 @@ class TerminalWriter:
                 for entry in self._report.entries(Outcome.NEW, Outcome.FLAKY):
                     if (entry.case, entry.target) not in self._announced:
                         self._announced.add((entry.case, entry.target))
-                        say(self._progress, f"found {_title(entry)}", "red")
+                        say(
+                            self._progress,
+                            one_line(f"found {entry.target}: {symptom_of(entry.verdict, entry.ops)}"),
+                            "red",
+                        )
             case Counted() if not self._progress.is_terminal and self._report.seconds > self._next_log:
                 self._next_log = self._report.seconds + self._interval
                 self._progress.print(self._status())
@@ -144,13 +144,8 @@ def summarize(report: Report, out: Path) -> None:
     verdicts = table("target", "version", *harmless, "failed", *outcomes, *(["shared"] if since else []), numbers=2)
     for name, results in report.targets.items():
         (accepted, *others), shared = map(report.outcomes(name).__getitem__, outcomes), report.ledger.shared(name)
-        counts = [
-            *map(results.verdicts.get, harmless),
-            results.failed,
-            accepted - shared,
-            *others,
-            *([shared] if since else []),
-        ]
+        counts = [*map(results.verdicts.get, harmless), results.failed, accepted - shared, *others]
+        counts += [shared] if since else []
         verdicts.add_row(one_line(name), one_line(results.version, 40), *(f"{number:,}" for number in counts))
     _list_outputs(screen, outputs.rows(report))
     screen.print()
