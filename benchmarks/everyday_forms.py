@@ -1,5 +1,6 @@
 """Counts the forms of nodes in folders of models, and writes the table by which opdiff tells what is everyday.
 
+python benchmarks/public_models.py FOLDER
 python benchmarks/written_models.py FOLDER
 python benchmarks/everyday_forms.py FOLDER...
 """

@@ -38,10 +38,10 @@ VISION = {
     "segformer": {"num_encoder_blocks": 1, "depths": [1], "hidden_sizes": [8]},
 }
 PUBLIC = {
-    "MiniLM": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
-    "MiniLM, quantized": ("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"),
-    "Piper": ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
-    "Kokoro": ("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"),
+    "minilm": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
+    "minilm-quantized": ("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"),
+    "piper": ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
+    "kokoro": ("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"),
 }
 
 

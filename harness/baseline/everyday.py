@@ -12,7 +12,7 @@ from .possible import EMPTY, is_possible, needs, operators
 from .signature import Signature
 
 TABLE_FILE = "everyday.json.gz"
-_ORDINARY_VALUES = ("negative", "zero", "fractional", "text", "all negative")
+_ORDINARY_VALUES = ("negative", "zero", "fractional", "magnitude", "text", "all negative")
 _FULL_RANGE = "pairs of 8-bit products past 16 bits"
 _NEVER_WRITTEN = ("undefined behaviour", "output twice", "the model ")
 
@@ -59,7 +59,7 @@ def _nodes(op: str) -> list[tuple[FeatureSet, int]]:
 
 def is_ordinary(feature: Feature) -> bool:
     """Whether the inputs of a working model bring about a feature that the model itself does not fix."""
-    if feature.name in ("extreme", "not finite"):
+    if feature.name in ("extreme", "not finite") or (feature.name == "magnitude" and feature.at_least >= MAGNITUDES[1]):
         # transformers hides a token with the lowest float, and torch with -inf. The mask is added before a Softmax.
         return feature.operand.endswith(("mask", "attention_bias")) or feature.op == "Softmax"
     if feature.name in EMPTY:
@@ -68,8 +68,6 @@ def is_ordinary(feature: Feature) -> bool:
     if (feature.operand, feature.name) == ("indices", "negative"):
         # Ids and positions that are fed or computed count from the front.
         return False
-    if feature.name == "magnitude":
-        return feature.at_least < MAGNITUDES[1]
     # Quantizers use the whole range of a byte, and real tensors are longer than those that were counted.
     return feature.name in _ORDINARY_VALUES or feature.value == _FULL_RANGE or feature.kind in Kind.LENGTH | Kind.DETAIL
 

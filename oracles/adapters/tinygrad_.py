@@ -37,7 +37,7 @@ def load(model: bytes) -> Callable[[dict[str, Any]], list[Any]]:
     require_passable(proto, lambda dtype: is_numpys(dtype) and dtype.kind in "biuf")
     # An operator's parameters are the attributes that it knows. Any other bad keyword is a slip of its own.
     names = {each.name for node in nodes_of(proto.graph) for each in node.attribute}
-    unknown = [rf"<locals>\.\w+\(\) got an unexpected keyword argument '{re.escape(name)}'" for name in names]
+    unknown = [rf"got an unexpected keyword argument '{re.escape(name)}'" for name in names]
 
     def run(feeds: dict[str, Any]) -> list[Any]:
         with declared_limits(*_DECLARED_LIMITS, *unknown):

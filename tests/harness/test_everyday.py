@@ -106,4 +106,4 @@ def test_a_model_is_held_against_the_shipped_bugs_without_a_folder(tmp_path, mon
     settings = 'auto_pad = "SAME_UPPER", dilations = [2, 2], strides = [1, 1]'
     onnx.save(model(POOL.format(settings).replace("3, 3", "8, 8")), "m.onnx")
     said = opdiff("list", "--like", "m.onnx", "--target", "onnxruntime").stdout
-    assert "onnxruntime: wrong values in MaxPool" in said and "nodes: y" in said and "SAME" in said
+    assert "onnxruntime-maxpool-" in said and "nodes: y" in said and "auto_pad = SAME" in said

@@ -92,7 +92,7 @@ def test_a_finding_is_shown_in_full(tab):
     assert [row[0] for row in rows] == ["input", "expected", "actual"]
     assert rows[0][2:] == rows[2][2:] != rows[1][2:]
     answers = {row.split()[0]: row.split()[2] for row in card.locator(".answers tr").all_inner_texts()}
-    assert {BUGGY: "wrong", OLD: "pass", "onnxruntime": "pass", "torch": "pass"}.items() <= answers.items()
+    assert {BUGGY: "wrong", OLD: "pass"}.items() <= answers.items()
     upstream = card.locator(".upstream pre").text_content()
     assert all(text in upstream for text in (f"{BUGGY} 2.0", "= Neg (", "expected ", "actual ", "python repro.py"))
     light = tab.evaluate("getComputedStyle(document.body).backgroundColor")

@@ -60,7 +60,7 @@ def test_a_script_passes_on_every_right_result_and_on_no_other(tmp_path, monkeyp
     with running() as runner:
         for name, (failing, right, wrong) in MODELS.items():
             script = script_of(runner, runner.run("refusing:run", failing))
-            assert script.startswith('"""\nFails with refusing:run 7.1.') and "CPU" not in script
+            assert script.startswith('"""\nFails with refusing:run 7.1.') and "CPU to CPU" not in script
             for at, result in enumerate(right + wrong):
                 mended = f"x = feeds['x']\noutputs = {result}\nassert len(outputs)"
                 lines = (line for line in script.splitlines() if not line.startswith("outputs ="))

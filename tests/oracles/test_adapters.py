@@ -62,7 +62,8 @@ def test_a_conversion_without_a_kernel_hides_no_other():
     assert run({"x": np.ones((2, 2), np.float32)})[0].tolist() == [9, 9]
 
 
-def test_tinygrad_lacks_only_the_attributes_that_a_model_has(runner):
+def test_tinygrad_lacks_an_attribute_that_it_takes_no_keyword_for(runner):
     pytest.importorskip("tinygrad")
-    text = "(float[1, 1, 2] x) => (float y) { y = LpPool<kernel_shape = [1]>(x) }"
-    assert runner.run("tinygrad", example(text, x=[[[1, 2]]])).verdict == "unsupported"
+    text = '(float[1] x) => (int32 y) { y = Cast<to = 6, round_mode = "up">(x) }'
+    seen = runner.run("tinygrad", example(text, 24, x=[1]))
+    assert seen.verdict == "unsupported" and "keyword argument 'round_mode'" in seen.judgement.detail
