@@ -149,13 +149,13 @@ def test_severity_comes_first_and_then_what_is_ordinary():
     cases = [
         case("slight", "Exp", "value", slight=True),
         case("error", "Sin"),
-        case("empty", "Cos", "shape", features=[("", "empty input")]),
-        case("float8", "Cast", "value", dtypes=["float8_e5m2"]),
-        case("half", "Tan", "value", dtypes=["float16"]),
-        case("plain", "Neg", "value"),
+        case("empty", "Add", "shape", features=[("", "empty input")]),
+        case("nan", "Pow", "value", features=[("X", "NaN")]),
+        case("seldom", "Mod", "value"),
+        case("plain", "Mul", "value"),
         case("hang", "Loop", "timeout", dtypes=["float8_e5m2"]),
     ]
-    assert [name for [name] in grouped(*cases)] == ["hang", "plain", "half", "empty", "float8", "error", "slight"]
+    assert [name for [name] in grouped(*cases)] == ["hang", "plain", "seldom", "empty", "nan", "error", "slight"]
 
 
 def test_a_case_says_why_in_plain_words():

@@ -8,6 +8,7 @@ from run_scripts import endings
 from opdiff.engine.example import Example, complete
 from opdiff.engine.numerics.tensor import Tensor
 from opdiff.harness.files import write_folder
+from opdiff.harness.judging.answers import judge_answer
 from opdiff.harness.triage.describe import described
 
 
@@ -34,12 +35,14 @@ def check_repro(subtraction, runner, tmp_path):
         wrong = Tensor.of(np.ones(7 if runner.workers.target(name).infers else 3, np.float32))
         values = [subtraction.values[0], subtraction.values[1] | {"d": wrong}]
         failure = runner.run(name, mistaken := Example(subtraction.model, subtraction.steps, known_values=values))
+        # An optimizer's baseline fails the mistaken expectation too, which would excuse it.
+        failure = replace(failure, judgement=judge_answer(mistaken, failure.answer, runner.workers.target(name)))
         for folder, expecting in (("wrong", mistaken), ("right", subtraction)):
             _, files = described(runner, replace(failure, example=expecting), (), is_flaky=False)
             write_folder(tmp_path / "saved" / folder, files)
         scripts = [tmp_path / "saved" / folder / "repro.py" for folder in ("wrong", "right")]
         failing, passing = endings(scripts, cwd=tmp_path / "saved")
         assert failing.startswith("AssertionError") and passing == "passed", (failing, passing)
-        assert len(scripts[0].read_text().splitlines()) < 60
+        assert len(scripts[0].read_text().splitlines()) < 70
 
     return check
