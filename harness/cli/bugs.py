@@ -1,6 +1,7 @@
 """opdiff list."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -34,10 +35,11 @@ def list_bugs(
     bugs = []
     for bug in group(found.values()):
         own = [case for case in bug.cases if not products or any(map(case.applies_to, products))]
-        has_op = not wanted or any(wanted & form.ops for case in own for form in case.signature.forms)
-        nodes = model.names(case.signature for case in own) if model and has_op else []
-        if own and has_op and (nodes or not model):
-            bugs.append((bug, nodes))
+        own = [case for case in own if not wanted or any(wanted & form.ops for form in case.signature.forms)]
+        if own := [case for case in own if not model or model.names([case.signature])]:
+            # A case that was asked for leads, so that its trigger and reason are shown.
+            chosen = replace(bug, cases=(*own, *(case for case in bug.cases if case not in own)))
+            bugs.append((chosen, model.names(case.signature for case in own) if model else []))
     shown = [(bug, nodes) for bug, nodes in bugs if with_fixed or bug.status != Status.FIXED]
     if as_json:
         print(json.dumps([as_data(bug, folder, nodes) for bug, nodes in shown], indent=2))

@@ -151,7 +151,7 @@ def test_severity_comes_first_and_then_what_is_ordinary():
         case("error", "Sin"),
         case("empty", "Add", "shape", features=[("", "empty input")]),
         case("nan", "Pow", "value", features=[("X", "NaN")]),
-        case("seldom", "Mod", "value"),
+        case("seldom", "Tanh", "value"),
         case("plain", "Mul", "value"),
         case("hang", "Loop", "timeout", dtypes=["float8_e5m2"]),
     ]

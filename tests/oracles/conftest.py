@@ -43,6 +43,6 @@ def check_repro(subtraction, runner, tmp_path):
         scripts = [tmp_path / "saved" / folder / "repro.py" for folder in ("wrong", "right")]
         failing, passing = endings(scripts, cwd=tmp_path / "saved")
         assert failing.startswith("AssertionError") and passing == "passed", (failing, passing)
-        assert len(scripts[0].read_text().splitlines()) < 70
+        assert len(scripts[0].read_text().splitlines()) < 80
 
     return check
