@@ -35,7 +35,9 @@ class Review:
     def _targets_of(self, case: Case) -> list[str]:
         if case.is_pending:
             return [name for name in self._watched if name == case.target and self._folders.may_change(case)]
-        return [name for name in self._watched if case.applies_to(parse(name))]
+        names = [name for name in self._watched if case.applies_to(parse(name))]
+        # An optimizer's failure is inherited only if the runtime below fails alike, so that replay serves both.
+        return [n for n in names if case.applies_to(parse(n), inherited=False) or parse(n).baseline_name not in names]
 
     def answer_for(self, ops: Collection[str], seconds: float = inf) -> None:
         """Replays the cases of these operators, or all if there are none, and reports what has become of each."""
@@ -73,11 +75,14 @@ class Review:
         for saved, group in groupby(replays, lambda pair: pair[0]):
             own = [each for _, each in group]
             for each in filter(None, own):
+                heirs = [
+                    n for n in self._watched if parse(n).baseline_name == each.target and not each.case.is_about(n)
+                ]
                 is_telling = each.state == State.HOLDS or not each.case.recurs
                 if is_telling and not (
                     each.case.is_pending or (each.is_shared and each.case.status != Status.ACCEPTED)
                 ):
-                    self._folders.known = self._folders.known.including(each.case, [each.target])
+                    self._folders.known = self._folders.known.including(each.case, [each.target, *heirs])
             if is_answering:
                 self._report(saved, list(filter(None, own)))
         if missed := sum(each is None for _, each in replays):
@@ -108,12 +113,7 @@ class Review:
                 self._report_pass(each, is_fixed=bool(fixed))
 
     def _answers_for(self, case: Case, name: str) -> bool:
-        """What an optimizer inherits is reported for the runtime below it, if that is in the run."""
-        targets = self._session.targets
-        if case.target == ENGINE:
-            return name == case.failing[0] or name in targets
-        is_inherited = not case.applies_to(parse(name), inherited=False)
-        return name in targets and not (is_inherited and parse(name).baseline_name in targets)
+        return name in self._session.targets or (case.target == ENGINE and name == case.failing[0])
 
     def _take_over(self, saved: Saved, replayed: Replayed) -> None:
         """Queues a pending case of an earlier run, or of this one before it was resumed."""

@@ -72,7 +72,7 @@ def site_on(name, failing):
 
 def test_onnxruntimes_pass_and_native_frames_are_found():
     [wrong], [crash] = (
-        CASES.glob(f"onnxruntime-opt-{each}-*") for each in ("div-mul-value", "layernormalization-crash")
+        CASES.rglob(f"onnxruntime-opt-{each}-*") for each in ("div-mul-value", "layernormalization-crash")
     )
     assert site_on("onnxruntime-opt", open_saved(wrong).example).passes == ("DivMulFusion",)
     site = site_on("onnxruntime-opt", open_saved(crash).example)
