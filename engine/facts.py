@@ -18,6 +18,8 @@ class Facts:
     """Shared by operators that differ in one step at most, and that runtimes often serve with the same code."""
     sort: str = ""
     """Shared by operators that merely take the same operands."""
+    contains: str = ""
+    """The operator that this one fuses with others."""
     plainness: int = 0
     """Above 0 for the plainest of a sort, which may stand in for the less plain."""
     hazard: Hazard | None = None
@@ -32,6 +34,8 @@ class Facts:
     """Whether exporters leave out a last axis of length 1 from its first operand."""
     holds_model: bool = False
     """Whether its lists of attributes are the data of a trained model, rather than settings."""
+    only_in: str = ""
+    """The one runtime that defines it, by the name of its dialect. Others may give the name another meaning."""
     may_be_refused: Callable[[Node], bool] | None = None
     """Tells a node that the engine runs, as exporters write it, though the specification does not allow it."""
     is_step: bool = False

@@ -42,7 +42,7 @@ def refusal(*arguments):
     """The one line with which a command exits 2."""
     result = opdiff(*arguments)
     assert result.returncode == 2, result.stdout + result.stderr
-    [line] = [line for line in result.stderr.splitlines() if not re.match(r"seed |made up |\d+ s, ", line)]
+    [line] = [line for line in result.stderr.splitlines() if not re.match(r"seed |made up |imported |\d+ s, ", line)]
     return line
 
 

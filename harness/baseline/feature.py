@@ -52,7 +52,7 @@ _WORDINGS = {
         "text": "{operand} holds a text that is {value}",
     },
     Kind.HAZARD: {"hazard": "{value}"},
-    Kind.LINK: {"producer": "{operand} comes from {value}"},
+    Kind.LINK: {"producer": "{operand} comes from {value}", "repeated": "{value} twice"},
     Kind.SPELLING: {"unnamed": "an {operand} named as empty"},
     Kind.SETTING: {
         "equals": "{operand} = {value}",
@@ -64,7 +64,6 @@ _WORDINGS = {
         "broadcasts": "broadcasts",
         "empty input": "an empty input",
         "repeated key": "a repeated key",
-        "repeated": "{value} twice",
         "model": "{value}",
     },
     Kind.DETAIL: {
@@ -122,6 +121,10 @@ class FeatureSet:
     @cached_property
     def _measures(self) -> dict[tuple[object, ...], int]:
         return {each[:4]: each.at_least for each in self.features | self.choices}
+
+    def measure(self, feature: Feature) -> int:
+        """Returns how far the example has the feature, or -1 if it lacks it."""
+        return self._measures.get(feature[:4], -1)
 
     def has(self, wanted: Iterable[Feature]) -> bool:
         return all(self._measures.get(each[:4], -1) >= each.at_least for each in wanted)

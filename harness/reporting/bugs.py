@@ -1,19 +1,22 @@
 """Groups cases into bugs, and ranks those. It is a view: only signatures make a failure known."""
 
 import hashlib
+import json
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
+from itertools import repeat
 
 from ...engine.facts import facts
-from ...engine.ir.dtypes import BY_NAME, COMMON, FLOAT32, INT64
+from ...engine.ir.dtypes import ALL, NAMES
 from ...oracles.targets import product_of
 from ..baseline.case import Case, Status
-from ..baseline.feature import Kind
-from ..baseline.match import GLUE
+from ..baseline.everyday import usage
+from ..baseline.feature import Feature, Kind
+from ..baseline.possible import operators
 from ..baseline.signature import Signature
 from ..judging.verdicts import Verdict
 
@@ -21,16 +24,6 @@ from ..judging.verdicts import Verdict
 _ONLY_SHOWS_IT = Kind.SIZE | Kind.RANK | Kind.LINK | Kind.SPELLING | Kind.DETAIL
 _PLAIN_NAMES = {"set", "nonzero", "requested", "reaches", "count", "magnitude"}
 _PLAIN_NAMES |= {"negative", "zero", "fractional", "tiny", "extreme", "NaN"}
-_EXOTIC = {
-    "empty input",
-    "empty output",
-    "filled from empty",
-    "not finite",
-    "extreme",
-    "tiny",
-    "scalar",
-    "holds nothing",
-}
 _WIDESPREAD, _WORDS_OF_A_NAME = 5, 8
 _LINE = re.compile(r":\d+")
 
@@ -51,22 +44,16 @@ def severity_of(case: Case) -> Severity:
     return Severity.INEXACT if case.signature.slight or case.signature.message else Severity.WRONG
 
 
-def oddness(case: Case) -> int:
-    """0 for the dtypes and shapes of everyday models."""
-    signature = case.signature
-    slots = defaultdict(list)
-    for each in (each for each in signature.choices if each.value in BY_NAME):
-        slots[each[:2]].append(
-            0 if BY_NAME[each.value] in (FLOAT32, INT64) else 1 if BY_NAME[each.value] in COMMON else 2
-        )
-    dtypes = map(min, slots.values())
-    is_exotic = all(any(each.name in _EXOTIC or each.kind == Kind.HAZARD for each in t) for t in signature.triggers)
-    return max(dtypes, default=0) + 2 * is_exotic
+def rarity(case: Case) -> tuple[int, int]:
+    """Is least for the form that most real models have, and then for the operators that most have."""
+    found = usage(case.signature)
+    return -found.models, -found.with_operators
 
 
 def id_of(case: Case) -> str:
-    """A bug answers to the id of each of its cases, so an id outlasts the coming of others."""
-    return f"bug-{hashlib.sha256(case.name.encode(errors='replace')).hexdigest()[:6]}"
+    """An id follows from a bug's symptom and site, or else its trigger, so that other runs and machines agree on it."""
+    identity = json.dumps([product_of(case.target), severity_of(case), next(_keys(case))], default=sorted)
+    return f"bug-{hashlib.sha256(identity.encode()).hexdigest()[:6]}"
 
 
 @dataclass(frozen=True)
@@ -80,7 +67,7 @@ class Bug:
 
     @property
     def id(self) -> str:
-        return id_of(min(self.cases, key=lambda case: (case.is_pending, case.found, case.name)))
+        return id_of(min(self.cases, key=lambda case: (case.is_pending, bool(case.entry), case.found, id_of(case))))
 
     @property
     def target(self) -> str:
@@ -101,11 +88,11 @@ class Bug:
 
     @cached_property
     def ops(self) -> list[str]:
-        return list(dict.fromkeys(op for case in self.cases for op in (*case.ops, *case.signature.other_ops)))
+        return list(dict.fromkeys(op for case in self.cases for op in (*case.ops, *case.other_ops)))
 
     @cached_property
     def rank(self) -> tuple[object, ...]:
-        plainest = min(map(oddness, self.cases))
+        plainest = min(map(rarity, self.cases))
         return list(Severity).index(self.severity), plainest, len(self.lead.ops), self.target, self.lead.name
 
 
@@ -113,13 +100,8 @@ def _marks(form: Signature) -> frozenset[str]:
     return frozenset(e.wording for e in form.triggers[0] if e.kind not in _ONLY_SHOWS_IT and e.name not in _PLAIN_NAMES)
 
 
-def _operators(form: Signature) -> frozenset[str]:
-    """Less those that only give or read a value."""
-    return form.ops - GLUE or form.ops
-
-
 def _kin(form: Signature) -> frozenset[str]:
-    return frozenset(facts(op).kin or op for op in _operators(form))
+    return frozenset(facts(op).kin or op for op in operators(form))
 
 
 def _by_trigger(form: Signature) -> Iterator[Hashable]:
@@ -128,12 +110,12 @@ def _by_trigger(form: Signature) -> Iterator[Hashable]:
     if is_named or _marks(form):
         yield form.message, _kin(form), is_named or _marks(form)
         if is_named and _marks(form):
-            yield _operators(form), _marks(form)
+            yield operators(form), _marks(form)
         return
     # Kernels for different dtypes are different code.
     slot = min((each[:3] for each in form.choices if each.name == "dtype"), default=None)
-    dtypes = [each.value for each in form.choices if each[:3] == slot] or [""]
-    yield from ((form.message, _operators(form), dtype) for dtype in dtypes)
+    dtypes = [NAMES[each] for each in ALL if slot and Feature(*slot, NAMES[each]) in form.choices] or [""]
+    yield from ((form.message, operators(form), dtype) for dtype in dtypes)
 
 
 def _keys(case: Case) -> Iterator[Hashable]:
@@ -152,14 +134,14 @@ def _keys(case: Case) -> Iterator[Hashable]:
             is_refusal and seen.message,
         )
         # Whatever trips over a broken rewrite has its own words for it.
-        yield from ((site.passes, case.verdict, _operators(form)) for form in seen.forms if is_refusal)
+        yield from ((site.passes, case.verdict, operators(form)) for form in seen.forms if is_refusal)
     elif frames and _LINE.search(frames[0]):
-        yield from ((frames[0], each) for each in (seen.message, _operators(seen)))
+        yield from ((frames[0], each) for each in (seen.message, operators(seen)))
     else:
         # An error that names no line comes from code that all operators share.
         place = frames[:1], seen.ending, case.verdict == Verdict.TIMEOUT
         yield from ((place, key) for form in seen.forms for key in _by_trigger(form))
-        yield from ((place, _operators(form)) for form in seen.forms if frames)
+        yield from ((place, operators(form)) for form in seen.forms if frames)
 
 
 def _special_cases(cases: list[Case]) -> Iterator[list[Case]]:
@@ -191,36 +173,46 @@ def _across_releases(cases: list[Case]) -> Iterator[list[Case]]:
             yield same
 
 
-def _joined(cases: list[Case]) -> Iterable[list[Case]]:
+def _links(cases: list[Case]) -> Iterator[list[Case]]:
+    """Yields lists of cases that are one bug. It takes cases of one product and severity."""
     sharing = defaultdict(list)
     for case in cases:
         for key in _keys(case):
             sharing[key].append(case)
-    groups = {case.name: [case] for case in cases}
-    for first, *others in (*sharing.values(), *_across_releases(cases), *_special_cases(cases), *_narrowed(cases)):
-        for other in others:
-            if groups[other.name] is not (group := groups[first.name]):
-                group += groups[other.name]
-                groups |= dict.fromkeys((case.name for case in groups[other.name]), group)
-    return {id(group): group for group in groups.values()}.values()
+    yield from (*sharing.values(), *_across_releases(cases), *_special_cases(cases), *_narrowed(cases))
 
 
 def _weight(case: Case) -> tuple[object, ...]:
     return (
         case.is_pending,
         list(Status).index(case.status),
+        bool(case.entry),
         case.flaky,
         not case.is_minimal,
-        oddness(case),
+        rarity(case),
         len(case.ops),
         case.name,
     )
 
 
 def group(cases: Iterable[Case]) -> list[Bug]:
-    """Worst first."""
-    kinds = defaultdict(list)
+    """Returns the bugs, worst first. One entry or one id is one bug. Short of that, two reasons make two."""
+    kinds, certain, groups = defaultdict(list), defaultdict(list), dict[str, list[Case]]()
     for case in cases:
         kinds[product_of(case.target), severity_of(case)].append(case)
-    bugs = (Bug(tuple(sorted(same, key=_weight))) for kind in kinds.values() for same in _joined(kind))
+        for key in [case.entry] if case.entry else [case.name, id_of(case)]:
+            certain[key].append(case)
+        groups[case.name] = [case]
+    likely = [same for kind in kinds.values() for same in _links(kind)]
+    for is_certain, (first, *others) in (*zip(repeat(True), certain.values()), *zip(repeat(False), likely)):
+        for other in others:
+            own, theirs = groups[first.name], groups[other.name]
+            if own is not theirs and (
+                is_certain
+                or not all(any(c.reason for c in each) for each in (own, theirs))
+                or first.reason == other.reason
+            ):
+                own += theirs
+                groups |= dict.fromkeys((case.name for case in theirs), own)
+    bugs = (Bug(tuple(sorted(same, key=_weight))) for same in {id(each): each for each in groups.values()}.values())
     return sorted(bugs, key=lambda bug: bug.rank)
