@@ -147,7 +147,7 @@ def _halved(path: Path, copy: Path, keep: list[str]) -> None:
 
 
 def _quantized(path: Path, copy: Path, keep: list[str]) -> None:
-    """With onnxruntime's defaults but for a scale per channel, calibrated on the inputs that are then compared."""
+    """With onnxruntime's defaults, calibrated on the inputs that are then compared."""
     from onnxruntime import quantization
 
     class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
@@ -156,7 +156,7 @@ def _quantized(path: Path, copy: Path, keep: list[str]) -> None:
         def get_next(self) -> dict[str, Any] | None:
             return next(self.samples, None)
 
-    quantization.quantize_static(path, copy, Reader(), per_channel=True, nodes_to_exclude=keep)
+    quantization.quantize_static(path, copy, Reader(), nodes_to_exclude=keep)
 
 
 CONVERTERS = {"t5-encoder": _halved, "minilm": _quantized}
