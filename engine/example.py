@@ -48,7 +48,7 @@ class Example:
     @cached_property
     def values(self) -> list[dict[str, Value]]:
         """Per step, what the engine gives for every value of the main graph."""
-        if self.undefined:
+        if self.undefined and not (self.known_values and self.folder):
             operands = replace(self.model, graph=replace(self.model.graph, nodes=(), outputs={}))
             return [evaluate(operands, feeds) for feeds in self.steps]
         if self.known_values is not None:

@@ -38,6 +38,7 @@ class Facts:
     """The one runtime that defines it, by the name of its dialect. Others may give the name another meaning."""
     may_be_refused: Callable[[Node], bool] | None = None
     """Tells a node that the engine runs, as exporters write it, though the specification does not allow it."""
+    is_random: bool = False
     is_step: bool = False
     """Whether its float result jumps where an input crosses a threshold."""
     ignores_rounding: bool = False

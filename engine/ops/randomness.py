@@ -195,5 +195,6 @@ def dropout(x: Tensor, ratio: Tensor | None = None, training: Tensor | None = No
     return [y, _coins(kept, BOOL, np.full(x.shape, 1 - share), np.full((), eps))]
 
 
+note("RandomUniform RandomUniformLike RandomNormal RandomNormalLike Bernoulli Multinomial", is_random=True)
 note("RandomUniform RandomUniformLike", kin="uniform")
 note("RandomNormal RandomNormalLike", kin="normal")

@@ -93,7 +93,7 @@ class Sensitivity:
                 continue
             self._noise[name] = 0.0
             self._shaken[name] = [self._shake(name, *pair, bool(node.subgraphs)) for pair in zip(exact, moved)]
-            is_open |= not node.subgraphs and any(x.answers or (not x.is_exact and x.judged < x.size) for x in exact)
+            is_open |= any(x.answers or (not x.is_exact and x.judged < x.size) for x in exact)
         return is_open
 
     def _second(self, name: str, exact: Value) -> Value:

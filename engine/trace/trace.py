@@ -111,6 +111,8 @@ class Trace:
                 self.sensitivity.release(name)
 
     def _computed(self, node: Node, with_piece: bool) -> Example | None:
+        if self._has_bounds and any(facts(each.op).is_random for graph in node.subgraphs for each in graph.walk()):
+            raise UnsupportedModel("the target cannot show the random numbers that it draws within a subgraph")
         scope = {name: self.store.value(name) for name in node.reads}
         plain, is_tied = node, False
         try:
@@ -123,7 +125,9 @@ class Trace:
         made = {name: value for name, value in zip(node.outputs, results) if name}
         if self._has_bounds:
             sources = dict(zip(plain.inputs, node.inputs))
-            if self.sensitivity.follow(plain, self.model, scope, results, sources) or is_tied:
+            is_open = self.sensitivity.follow(plain, self.model, scope, results, sources) or is_tied
+            # The radii of a subgraph are too wide to check what a target gives for it.
+            if is_open and not node.subgraphs:
                 self.open.append(node)
             if any(isinstance(x.answers, Sampled) for value in results for x in tensors_in(value)):
                 self.random.add(node)

@@ -11,6 +11,7 @@ from ..baseline.features import is_opaque
 from ..baseline.layout import files
 from ..judging.observation import Observation
 from ..judging.runner import Runner
+from ..judging.verdicts import Verdict
 from ..reporting.events import Noted
 from ..reporting.tally import Tally
 from ..running.job import Job
@@ -89,6 +90,7 @@ class Findings:
                 continue
             self._explained.append(failure)
             if self._blamed[failure.target].isdisjoint(nodes):
-                where = "within your limit" if failure.target in self.within_limit else "only in isolation"
+                is_slight = failure.verdict == Verdict.VALUE and failure.target in self.within_limit
+                where = "within your limit" if is_slight else "only in isolation"
                 text = f"gives {failure.verdict} {place_of(nodes)}, but {where}: {failure.judgement.detail[:200]}"
                 self.session.emit(Noted(f"{failure.target} {text}"))

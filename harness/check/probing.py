@@ -105,8 +105,10 @@ class Prober:
         """Returns the target's own values from one run of the model, or of these nodes. Empty if it does not run."""
         trace = self.trace
         example = trace.cut(nodes, [*trace.frontier(nodes), *names]) if nodes else trace.with_outputs(names)
-        # No value is expected of it here, so only a crash or a hang is a failure.
-        outputs, names = self.run(replace(example, undefined=True)).answer.outputs, example.model.graph.outputs
+        # No value is expected of it here, so only a crash or a hang is a failure. Known values spare reading weights.
+        known = {name: trace.store.value(name) for name in trace.model.graph.outputs if name in trace.store}
+        outputs = self.run(replace(example, undefined=True, known_values=[known])).answer.outputs
+        names = example.model.graph.outputs
         return dict(zip(names, outputs[0])) if outputs and len(outputs[0]) == len(names) else {}
 
     def wrong_in_place(self, groups: Sequence[Sequence[Node]], nodes: Sequence[Node] = ()) -> Iterator[Sequence[Node]]:

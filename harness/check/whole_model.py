@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from ...engine.example import Example
 from ...engine.facts import facts
-from ...engine.numerics.tensor import Feeds
+from ...engine.numerics.tensor import Feeds, Plain
 from ...engine.trace.trace import Trace
 from ...oracles import wire
 from ..judging.blame import ENGINE
@@ -45,12 +47,12 @@ class WholeModel:
             outputs = [Output(seen.target, name, step, self.limit) for name in self._names]
             actual = self._actual(seen, step)
             if not (actual and target.adapter):
-                verdict = Verdict(answer.failure) if answer.failure and not seen.fails else seen.verdict
+                verdict = seen.verdict if seen.fails or not target.adapter else Verdict(answer.failure or Verdict.SHAPE)
                 results += [each.result(verdict, answer.message or seen.judgement.detail) for each in outputs]
             elif target.infers:
-                values = self.example.values[step]
-                claims = (compare_claim(values[name], actual[name]) for name in self._names if name in values)
-                results += [each.result(claim.verdict, claim.detail) for each, claim in zip(outputs, claims)]
+                for output in (each for each in outputs if each.name in trace.store):
+                    claim = compare_claim(trace.store.value(output.name), actual[output.name])
+                    results.append(output.result(claim.verdict, claim.detail))
             else:
                 results += self._judged(outputs, trace, actual, probers[step] if probers else None)
         return results
@@ -105,14 +107,13 @@ class WholeModel:
         settled = {}
         for output in results:
             own, other = (output.by_engine(guided, each[output.name]) for each in (actual, shown))
+            do_choices_matter = output.by_engine(trace, shown[output.name]).verdict != Verdict.PASS
             if node := next(filter(wrong.__contains__, trace.ancestors([output.name])), None):
                 own = output.result(wrong[node].verdict, f"the result of {node} is wrong: {wrong[node].detail}")
-            elif _is_random(trace, output.name):
+            elif _is_random(trace, output.name) and _outline(actual[output.name]) == _outline(shown[output.name]):
                 own = other
             # The run that shows its choices may choose otherwise. That is no excuse if they make no difference.
-            elif (
-                other.verdict == Verdict.PASS not in (own.verdict, output.by_engine(trace, shown[output.name]).verdict)
-            ):
+            elif own.verdict != Verdict.PASS and other.verdict == Verdict.PASS and do_choices_matter:
                 own = output.result(Verdict.INCONCLUSIVE, _UNSEEN_CHOICES)
             settled[output] = replace(own, detail=own.detail or _OWN_CHOICES)
         return settled
@@ -120,6 +121,12 @@ class WholeModel:
 
 def _may_be_rounding(result: OutputResult) -> bool:
     return not result.has_limit and (result.verdict != Verdict.INCONCLUSIVE or result.error is not None)
+
+
+def _outline(plain: Plain) -> object:
+    """Returns what two runs with other random numbers have in common."""
+    array = plain if isinstance(plain, np.ndarray) else np.zeros(())
+    return array.dtype, array.ndim, bool((array != array).any())
 
 
 def _is_random(trace: Trace, name: str) -> bool:
