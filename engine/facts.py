@@ -1,6 +1,6 @@
 """What is known of an operator besides its results. Each is noted beside the operator, and holds for all versions."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -36,8 +36,11 @@ class Facts:
     """Whether its lists of attributes are the data of a trained model, rather than settings."""
     only_in: str = ""
     """The one runtime that defines it, by the name of its dialect. Others may give the name another meaning."""
-    may_be_refused: Callable[[Node], bool] | None = None
-    """Tells a node that the engine runs, as exporters write it, though the specification does not allow it."""
+    may_be_refused: Callable[[Node, Sequence[int]], bool] | None = None
+    """Tells a node that the engine runs, as exporters write it, though the specification does not allow it.
+
+    It also gets the ranks of the inputs that are tensors.
+    """
 
 
 _FACTS: dict[str, Facts] = {}

@@ -1,5 +1,6 @@
 """The standard Attention, and com.microsoft FusedAttention."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from ..inference.rules import (
 )
 from ..ir.dims import Shape, at_most
 from ..ir.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, Array, DType, from_code, precision
-from ..ir.graph import TensorType
+from ..ir.graph import Node, TensorType
 from ..ir.signatures import declare, required
 from ..numerics import bounds
 from ..numerics.tensor import Tensor
@@ -213,5 +214,12 @@ def fused_attention(
 
 
 # The specification pairs the past with the present.
-note("Attention", may_be_refused=lambda node: any(node.inputs[4:6]) != any(node.outputs[1:3]))
+
+
+def _may_be_refused(node: Node, ranks: Sequence[int]) -> bool:
+    names_heads = ranks[0] == 4 and not {"q_num_heads", "kv_num_heads"}.isdisjoint(node.attributes)
+    return names_heads or any(node.inputs[4:6]) != any(node.outputs[1:3])
+
+
+note("Attention", may_be_refused=_may_be_refused)
 note("com.microsoft::FusedAttention", only_in="nxrt")

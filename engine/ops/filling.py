@@ -138,3 +138,6 @@ def one_hot(
 
 
 note("ConstantOfShape", data_input=1)
+
+
+note("Range", may_be_refused=lambda _, ranks: any(ranks))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import Undefined, UnsupportedModel, require
+from ..facts import note
 from ..inference.rules import agree, check_flags, check_rank, check_shape, differ, divide_exactly, entries
 from ..ir.dims import Dim, at_most, fresh, maximum
 from ..ir.dtypes import INT64, Array
@@ -274,3 +275,9 @@ def group_query(*inputs: Tensor | None, **attributes: Any) -> list[Tensor]:
             for x, other in zip(results, others)
         ]
     return [results[0], *presents, results[1]]
+
+
+note(
+    "com.microsoft::GroupQueryAttention",
+    may_be_refused=lambda node, _: bool(node.attributes.get("sliding_window_cache")) and not any(node.outputs[1:3]),
+)

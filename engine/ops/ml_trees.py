@@ -9,7 +9,7 @@ from ..errors import InvalidModel, Undefined, require
 from ..facts import note
 from ..ir.dims import Dim, Shape, at_most
 from ..ir.dtypes import FLOAT32, FLOAT64, INT64, Array, DType, accumulator, precision
-from ..ir.graph import TensorType
+from ..ir.graph import Node, TensorType
 from ..limits import check_size
 from ..numerics import bounds, scores
 from ..numerics.tensor import Tensor
@@ -242,3 +242,15 @@ def tree_ensemble(x: Tensor, **attributes: Any) -> Tensor:
 
 
 note("ai.onnx.ml::TreeEnsemble ai.onnx.ml::TreeEnsembleClassifier ai.onnx.ml::TreeEnsembleRegressor", holds_model=True)
+
+
+def _may_be_refused(node: Node, _: Sequence[int]) -> bool:
+    """A tensor stands in place of a list, and holds doubles. Runtimes take no node id past the number of nodes."""
+    tensors = {name: each for name, each in node.attributes.items() if name.endswith("_as_tensor")}
+    is_odd = any(
+        each.dtype != FLOAT64 or name.removesuffix("_as_tensor") in node.attributes for name, each in tensors.items()
+    )
+    return is_odd or max(ids := node.attributes["nodes_nodeids"]) >= len(ids)
+
+
+note("ai.onnx.ml::TreeEnsembleClassifier ai.onnx.ml::TreeEnsembleRegressor", may_be_refused=_may_be_refused)

@@ -114,7 +114,8 @@ class Sampling:
     def passing_neighbour(self) -> list[Example]:
         """Returns a model that is one edit from the case and passes, if there is one. It has to go on running."""
         edited = (each for edit in SHRINKING for each in simpler_examples(self.predicate.original, edit, set()))
-        small = (each for each in islice(edited, _ENOUGH) if each.largest <= _LARGEST_CONTROL)
+        alike = (each for each in edited if features_of(each).ops == self.form.ops)
+        small = (each for each in islice(alike, _ENOUGH) if each.largest <= _LARGEST_CONTROL)
         return list(islice(filter(self.predicate.passes, small), 1))
 
 

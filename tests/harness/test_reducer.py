@@ -14,7 +14,7 @@ from opdiff.harness.baseline.features import features_of
 from opdiff.harness.budget import UNLIMITED
 from opdiff.harness.judging.observation import Observation
 from opdiff.harness.judging.verdicts import PASSED, Judgement, Verdict
-from opdiff.harness.reducing.passes.candidates import validate
+from opdiff.harness.reducing.passes.candidates import validate, with_leaf
 from opdiff.harness.reducing.passes.kin import swapped
 from opdiff.harness.reducing.passes.retyping import retyped
 from opdiff.harness.reducing.passes.structure import alone
@@ -117,3 +117,12 @@ def test_a_repeated_key_is_a_feature(keys, is_repeated):
     node = f"y = ai.onnx.ml.LabelEncoder<keys_int64s = [{keys}], values_int64s = [5, 6]>(x)"
     own = with_ml(f"(int64[1] x) => (int64[1] y) {{ {node} }}", version=4, x=np.ones(1, INT64))
     assert any(each.name == "repeated key" for each in features_of(own).features) == is_repeated
+
+
+@pytest.mark.parametrize(
+    ("node", "shape"), [("Squeeze(x, i)", (1, 1)), ("Squeeze(x, i)", ()), ("Unsqueeze(x, i)", (1, 1))]
+)
+def test_no_edit_gives_a_list_a_rank_that_runtimes_may_refuse(node, shape):
+    own = example(f"(float[1] x, int64[1] i) => (float y) {{ y = {node} }}", x=[1], i=[0])
+    edits = [with_leaf(own, "i", lambda array, each=each: array.reshape(each)) for each in ((1,), shape)]
+    assert [bool(validate(each, own)) for each in edits] == [True, False]

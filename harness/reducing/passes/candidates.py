@@ -30,23 +30,25 @@ def room_for(origin: Example) -> int:
 
 
 def validate(candidate: Candidate, origin: Example) -> Example | None:
-    """The draft as an example, if it is valid and not much larger than its origin."""
-    largest = room_for(origin)
+    """Returns the candidate as an example, if it is valid and not much larger than its origin."""
     candidate = pruned(candidate)
-    if not candidate.model.graph.nodes or (_may_be_refused(candidate.model) and not _may_be_refused(origin.model)):
-        return None
     try:
-        if origin.undefined:
-            return complete_undefined(*candidate, largest=largest)
-        return complete(*candidate, largest=largest)
+        example = (complete_undefined if origin.undefined else complete)(*candidate, largest=room_for(origin))
     # Edits are blind, so they reach nonsense that no rule foresaw. What the engine cannot run is no candidate.
     except Exception:
         return None
+    return example if example.model.graph.nodes and (not _may_be_refused(example) or _may_be_refused(origin)) else None
 
 
-def _may_be_refused(model: Model) -> bool:
-    is_nonconforming = any((rule := facts(node.op).may_be_refused) and rule(node) for node in model.graph.nodes)
-    return is_nonconforming or any(is_anticipated(node, model) for node in model.graph.walk() if not domain_of(node.op))
+def _may_be_refused(example: Example) -> bool:
+    """The engine runs some nodes that break the specification. A target's error on one would be a false alarm."""
+    model = example.model
+    for node in (each for each in model.graph.nodes if not example.undefined):
+        if rule := facts(node.op).may_be_refused:
+            operands = map(example.values[0].get, node.inputs)
+            if rule(node, [each.rank for each in operands if isinstance(each, Tensor)]):
+                return True
+    return any(is_anticipated(node, model) for node in model.graph.walk() if not domain_of(node.op))
 
 
 def with_graph(candidate: Candidate | Example, **changes: object) -> Candidate:
