@@ -1,6 +1,6 @@
 """What is known of an operator besides its results. Each is noted beside the operator, and holds for all versions."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -45,6 +45,11 @@ class Facts:
     """Whether its result stays the same when the inputs move by a little."""
     break_ties: Callable[..., Value] | None = None
     """A kernel for inputs that leave the result's shape open. It chooses as `picked`, a target's result, if it may."""
+    may_be_refused: Callable[[Node, Sequence[int]], bool] | None = None
+    """Tells a node that the engine runs, as exporters write it, though the specification does not allow it.
+
+    It also gets the ranks of the inputs that are tensors.
+    """
 
 
 _FACTS: dict[str, Facts] = {}
