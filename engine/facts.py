@@ -36,8 +36,6 @@ class Facts:
     """Whether its lists of attributes are the data of a trained model, rather than settings."""
     only_in: str = ""
     """The one runtime that defines it, by the name of its dialect. Others may give the name another meaning."""
-    may_be_refused: Callable[[Node], bool] | None = None
-    """Tells a node that the engine runs, as exporters write it, though the specification does not allow it."""
     is_random: bool = False
     is_step: bool = False
     """Whether its float result jumps where an input crosses a threshold."""
