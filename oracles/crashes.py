@@ -15,12 +15,14 @@ _NATIVE_FRAME = re.compile(rf"(?m)^{MARK} (\d+) (.+)$")
 _SYSTEM = re.compile(r"(lib(c|m|pthread|stdc\+\+|gcc_s|ffi|gomp)|ld|linux-vdso|_ctypes)[.-]|(lib)?python")
 _PANIC = re.compile(r"(?s)thread '[^\n]*panicked at.*?(?=\nnote: |\nthread '|$)")
 _WASM_FRAME = re.compile(r"(?m)^ +at .*?(wasm-function\[\d+\])")
+_QEMU_NOTICE = re.compile(r"qemu: uncaught target signal.*")
 _LONGEST = 600
 
 
 def last_words(log: str) -> str:
     """A panic's message comes first, and is followed by much else. Any other message comes last."""
-    said = _WASM_FRAME.split(BACKTRACE.split(log.partition(_PYTHON_DUMP)[0])[0])[0].strip()
+    said = _WASM_FRAME.split(BACKTRACE.split(log.partition(_PYTHON_DUMP)[0])[0])[0]
+    said = _QEMU_NOTICE.sub("", said).strip()
     panic = _PANIC.search(said)
     return re.sub(r"^thread '[^\n]*?(?=panicked)", "", panic[0])[:_LONGEST].strip() if panic else said[-_LONGEST:]
 

@@ -3,6 +3,7 @@
 import ctypes
 import re
 import struct
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from .sites import plain_name
 _SECTION = np.dtype("u4, u4, u8, u8, u8, u8, u4, u4, u8, u8")
 _SECTION.names = ("name", "type", "flags", "address", "offset", "size", "link", "info", "align", "entry")
 _SYMBOL = np.dtype([("name", "u4"), ("info", "u1"), ("other", "u1"), ("section", "u2"), ("at", "u8"), ("size", "u8")])
-_SYMBOL_TABLES, _FUNCTION = (2, 11), 2
+_SYMBOL_TABLES, _FUNCTION, _AARCH64 = (2, 11), 2, 183
 _SOURCE = re.compile(rb"[\w./+-]*?([\w+-]+\.(?:cc|cpp|rs))\0")
 # In x86-64 code: `lea register, [rip + offset]`, and the table of where each function starts.
 _ADDRESS_TAKEN = re.compile(rb"[\x48\x4c]\x8d[\x05\x0d\x15\x1d\x25\x2d\x35\x3d](....)", re.DOTALL)
@@ -30,6 +31,7 @@ class _Library:
         first, count, names = struct.unpack_from("<Q12xHH", self._data, 40)
         self._sections = np.frombuffer(self._data, _SECTION, count, first)
         self._names = self._sections[names]
+        self._is_arm = struct.unpack_from("<H", self._data, 18) == (_AARCH64,)
 
     def _bytes(self, section: np.void) -> memoryview:
         return self._data[int(section["offset"]) : int(section["offset"] + section["size"])]
@@ -55,10 +57,25 @@ class _Library:
         for table in (each for each in self._sections if self._text(self._names, int(each["name"])) == _STARTS):
             starts = np.frombuffer(self._bytes(table)[12:], "i4")[::2].astype(int) + int(table["address"])
             code = self._read(start, int(starts[starts > start].min(initial=start + 2**16)) - start)
-            for taken in _ADDRESS_TAKEN.finditer(code):
-                text = self._read(start + taken.end() + int.from_bytes(taken[1], "little", signed=True), 300)
-                files.update([match[1]] if (match := _SOURCE.match(text)) else [])
+            for address in (_arm_addresses if self._is_arm else _x86_addresses)(code, start):
+                files.update([match[1]] if (match := _SOURCE.match(self._read(address, 300))) else [])
         return files.pop().decode() if len(files) == 1 else ""
+
+
+def _x86_addresses(code: bytes, start: int) -> Iterator[int]:
+    for taken in _ADDRESS_TAKEN.finditer(code):
+        yield start + taken.end() + int.from_bytes(taken[1], "little", signed=True)
+
+
+def _arm_addresses(code: bytes, start: int) -> Iterator[int]:
+    """Arm takes an address in two steps: `adrp` loads its page into a register, and `add` adds the rest."""
+    pages: dict[int, int] = {}
+    for at, word in enumerate(np.frombuffer(code, "<u4", len(code) // 4).tolist()):
+        if word & 0x9F000000 == 0x90000000:
+            distance = (word >> 5 & 0x7FFFF) << 2 | word >> 29 & 3
+            pages[word & 31] = ((start + 4 * at >> 12) + (distance ^ 2**20) - 2**20) << 12
+        elif word & 0xFFC00000 == 0x91000000 and word >> 5 & 31 in pages:
+            yield pages[word >> 5 & 31] + (word >> 10 & 0xFFF)
 
 
 def _from_rust(symbol: str) -> str:

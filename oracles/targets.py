@@ -14,6 +14,18 @@ from typing import Any
 
 from ..engine.ir.graph import DEFAULT_DIALECT
 
+EMULATED = "emulated"
+"""The folder of an environment that holds an interpreter for each emulated CPU."""
+_SLOWDOWN_OF_EMULATION = 10
+_PACKAGES = {
+    "onnxruntime_": "onnxruntime",
+    "torch_": "torch",
+    "tvm_": "apache-tvm",
+    "opencv_": "opencv-python-headless",
+    **dict.fromkeys(("reference", "onnx_shape", "onnx_convert"), "onnx"),
+}
+"""By adapter, where the package is not named as the target's extra."""
+
 
 class TargetError(Exception):
     """A target is unknown or cannot start."""
@@ -67,6 +79,17 @@ class Target:
     def plain_product(self) -> str:
         """Less its options too."""
         return self.product.partition("[")[0] if self.configurable else self.product
+
+    @property
+    def package(self) -> str:
+        """The name under which pip installs its releases. It is empty if there is none."""
+        return _PACKAGES.get(self.adapter, self.extra)
+
+    @property
+    def emulated_cpu(self) -> str:
+        """QEMU's name for its CPU, if its interpreter is one that `opdiff env --cpu` printed."""
+        folder = Path(self.python).parent
+        return folder.name if folder.parent.name == EMULATED else ""
 
     @property
     def is_optimizer(self) -> bool:
@@ -214,7 +237,8 @@ def parse(name: str) -> Target:
         raise TargetError(
             f"target {name}: " + ("name a Python after the @" if target.adapter else "it runs inside opdiff")
         )
-    return replace(target, name=name, python=python)
+    target = replace(target, name=name, python=python)
+    return replace(target, patience=target.patience * _SLOWDOWN_OF_EMULATION) if target.emulated_cpu else target
 
 
 def _command(name: str) -> Target:

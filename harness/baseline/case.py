@@ -99,7 +99,7 @@ class Case:
     measured: bool = False
     """Whether its stored radii come from the model's sensitivity, since the engine's own admit anything."""
     cpu: str = ""
-    """The vector instructions of the processor on which it failed."""
+    """The processor on which it failed: its vector instructions, or QEMU's name for it."""
     fixed_in: str = ""
     run: str = ""
     found: str = ""

@@ -6,6 +6,7 @@ from enum import Enum, auto
 from pathlib import Path
 
 from ...engine.example import Example
+from ...oracles.emulation import is_same_cpu, on_cpu
 from ...oracles.targets import BUILT_IN, DEFAULTS, product_of
 from ..judging.observation import Observation
 from ..judging.runner import Runner
@@ -13,7 +14,6 @@ from ..judging.verdicts import Verdict
 from ..judging.workers import threads_for
 from . import layout
 from .case import CASE_FILE, Case, Status, read_case
-from .cpu import cpu_features
 from .releases import release_order
 
 _RUNS = 3
@@ -30,8 +30,8 @@ class Saved:
     @property
     def targets(self) -> list[str]:
         """Those to replay on when none is named."""
-        if self.case:
-            return list(dict.fromkeys([self.case.target, *self.case.agreeing]))
+        if case := self.case:
+            return list(dict.fromkeys([on_cpu(case.target, case.cpu, case.version), *case.agreeing]))
         return [name for name in DEFAULTS if BUILT_IN[name].codebase]
 
 
@@ -123,7 +123,7 @@ def rerun(runner: Runner, name: str, example: Example) -> Observation:
 def is_on_another_cpu(case: Case, name: str, version: str) -> bool:
     """Whether the CPU is all that differs from where the case was saved."""
     is_same_release = case.status != Status.FIXED and version == case.version_of(name)
-    return is_same_release and (case.cpu != cpu_features() if case.cpu else product_of(name) in BUILT_IN)
+    return is_same_release and (not is_same_cpu(case.cpu, name) if case.cpu else product_of(name) in BUILT_IN)
 
 
 def _why_unsettled(case: Case, version: str, seen: Observation) -> str:
@@ -138,7 +138,7 @@ def _why_unsettled(case: Case, version: str, seen: Observation) -> str:
         return "it was never seen to fail every time"
     if release_order(version) < release_order(failed_in):
         return f"it failed in the later release {failed_in}"
-    if (case.cpu and case.cpu != cpu_features()) or is_on_another_cpu(case, seen.target, version):
+    if (case.cpu and not is_same_cpu(case.cpu, seen.target)) or is_on_another_cpu(case, seen.target, version):
         return "it failed on a CPU with other vector instructions"
     return ""
 

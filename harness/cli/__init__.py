@@ -18,6 +18,7 @@ from .diff import diff
 from .fuzz import fuzz
 from .listings import ops, targets
 from .maintenance import prune, refresh
+from .releases import bisect, env
 from .replay import replay
 from .shapes import shapes
 
@@ -28,7 +29,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (fuzz, replay, accept, refresh, prune, check, diff, shapes, targets, ops):
+for command in (fuzz, replay, accept, refresh, prune, check, diff, shapes, env, bisect, targets, ops):
     app.command()(command)
 app.command("list")(list_bugs)
 

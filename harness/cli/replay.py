@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from ..errors import BadInput
 from .options import Memory, Targets, Timeout
 
 
@@ -30,8 +31,12 @@ def replay(
     from ..running.config import Config, from_flags, from_project
 
     config = Config(**from_project(Path.cwd()) | from_flags(timeout=timeout, memory=memory))
-    opened = [open_saved(folder) for given in folders for folder in case_folders(given)]
-    rows = []
+    opened, refused, rows = [], [], []
+    for folder in (each for given in folders for each in case_folders(given)):
+        try:
+            opened.append(open_saved(folder))
+        except BadInput as error:
+            refused.append(str(error))
     with Workers(config.timeout, config.memory) as workers:
         runner = Runner(workers)
         workers.launch(name for saved in opened for name in target or saved.targets)
@@ -53,8 +58,10 @@ def replay(
             if not as_json:
                 show(console(), runner, saved, observations, remarks)
     failing = {row["case"] for row in rows if Verdict(row["verdict"]).is_finding}
-    if as_json:
+    if as_json and opened:
         print(json.dumps(rows, indent=2))
     elif len(opened) > 1:
         print(f"{len(failing):,} of {len(opened):,} cases fail")
+    if refused:
+        raise BadInput("; ".join(refused))
     raise Exit(int(bool(failing)))

@@ -13,6 +13,7 @@ from ...engine.example import Example
 from ...engine.ir.graph import ML_DOMAIN
 from ...engine.ir.proto import from_proto
 from ...engine.numerics.tensor import Tensor
+from ...oracles.emulation import is_emulators_fault
 from ...oracles.process import Answer
 from ...oracles.targets import WITNESSES, Target, parse
 from .answers import against
@@ -26,6 +27,7 @@ ENGINE = "numpy"
 _ALIKE_IN_ML = {"onnx", "onnxruntime"}
 """The reference follows onnxruntime in this domain, even where the text says otherwise."""
 _LAST_WORDS = 3
+_REFERENCE = "onnx-reference"
 
 
 def witnesses_for(target: Target) -> list[str]:
@@ -53,6 +55,8 @@ class Blame:
     def assigned(self, own: Observation) -> Observation:
         """Returns an observation as it counts once the target's baseline has run the same example."""
         target = self.workers.target(own.target)
+        if own.fails and target.emulated_cpu and self._is_emulators_fault(own):
+            return replace(own, judgement=Judgement(Verdict.INCONCLUSIVE, f"QEMU fails: {own.judgement.detail}"))
         if not target.baseline:
             return own
         if target.only_rewrites:
@@ -64,6 +68,16 @@ class Blame:
             is_lacking = self.observe(target.baseline_name, own.example).answer.failure
             return own if is_lacking else replace(own, judgement=error)
         return replace(own, inherited=True) if own.fails and self.inherited(own) else own
+
+    def _is_emulators_fault(self, own: Observation) -> bool:
+        """Whether QEMU itself died, or gets the same wrong values from a code base that is right natively."""
+        target = self.workers.target(own.target)
+        if own.verdict != Verdict.VALUE or target.plain_product == _REFERENCE:
+            return is_emulators_fault(own.answer.message)
+        if self.observe(_REFERENCE, own.example).verdict != Verdict.PASS:
+            return False
+        control = self.observe(f"{_REFERENCE}@{target.python}", own.example)
+        return control.verdict == Verdict.VALUE and agree(own.example, own.answer, control.answer)
 
     def inherited(self, own: Observation) -> Observation | None:
         """Returns the failure of the runtime below an optimizer, if that is this very failure and no milder one."""

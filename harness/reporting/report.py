@@ -15,8 +15,8 @@ from typing import Any, NotRequired
 import psutil
 from typing_extensions import TypedDict
 
+from ...oracles.cpus import cpuinfo
 from ..baseline.case import Outcome, Status
-from ..baseline.cpu import cpuinfo
 from ..judging.verdicts import Verdict
 from ..triage.causes import Shared
 from .events import CaseRef, Checked, Counted, Event, Finished, Noted, OutputResult, Passed, Replaced, Sighted, Started

@@ -12,8 +12,8 @@ from ...engine.ir.graph import bare
 from ...engine.numerics.tensor import to_plain
 from ...generators.seeded import Origin
 from ...oracles import wire
+from ...oracles.emulation import cpu_of
 from ..baseline.case import REWRITTEN_FILE, Case, Stage, TargetResult, Worst, case_name
-from ..baseline.cpu import cpu_features
 from ..baseline.repro import as_text, case_files, standalone_script
 from ..baseline.signature import Signature
 from ..baseline.site import Site
@@ -126,7 +126,7 @@ def _case(
         site=Site(tuple(failure.answer.frames)),
         worst=Worst() if example.undefined else _worst(failure),
         undefined=example.undefined,
-        cpu=cpu_features(),
+        cpu=cpu_of(failure.target),
         found=datetime.now(UTC).date().isoformat(),
         **fields,
     )

@@ -1,0 +1,32 @@
+"""opdiff env and opdiff bisect, the only commands that download."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from .options import Memory, Timeout
+
+
+def env(
+    requirements: Annotated[list[str], Argument(metavar="REQUIREMENT...", help="Such as onnxruntime==1.20.1.")],
+    cpu: Annotated[str, Option(metavar="NAME", help="Emulate this CPU, such as neoverse-n1 or Haswell.")] = "",
+) -> None:
+    """Build or reuse an environment, and print its interpreter for T@PATH."""
+    from ...oracles.environments import build
+
+    print(build(requirements, cpu))
+
+
+def bisect(
+    folder: Annotated[Path, Argument(metavar="CASE_DIR")], timeout: Timeout = None, memory: Memory = None
+) -> None:
+    """Find the first release that fails a case and the one that fixed it, and record them in the case."""
+    from ..reporting.reasons import history
+    from ..running.bisect import bisected
+    from ..running.config import Config, from_flags, from_project
+    from ..text import one_line
+
+    config = Config(**from_project(Path.cwd()) | from_flags(timeout=timeout, memory=memory))
+    answers = bisected(folder, config, lambda line: print(one_line(line), flush=True))
+    print(one_line(history(answers) or "no other release could be tested"))
