@@ -80,7 +80,7 @@ class GraphBuilder(Draws):
         self.values: dict[str, Value] = {}
         self.drawn: list[tuple[Array, Need]] = []
         """Contents that might as well be others that meet the need."""
-        self._prefix = ""
+        self._prefix, self._has_constants = "", False
         self._subgraph_numbers = itertools.count()
 
     @property
@@ -114,7 +114,9 @@ class GraphBuilder(Draws):
         if not isinstance(array, np.ndarray | np.generic):
             array = np.asarray(array, FLOAT32 if np.size(array) and np.asarray(array).dtype.kind == "f" else INT64)
         array = np.asarray(array)
-        if source is None and dims is None:
+        if source is None and dims is None and self._has_constants:
+            source = "initializer"
+        elif source is None and dims is None:
             source = self.choice(("input", "input", "input", "initializer", "constant", "node"))
         spare_node = self.room > 2
         if source == "constant" and spare_node and self.chance(0.3) and self.takes("Constant", array.dtype):
@@ -231,7 +233,17 @@ class GraphBuilder(Draws):
 
     def setting(self, array: Any) -> Ref:
         """A new operand that configures a node, such as its axes: as in real models, it is mostly constant."""
-        return self.given(array, self.choice(("input", "constant", "constant", "initializer", "node")))
+        sources: tuple[Source, ...] = ("input", "constant", "constant", "initializer", "node")
+        return self.given(array, "initializer" if self._has_constants else self.choice(sources))
+
+    @contextmanager
+    def with_constants(self, is_on: bool = True) -> Iterator[None]:
+        """Within the block, a node's lesser operands are all initializers, as a rewrite mostly needs them to be."""
+        before, self._has_constants = self._has_constants, is_on
+        try:
+            yield
+        finally:
+            self._has_constants = before
 
     @contextmanager
     def attempt(self) -> Iterator[None]:

@@ -8,7 +8,7 @@ import ml_dtypes
 import numpy as np
 from numpy.random import Generator
 
-from ..engine.ir.dtypes import BOOL, FLOATS, INTEGERS, STRING, Array, DType, limits
+from ..engine.ir.dtypes import BOOL, FLOAT64, FLOATS, INT64, INTEGERS, STRING, Array, DType, limits
 from .draws import Draws
 
 Need: TypeAlias = Literal["any", "finite", "moderate", "positive", "nonzero", "unit", "large"]
@@ -134,3 +134,15 @@ def meets(values: Array, need: Need) -> bool:
     if need in ("positive", "nonzero"):
         return bool(np.all((size > 1e-3) & (size < 1e4)) and (need == "nonzero" or np.all(values > 0)))
     return bool(np.all(size <= {"finite": 1e30, "moderate": 32, "unit": 1}[need]))
+
+
+def other_constant(draws: Draws, array: Array) -> Array:
+    """Slightly or plainly off, throughout or in one element."""
+    if not array.size or array.dtype not in FLOATS | INTEGERS:
+        return np.asarray(~array) if array.dtype == BOOL else array
+    one = np.arange(array.size).reshape(array.shape) == draws.integer(0, array.size - 1)
+    if array.dtype in INTEGERS:
+        return fitted(np.asarray(array.astype(INT64) + one * draws.choice((1, -1))), array.dtype)
+    value = array.astype(FLOAT64)
+    other = draws.choice((2 * value, value + 1, -value, value * 1.001, value + 1e-3, value + 1e-6, np.ones_like(value)))
+    return fitted(np.where(one | draws.chance(), other, value), array.dtype)

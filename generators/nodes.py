@@ -28,13 +28,15 @@ class Builder(GraphBuilder):
     signature: Signature
     _bound: dict[str, DType]
     _chained = False
+    _around: Ref | None = None
 
-    def grow(self, op: str, *, chained: bool = False) -> list[Ref]:
+    def grow(self, op: str, *, chained: bool = False, around: Ref | None = None) -> list[Ref]:
         """Draws a node of this operator, or raises one of `REFUSALS` and leaves the graph as it was.
 
-        With `chained`, it gives up as soon as no earlier result will do as the node's main operand.
+        With `chained`, it gives up as soon as no earlier result will do as the node's main operand. With `around`,
+        only that value will.
         """
-        self._chained = chained
+        self._chained, self._around = chained, around
         self.op, self.signature, self._bound = op, self.signature_of(op), {}
         generate = GENERATORS.find(op, self.signature.version, self.dialect)
         if generate is None or self.signature.deprecated or op in self.scope.excluded:
@@ -116,7 +118,8 @@ class Builder(GraphBuilder):
             return shaped and ref.dtype in allowed and ref.name in results and (fits is None or fits(ref.shape))
 
         results = {name for node in self.nodes if node.op != "Constant" for name in node.outputs}
-        chained, self._chained = self._chained, False
+        results, chained = ({self._around.name}, True) if self._around else (results, self._chained)
+        self._chained, self._around = False, None
         if results and (earlier := self.existing(usable, need)):
             chosen = self.choice(earlier) if self.chance(0.4) else earlier[0]
             self._bound[parameter] = chosen.dtype
@@ -124,7 +127,7 @@ class Builder(GraphBuilder):
         if chained and results:
             raise DoesNotFit("no earlier result fits")
         dims = shape() if shape else self.shape(least_rank, most_rank, zero=zero)
-        return self.fresh(self.dtype(parameter, among), dims, need)
+        return self.fresh(self.dtype(parameter, among), dims, need, "input" if self._has_constants else None)
 
     def emit(self, *inputs: Ref | None, outputs: int | Sequence[bool] = 1, **named: Any) -> list[Ref]:
         """Adds the node that is being drawn; see `add` and `add_many`."""

@@ -12,7 +12,7 @@ from ..engine.ir.signatures import LATEST_OPSET, Signature
 from ..engine.numerics.tensor import Tensor, Value, type_of
 from ..engine.registry import resolve
 
-OLDEST_OPSET = 9
+OLDEST_OPSET = 7
 USUAL_NODES = 12
 """Only a whole block of a language model needs more."""
 _SERVING = frozenset([INT64, INT32, BOOL])

@@ -1,10 +1,12 @@
-"""Writes a finished example as some exporter might. Its meaning stays."""
+"""Writes a finished example as some exporter might, and chooses how onnxruntime is to run it. Its meaning stays."""
 
 from dataclasses import replace
 
 from ..engine.example import Example, complete
-from ..engine.ir.graph import Node, Spelling, renamed
+from ..engine.ir.graph import Node, Spelling, element_type, renamed
+from ..engine.nesting import BODIES
 from ..engine.numerics.tensor import Tensor
+from ..engine.spelling import LEVELS, MODES
 from .builder import GraphBuilder
 
 _NAMES = (
@@ -18,9 +20,46 @@ _NAMES = (
 )
 
 
+_OF_FUNCTIONS = (
+    Spelling.NESTED_FUNCTIONS,
+    Spelling.FUNCTION_OVERLOADS,
+    Spelling.ATTRIBUTE_REFERENCES,
+    Spelling.FUNCTION_OPSETS,
+)
+
+
 def respelled(g: GraphBuilder, example: Example) -> Example:
-    if not g.chance(0.2):
+    example = _as_exported(g, example) if g.chance(0.2) else example
+    spelling = _structure(g, example) | _session(g)
+    if not spelling:
         return example
+    return replace(example, model=replace(example.model, spelling=example.model.spelling | spelling))
+
+
+def _structure(g: GraphBuilder, example: Example) -> Spelling:
+    """A single node stays bare, since the support matrix would put a refusal of the structure down to its operator."""
+    graph = example.model.graph
+    is_symbolic = any(not isinstance(dim, int) for x in graph.inputs.values() for dim in element_type(x).dims or ())
+    spelling = Spelling.UNNAMED_DIMS if is_symbolic and g.chance(0.2) else Spelling(0)
+    if len(graph.nodes) == 1 or not g.chance(0.15):
+        return spelling
+    # A run that excludes an operator must not meet it here.
+    forms = [form for form, op in BODIES.items() if g.scope.excluded.isdisjoint((op, "Gather", "Identity"))]
+    if graph.initializers and "Constant" not in g.scope.excluded:
+        forms.append(Spelling.SPARSE_CONSTANTS)
+    if forms and g.chance():
+        return spelling | g.choice(forms)
+    for form in _OF_FUNCTIONS:
+        spelling |= form if g.chance(0.4) else Spelling(0)
+    return spelling | Spelling.LOCAL_FUNCTIONS
+
+
+def _session(g: GraphBuilder) -> Spelling:
+    level = g.choice(list(LEVELS)) if g.chance(0.08) else Spelling(0)
+    return level | g.choice(list(MODES)) if g.chance(0.12) else level
+
+
+def _as_exported(g: GraphBuilder, example: Example) -> Example:
     model, steps, values = example.model, example.steps, example.values
     graph, spelling = model.graph, Spelling(0)
     for form in (Spelling.TYPED_FIELDS, Spelling.INITIALIZERS_AS_INPUTS) if graph.initializers else ():

@@ -211,6 +211,26 @@ class Spelling(Flag):
     INITIALIZERS_AS_INPUTS = auto()
     VALUE_INFO = auto()
     OUTPUT_TWICE = auto()
+    UNNAMED_DIMS = auto()
+    SPARSE_CONSTANTS = auto()
+    LOCAL_FUNCTIONS = auto()
+    # These four change the local functions, and do nothing without them.
+    NESTED_FUNCTIONS = auto()
+    FUNCTION_OVERLOADS = auto()
+    ATTRIBUTE_REFERENCES = auto()
+    FUNCTION_OPSETS = auto()
+    INSIDE_IF = auto()
+    INSIDE_LOOP = auto()
+    INSIDE_SCAN = auto()
+    # The rest stand in the model's metadata, where they ask onnxruntime for a way to run it.
+    BASIC_LEVEL = auto()
+    EXTENDED_LEVEL = auto()
+    LAYOUT_LEVEL = auto()
+    SAVED_AND_RELOADED = auto()
+    ORT_FORMAT = auto()
+    EXTERNAL_DATA = auto()
+    BOUND_OUTPUTS = auto()
+    CONCURRENT_CALLS = auto()
 
 
 _PLAINLY = Spelling(0)

@@ -54,11 +54,11 @@ class Inliner:
             if name:
                 outer[inner] = name
         attributes = {each.name: each for each in (*function.attribute_proto, *call.attribute)}
-        _bind(body, lambda name: outer.get(name, f"{function.name}#{number}/{name}"), attributes)
+        bind(body, lambda name: outer.get(name, f"{function.name}#{number}/{name}"), attributes)
         return list(body.node)
 
 
-def _bind(graph: GraphProto, rename: Rename, attributes: Mapping[str, AttributeProto]) -> None:
+def bind(graph: GraphProto, rename: Rename, attributes: Mapping[str, AttributeProto]) -> None:
     """In place: gives a function's body the names and attributes of one call."""
     values: list[ValueInfoProto | TensorProto] = [*graph.input, *graph.output, *graph.initializer]
     for value in values:
@@ -74,4 +74,4 @@ def _bind(graph: GraphProto, rename: Rename, attributes: Mapping[str, AttributeP
             elif attribute.ref_attr_name:
                 del node.attribute[position]
             elif attribute.HasField("g"):
-                _bind(attribute.g, rename, attributes)
+                bind(attribute.g, rename, attributes)

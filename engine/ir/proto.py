@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, helper, numpy_helper
 
-from ..errors import InvalidModel, UnsupportedModel
+from ..errors import InvalidModel
 from ..limits import DEEPEST_LOOPS, DEEPEST_NESTING, BeyondLimit
 from .dims import FRESH_PREFIX, Dim, fresh, symbol
 from .dtypes import from_code, to_code
@@ -36,6 +36,7 @@ from .graph import (
 )
 from .inliner import Inliner
 from .signatures import plain_attribute, signature
+from .sparse import densified
 
 DIALECT_KEY = "opdiff.dialect"
 _FIRST_IR_WITH_CONSTANT_INITIALIZERS = 4
@@ -50,9 +51,8 @@ def from_proto(proto: ModelProto, folder: PathLike[str] | None = None) -> Model:
     dialect = next((entry.value for entry in proto.metadata_props if entry.key == DIALECT_KEY), DEFAULT_DIALECT)
     graph = _read_graph(proto.graph, inliner.nodes(proto.graph.node))
     if folder:
-        graph = replace(
-            graph, initializers={each.name: StoredTensor(each, abspath(folder)) for each in proto.graph.initializer}
-        )
+        stored = {each.name: StoredTensor(each, abspath(folder)) for each in proto.graph.initializer}
+        graph = replace(graph, initializers={**graph.initializers, **stored})
     if 0 < proto.ir_version < _FIRST_IR_WITH_CONSTANT_INITIALIZERS:
         # These versions list every initializer as an input, and runtimes take them as constants.
         graph = replace(
@@ -71,8 +71,6 @@ def _check_nesting(graph: Graph, depth: int = 0, loops: int = 0) -> None:
 
 
 def _read_graph(proto: GraphProto, listed: Iterable[NodeProto]) -> Graph:
-    if proto.sparse_initializer:
-        raise UnsupportedModel("the engine lacks sparse initializers")
     nodes = [_read_node(node) for node in listed]
     outputs: dict[str, ValueType] = {}
     for position, output in enumerate(proto.output):
@@ -86,12 +84,14 @@ def _read_graph(proto: GraphProto, listed: Iterable[NodeProto]) -> Graph:
         tuple(nodes),
         {value.name: read_type(value.type) for value in proto.input},
         outputs,
-        {tensor.name: StoredTensor(tensor) for tensor in proto.initializer},
+        {each.name: StoredTensor(each) for each in (*proto.initializer, *map(densified, proto.sparse_initializer))},
     )
 
 
 def _read_node(proto: NodeProto) -> Node:
     attributes = {attribute.name: _read_attribute(attribute) for attribute in proto.attribute}
+    if proto.op_type == "Constant" and list(attributes) == ["sparse_value"]:
+        attributes = {"value": attributes["sparse_value"]}
     return Node(qualified(proto.domain, proto.op_type), tuple(proto.input), tuple(proto.output), attributes, proto.name)
 
 
@@ -100,6 +100,8 @@ def _read_attribute(proto: AttributeProto) -> Any:
         return _read_graph(proto.g, proto.g.node)
     if proto.type == AttributeProto.TENSOR:
         return StoredTensor(proto.t)
+    if proto.type == AttributeProto.SPARSE_TENSOR:
+        return StoredTensor(densified(proto.sparse_tensor))
     if proto.type == AttributeProto.TYPE_PROTO:
         return read_type(proto.tp)
     if proto.ref_attr_name or not proto.type:

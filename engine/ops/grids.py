@@ -56,19 +56,23 @@ def _grid_taps(normalized: Tensor, length: int, eps: float, attributes: Mapping[
     # A few binary digits survive the way to pixels in any order of operations, so that their ties are real.
     plain = (normalized.value * 16 % 1 == 0) & ((np.abs(normalized.value) + 2) * length * 64 * eps < 1)
     rounding = np.where(plain, 0.0, (np.abs(normalized.value) + 1) * length * eps)
-    # Whatever lies outside is first reflected or clamped by some, and has its taps moved by others.
+    # Whatever lies outside is first reflected by some, and has its taps moved by others.
     beyond = np.abs(normalized.value) + normalized.radii > 1
     mirrored = beyond & (padding == "reflection")
     at = Coordinates(value, normalized.radii * half + rounding * (1 + mirrored), eps)
     if mode == "nearest":
         taps = nearest(at._replace(error=at.error + mirrored * eps * np.abs(value)), np.rint)
+    elif mode.endswith("cubic") and padding == "border":
+        # A location outside has the border's value, so the result may jump where the image ends.
+        is_outside = np.abs(normalized.value) > 1
+        taps = interpolating(at._replace(value=np.where(is_outside, at.clipped(0, length - 1).value, value)), _CUBIC)
+        margin = np.abs(np.abs(normalized.value) - 1) * half
+        taps = taps._replace(lost=taps.lost | (margin < at.error))
     elif mode.endswith("cubic"):
         taps = interpolating(at, _CUBIC)
     else:
         # Once clamped, a coordinate has the border's inner neighbour beside it.
         taps = interpolating(at.clipped(0, length - 1) if padding == "border" else at, LINEAR)
-    if mode.endswith("cubic") and padding == "border" and length > 1:
-        taps = taps._replace(lost=taps.lost | beyond)
     return taps.padded(length, padding if padding != "reflection" else "centres" if aligned else "edges")
 
 

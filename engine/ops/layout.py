@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InvalidModel, Undefined, UnknownShape, UnsupportedModel, require
+from ..errors import InvalidModel, Undefined, UnknownShape, require
 from ..facts import note
 from ..inference.content import shape_content
 from ..inference.rules import (
@@ -36,8 +36,6 @@ def _constant(attributes: dict[str, Any]) -> Stored:
     given = {name: value for name, value in attributes.items() if value is not None}
     require(len(given) == 1, f"exactly one value attribute is needed, but there are {len(given)}")
     [(name, value)] = given.items()
-    if name == "sparse_value":
-        raise UnsupportedModel("the engine lacks sparse constants")
     return value if name == "value" else np.array(value, _CONSTANT_DTYPES[name.removeprefix("value_").rstrip("s")])
 
 

@@ -167,14 +167,7 @@ class _Cell:
         admit = gate(0, c)
         keep = bounds.sub(1.0, admit) if self.attributes["input_forget"] else gate(2, c)
         c = bounds.add(bounds.mul(keep, c), bounds.mul(admit, self._activated(1, gates[:, 3])))
-        shown = self._activated(2, c)
-        if self.attributes["clip"] is not None:
-            # Whether the cell state counts as the input of an activation, and so is clipped, is open.
-            other = self.functions[2](c)
-            shown = Tensor(
-                shown.value, c.dtype, np.maximum(shown.radii, np.abs(other.value - shown.value) + other.radii)
-            )
-        return [bounds.mul(gate(1, c), shown), c]
+        return [bounds.mul(gate(1, c), self._activated(2, c)), c]
 
 
 def _sweep(

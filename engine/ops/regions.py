@@ -82,24 +82,7 @@ def _pooled(plane: Tensor, rows: Taps, columns: Taps, mode: str) -> Tensor:
     """From [channels, height, width] to [channels, row bins, column bins]."""
     across = blend(plane[..., columns.pixel], columns).transpose(0, 2, 3, 1)
     samples = blend(across[..., rows.pixel], rows).transpose(0, 3, 1, 4, 2)
-    if mode == "avg":
-        return bounds.mean(samples, (3, 4))
-    # The text takes the largest sample. The node tests take the largest of the weighted pixels that samples sum.
-    assert rows.weight is not None and columns.weight is not None
-    pixels = plane.value[:, rows.pixel[:, :, :, None, None, None], columns.pixel]
-    weights = np.multiply.outer(rows.weight, columns.weight)
-    term = np.where(weights > 0, pixels * weights, -np.inf).max((2, 3, 5, 6))
-    term = np.where((weights > 0).sum((2, 5)).min((1, 3)) < 4, np.maximum(term, 0.0), term)
-    peak = bounds.largest(samples, (3, 4))
-    # A weight within rounding of zero may bring in a term of zero.
-    gap = np.maximum(np.abs(peak.value - term), np.where(term < 0, -term, 0.0) * _touches_pixel(rows, columns))
-    return Tensor(term, plane.dtype, peak.radii + gap).opened(~np.isfinite(gap))
-
-
-def _touches_pixel(rows: Taps, columns: Taps) -> Array:
-    """For each bin, whether a sample may lie on a row or a column of pixels."""
-    near = [(np.max(taps.weight + taps.slack, -1) >= 1).any(-1) for taps in (rows, columns)]
-    return np.asarray(np.logical_or.outer(*near))
+    return (bounds.mean if mode == "avg" else bounds.largest)(samples, (3, 4))
 
 
 @operator("RoiAlign", roi_align_shape, since=10)

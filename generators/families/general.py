@@ -8,6 +8,7 @@ from ...engine.example import Example
 from ...engine.ir.graph import domain_of
 from ...engine.numerics.tensor import Maybe, TensorSequence, Value
 from ..builder import DoesNotFit, Ref
+from ..defaults import with_fed_default
 from ..dynamic import with_dynamic_dims
 from ..nodes import GENERATORS, REFUSALS, Builder, opset_spans
 from ..spelling import respelled
@@ -50,7 +51,8 @@ def finish(g: Builder, dynamic: float = 0.25, outputs: Sequence[Ref] = ()) -> Ex
     """Ends a graph: sometimes an intermediate is an output too, and sometimes dims become symbolic."""
     results = [ref for ref in g.refs if any(ref.name in node.outputs for node in g.nodes)]
     example = g.finish([g.choice(results), *outputs] if len(g.nodes) > 1 and g.chance(0.2) else outputs)
-    return respelled(g, with_dynamic_dims(g, example) if g.chance(dynamic) else example)
+    example = with_dynamic_dims(g, example) if g.chance(dynamic) else example
+    return respelled(g, with_fed_default(g, example) if len(g.nodes) > 1 and g.chance(0.06) else example)
 
 
 @family("node", share=10, on_optimizers=0.02)
@@ -67,14 +69,15 @@ def node(g: Builder) -> Example:
     return finish(g, dynamic=0.2)
 
 
-@family("graph", share=4, least_nodes=2, on_optimizers=0.5)
+@family("graph", share=4, least_nodes=2, on_optimizers=0.2)
 def graph(g: Builder) -> Example:
     g.aim_at(g.focus)
     g.empty = g.chance(0.03)
     size = g.integer(2, min(g.max_nodes, 8))
-    grow_connected(g, g.integer(0, size - 1))
-    g.grow(g.focus)
-    grow_connected(g, max(size - len(g.nodes), 0))
+    with g.with_constants(g.chance(0.3)):
+        grow_connected(g, g.integer(0, size - 1))
+        g.grow(g.focus)
+        grow_connected(g, max(size - len(g.nodes), 0))
     if len(g.nodes) < 2:
         raise DoesNotFit("one node is no graph")
     return finish(g)

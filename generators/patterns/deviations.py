@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 from onnx import AttributeProto
 
-from ...engine.ir.dtypes import BOOL, FLOAT64, FLOATS, INT32, INT64, INTEGERS, Array
+from ...engine.ir.dtypes import INT32, INT64, Array
 from ...engine.ir.graph import Node
 from ...engine.ir.signatures import LATEST_OPSET, Signature, signature
 from ...engine.numerics.tensor import Tensor
 from ..builder import DoesNotFit, Ref, Source
-from ..contents import fitted
 from ..dynamic import resized
 from ..nodes import REFUSALS, Builder
 
@@ -41,6 +40,10 @@ class Deviation(Enum):
     """Where a value should be read a second time, another one is."""
     TWIN = auto()
     """The idiom appears twice, on the same constants."""
+    BORROWED = auto()
+    """One attribute, of any kind, is as the operator's own generator draws it."""
+    REDRAWN = auto()
+    """A whole node is as the operator's own generator draws it, with any attributes and optional inputs."""
 
 
 COMMUTATIVE = frozenset({"Add", "Mul", "Max", "Min", "Sum", "Equal", "And", "Or"})
@@ -53,16 +56,24 @@ _FLAGS = frozenset(
 
 @cache
 def _kinds_for(ops: tuple[str, ...]) -> list[Deviation]:
-    """Those that have something to change in these operators. The kinds with the most variants count twice."""
+    """Those that have something to change in these operators. The kinds with the most variants count more."""
     declared = [found for op in ops if (found := signature(op, LATEST_OPSET))]
     names = {name for each in declared for name in (*each.attributes, *(parameter.name for parameter in each.inputs))}
     applies = {
         Deviation.AXIS: bool(names & {"axis", "axes", "perm"}),
         Deviation.ATTRIBUTE: any(map(_changeable, declared)),
+        Deviation.BORROWED: any(each.attributes for each in declared),
         Deviation.SWAP: bool(BROADCASTING.union(("MatMul", "Concat")).intersection(ops)),
         Deviation.WIDEN: bool(BROADCASTING.intersection(ops)),
     }
-    varied = (Deviation.RANK, Deviation.NO_OP, Deviation.COMPUTED, Deviation.WIDEN, Deviation.CONSTANT)
+    varied: tuple[Deviation, ...] = (
+        Deviation.RANK,
+        Deviation.NO_OP,
+        Deviation.COMPUTED,
+        Deviation.WIDEN,
+        Deviation.CONSTANT,
+    )
+    varied += (Deviation.BORROWED, Deviation.BORROWED, Deviation.REDRAWN)
     return [kind for kind in (*Deviation, *varied) if applies.get(kind, True)]
 
 
@@ -83,6 +94,26 @@ def other_attribute(g: Builder, declared: Signature, named: Mapping[str, Any]) -
     return {**named, name: int(not usual) if name in _FLAGS else g.choice((0.5, 2.0, 0.25, -1.0, 0.0))}
 
 
+def redrawn(g: Builder, op: str, x: Ref) -> list[Ref]:
+    """Adds a node from the operator's own generator. It reads x, and its other operands are mostly constant."""
+    with g.attempt(), g.with_constants(not g.chance(0.2)):
+        results = g.grow(op, around=x)
+        if x.name not in g.nodes[-1].inputs:
+            raise DoesNotFit("not connected")
+    return results
+
+
+def borrowed_attribute(g: Builder, op: str, named: Mapping[str, Any], x: Ref) -> dict[str, Any]:
+    theirs: Mapping[str, Any] = {}
+    with suppress(*REFUSALS), g.attempt():
+        redrawn(g, op, x)
+        theirs = g.nodes[-1].attributes
+        raise DoesNotFit("only its attributes are wanted")
+    defaults = g.signature_of(op).defaults
+    others = [(name, value) for name, value in theirs.items() if repr(value) != repr(defaults.get(name))]
+    return {**named, **dict([g.choice(others)] if others else [])}
+
+
 def other_axis(g: Builder, declared: Signature, named: Mapping[str, Any], rank: int) -> dict[str, Any]:
     changed = dict(named)
     if rank and "perm" in declared.attributes:
@@ -92,18 +123,6 @@ def other_axis(g: Builder, declared: Signature, named: Mapping[str, Any], rank: 
     if rank and isinstance(named.get("axes"), list):
         changed["axes"] = g.axes(rank) if g.chance(0.3) else g.axes(rank, rank)[: len(named["axes"])]
     return changed
-
-
-def other_constant(g: Builder, array: Array) -> Array:
-    """Slightly or plainly off, throughout or in one element."""
-    if not array.size or array.dtype not in FLOATS | INTEGERS:
-        return np.asarray(~array) if array.dtype == BOOL else array
-    one = np.arange(array.size).reshape(array.shape) == g.integer(0, array.size - 1)
-    if array.dtype in INTEGERS:
-        return fitted(np.asarray(array.astype(INT64) + one * g.choice((1, -1))), array.dtype)
-    value = array.astype(FLOAT64)
-    other = g.choice((2 * value, value + 1, -value, value * 1.001, value + 1e-3, value + 1e-6, np.ones_like(value)))
-    return fitted(np.where(one | g.chance(), other, value), array.dtype)
 
 
 def wider(g: Builder, shape: Sequence[int]) -> tuple[int, ...]:

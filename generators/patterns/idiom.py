@@ -11,8 +11,9 @@ import numpy as np
 from ...engine.ir.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, UINT8, Array, DType
 from ...engine.ir.modules import import_all
 from ...engine.ir.signatures import LATEST_OPSET, signature, versions
+from ...engine.numerics.tensor import Tensor
 from ..builder import DoesNotFit, Ref
-from ..contents import Need, contents, fitted
+from ..contents import Need, contents, fitted, other_constant
 from ..dynamic import resized
 from ..nodes import REFUSALS, Builder
 from . import deviations
@@ -190,12 +191,8 @@ class Idiom:
         """A node from the operator's own generator, which must read x."""
         g, x = self.g, self._passed(x)
         for _ in range(4):
-            with suppress(*REFUSALS), g.attempt():
-                # A generator builds its node around the newest result.
-                g.refs.append(x)
-                results = g.grow(op)
-                if x.name not in g.nodes[-1].inputs:
-                    raise DoesNotFit("not connected")
+            with suppress(*REFUSALS):
+                results = deviations.redrawn(g, op, x)
                 self._left -= 1
                 return results[0]
         raise DoesNotFit(f"no {op} fits")
@@ -204,8 +201,13 @@ class Idiom:
         g, declared = self.g, self.g.signature_of(op)
         if self.deviates(Deviation.ATTRIBUTE):
             named = deviations.other_attribute(g, declared, named)
+        if isinstance(first := next(iter(operands), None), Ref) and isinstance(first.value, Tensor):
+            if count == 1 and self.deviates(Deviation.REDRAWN):
+                return self._redrawn(op, first)
+            if declared.attributes and self.deviates(Deviation.BORROWED):
+                named = deviations.borrowed_attribute(g, op, named, first)
         data = next((each for each in reversed(operands) if isinstance(each, Ref)), None)
-        if self.deviates(Deviation.AXIS) and isinstance(first := next(iter(operands), None), Ref):
+        if self.deviates(Deviation.AXIS) and isinstance(first, Ref):
             named = deviations.other_axis(g, declared, named, first.rank)
         inputs = [self._operand(op, each, data) for each in operands]
         if len(inputs) > 1 and (self.deviates(Deviation.SWAP) or (op in COMMUTATIVE and g.chance(0.1))):
@@ -213,6 +215,13 @@ class Idiom:
         names = {parameter.name for parameter in declared.inputs}
         named = {name: self._operand(op, value, data) if name in names else value for name, value in named.items()}
         return g.add_many(op, count, *inputs, **named)
+
+    def _redrawn(self, op: str, x: Ref) -> list[Ref]:
+        """The rest of a template counts on the type and the rank of a result."""
+        y = deviations.redrawn(self.g, op, x)[0]
+        if not (isinstance(y.value, Tensor) and (y.dtype, y.rank) == (x.dtype, x.rank) and y.tensor.size):
+            raise DoesNotFit("the result is of another kind")
+        return [y]
 
     def _operand(self, op: str, operand: Operand, data: Ref | None) -> Ref | None:
         g = self.g
@@ -229,13 +238,15 @@ class Idiom:
         if widens and data:
             array = resized(array, deviations.wider(g, data.shape))
         if self.deviates(Deviation.CONSTANT):
-            array = deviations.other_constant(g, array)
+            array = other_constant(g, array)
         return self._constant(op, array)
 
     def _constant(self, op: str, array: Array) -> Ref:
         g = self.g
         if self.deviates(Deviation.COMPUTED):
-            return deviations.computed(g, array, op) if self._has_room and g.chance(0.7) else g.given(array, "input")
+            # A rewrite that guesses at an operand which it cannot know is wrong only if the operand is another.
+            array = other_constant(g, array) if g.chance() else array
+            return deviations.computed(g, array, op) if self._has_room and g.chance() else g.given(array, "input")
         for ref in self._constants:
             same = ref.dtype == array.dtype and ref.shape == array.shape and np.array_equal(ref.tensor.plain(), array)
             if same and g.chance(0.7):

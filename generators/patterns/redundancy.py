@@ -9,6 +9,7 @@ from ...engine.ir.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, D
 from ...engine.ir.graph import TensorType
 from ...engine.ir.signatures import standard_ops
 from ..builder import Ref
+from ..contents import other_constant
 from ..nodes import GENERATORS
 from . import deviations
 from .idiom import Idiom, Operand, template
@@ -130,7 +131,7 @@ def common_subexpression(p: Idiom) -> Ref:
         declared = g.signature_of(op)
         named = deviations.other_attribute(g, declared, deviations.other_axis(g, declared, named, x.rank))
         if "value" in named:
-            named["value"] = deviations.other_constant(g, named["value"])
+            named["value"] = other_constant(g, named["value"])
     return p.add_many(op, len(node.outputs), *operands, **named)[0]
 
 

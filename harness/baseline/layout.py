@@ -15,9 +15,8 @@ from ...engine.errors import InvalidModel, Undefined, UnsupportedModel
 from ...engine.example import Example
 from ...engine.ir.dtypes import FLOAT64, FLOATS, precision
 from ...engine.ir.graph import Graph, MapType, Model, OptionalType, SequenceType, TensorType, ValueType
-from ...engine.ir.proto import from_proto
 from ...engine.numerics.tensor import Feeds, Maps, Maybe, Plain, Tensor, TensorSequence, Value, from_plain, to_plain
-from ...engine.spelling import spelling_of
+from ...engine.spelling import read
 from ...oracles import wire
 from ...oracles.adapters.maps import map_proto, read_maps
 from ..errors import BadInput
@@ -162,7 +161,7 @@ def read_model(folder: Path) -> tuple[onnx.ModelProto, Model]:
     proto = load_model(folder / "model.onnx")
     try:
         load_small_data(proto, folder)
-        return proto, replace(from_proto(proto, folder), spelling=spelling_of(proto))
+        return proto, read(proto, folder)
     except (InvalidModel, UnsupportedModel, onnx.checker.ValidationError, OSError) as error:
         raise BadInput(f"{folder / 'model.onnx'}: {error}") from None
 

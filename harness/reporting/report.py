@@ -39,6 +39,8 @@ class TargetResults:
     """Graphs in which a node strayed, though no part of them failed as a model of its own."""
     support: dict[str, dict[str, dict[str, int]]] = field(default_factory=dict)
     """Counts by operator, dtype and verdict."""
+    passes: dict[str, int] = field(default_factory=dict)
+    """By pass of an optimizer: the models that it changed."""
 
     def __post_init__(self) -> None:
         self.verdicts = dict.fromkeys(Verdict, 0) | self.verdicts
@@ -225,6 +227,8 @@ class Report:
         for (name, op, dtype, verdict), count in tally.support.items():
             counts = self.targets[name].support.setdefault(op, {}).setdefault(dtype, {})
             counts[verdict] = counts.get(verdict, 0) + count
+        for (name, each), count in tally.passes.items():
+            self.targets[name].passes[each] = self.targets[name].passes.get(each, 0) + count
         for fault in tally.faults:
             # The first line names the example, and the last holds its particulars.
             if len(self.faults) < _FAULTS_KEPT and all(_frames(fault) != _frames(other) for other in self.faults):

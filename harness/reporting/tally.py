@@ -29,6 +29,8 @@ class Tally:
     """By target. Failing ones are not among them: those are counted only together with their causes."""
     support: Counter[tuple[str, str, str, str]] = field(default_factory=Counter)
     """By target, operator, dtype and verdict."""
+    passes: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """By optimizer and pass: the models that it changed, which may be none."""
     elements: Counter[str] = field(default_factory=Counter)
     judged: Counter[str] = field(default_factory=Counter)
     """By operator: the elements of one-node models' outputs, and those of them that are not open."""

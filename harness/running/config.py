@@ -71,6 +71,7 @@ class Config(BaseModel):
     dtypes: Names = []
     opset: Annotated[str, BeforeValidator(_opset_text)] = Field(default="", description=_OPSETS)
     families: Names = []
+    passes: Names = []
     since: Text = ""
     around: Text = ""
     like: Text = ""

@@ -10,7 +10,8 @@
 - optionally `prepare(cases, **options)`, told of the pairs of model and feeds that are about to be run;
 - optionally `PACKAGES`, the Python packages in whose lines the site of a failure is sought;
 - for an optimizer, `rewrite(model: ModelProto, **options)`, which gives the optimized model; and optionally
-  `passes(**options)`, the names that `rewrite` and `load` leave out if they are given as `without`;
+  `passes(**options)`, the names that `rewrite` and `load` leave out if they are given as `without`, and
+  `fired(model, feeds, **options)`, which tells for each pass whether it changed the model that has just been run;
 - for one that runs several variants of a model, `variant(model, feeds, **options)`: the options of the one it gives;
 - for a target that runs opdiff's torch lowerings, `source(model, feeds, **options)`, the same in plain torch.
 

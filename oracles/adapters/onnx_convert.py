@@ -10,10 +10,11 @@ import onnx
 import onnx.version_converter
 
 from .limits import declared_limits, nodes_of
-from .onnxruntime_ import load as load_untouched
+from .onnxruntime_ import load_as_given as load_untouched
 from .rewritten import Run, max_opset
 
 _OLDEST_OPSET = 7
+_UNDEFINED = "is not a registered function/op"
 _DECLARED_LIMITS = (
     r"No Adapter (From|To|For)",
     r"No Previous Version of",
@@ -69,8 +70,10 @@ def _attempts(model: bytes, to: Any) -> Iterator[tuple[int, Any]]:
     for each in [int(to)] if to else _destinations(onnx.load_from_string(model)):
         try:
             yield each, load_untouched(rewrite(onnx.load_from_string(model), each).SerializeToString())
-        except NotImplementedError:
-            continue
+        except NotImplementedError as error:
+            # The untouched model has loaded, so a node without a definition is the converter's work.
+            if _UNDEFINED in str(error):
+                yield each, ValueError(f"the converted model calls what it does not define: {error}")
         except Exception as error:
             yield each, error
 

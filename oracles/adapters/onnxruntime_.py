@@ -11,9 +11,10 @@ import onnx.parser
 import onnxruntime as ort
 from onnxruntime.capi import onnxruntime_pybind11_state as native
 
-from .limits import array_dtype, is_numpys
+from .limits import array_dtype, is_numpys, nodes_of
 from .onnxruntime_limits import DECLARED_LIMITS, refuse_if_outside_schema
-from .onnxruntime_passes import RULES, transformers
+from .onnxruntime_modes import MODES, called, opened, requested
+from .onnxruntime_passes import RULES, fired_passes, transformers
 from .scratch import scratch_folder
 
 _OTHER_MAPS = re.compile(r"map\(\w+, ?(?!(tensor\()?float\))")
@@ -80,7 +81,7 @@ def _setting(options: Any, name: str, text: str) -> Any:
 
 
 def _session(
-    model: bytes, optimize: bool = False, provider: str = _CPU, without: Sequence[str] = (), **settings: str
+    model: "bytes | str", optimize: bool = False, provider: str = _CPU, without: Sequence[str] = (), **settings: str
 ) -> Any:
     options, provider_options = ort.SessionOptions(), {}
     levels = ort.GraphOptimizationLevel
@@ -103,7 +104,9 @@ def _session(
     )
 
 
-def start(provider: str = _CPU, **settings: Any) -> None:
+def start(provider: str = _CPU, mode: str = "plain", **settings: Any) -> None:
+    if mode not in ("plain", *MODES):
+        raise ValueError(f"mode is one of plain, {', '.join(MODES)}, not {mode}")
     if provider not in ort.get_available_providers():
         raise LookupError(f"it has no {provider}, only {' and '.join(ort.get_available_providers())}")
     if set(settings) - {"optimize"} or provider != _CPU:
@@ -114,13 +117,26 @@ def start(provider: str = _CPU, **settings: Any) -> None:
             raise RuntimeError(f"{provider} is installed but did not load")
 
 
-def passes(**options: Any) -> list[str]:
+def passes(mode: str = "", **options: Any) -> list[str]:
     model = onnx.parser.parse_model(_TRIVIAL).SerializeToString()
     options["log_severity_level"] = "1"
     return RULES + transformers(lambda: _session(model, **options))
 
 
-def rewrite(model: onnx.ModelProto, **options: Any) -> onnx.ModelProto:
+def variant(model: bytes, feeds: Any = None, **options: Any) -> dict[str, str]:
+    """Returns the options that the model asks for and the target's name leaves open. Other providers get none."""
+    asked = requested(model, bool(options.get("optimize"))) if options.get("provider", _CPU) == _CPU else {}
+    return {name: text for name, text in asked.items() if name not in options}
+
+
+def fired(model: bytes, feeds: Any, **options: Any) -> dict[str, bool]:
+    options |= variant(model, **options) | {"log_severity_level": "1"}
+    options.pop("mode", None)
+    ops = {node.op_type for node in nodes_of(onnx.load_from_string(model).graph)}
+    return fired_passes(lambda without: _session(model, without=without, **options), ops)
+
+
+def rewrite(model: onnx.ModelProto, mode: str = "", **options: Any) -> onnx.ModelProto:
     with scratch_folder() as folder:
         path = options["optimized_model_filepath"] = str(folder / "model.onnx")
         _session(model.SerializeToString(), **options)
@@ -129,16 +145,21 @@ def rewrite(model: onnx.ModelProto, **options: Any) -> onnx.ModelProto:
 
 def load_external(model: bytes, folder: str, **options: Any) -> Callable[[dict[str, Any]], list[Any]]:
     options["config.session.model_external_initializers_file_folder_path"] = folder
-    return load(model, **options)
+    return load_as_given(model, **options)
 
 
 def load(model: bytes, **options: Any) -> Callable[[dict[str, Any]], list[Any]]:
+    return load_as_given(model, **options, **variant(model, **options))
+
+
+def load_as_given(model: bytes, mode: str = "", **options: Any) -> Callable[[dict[str, Any]], list[Any]]:
+    """Loads a model with these options alone, whatever its metadata asks for."""
     try:
-        session = _guarded(lambda: _session(model, **options))
+        session = _guarded(opened, model, mode, lambda source, **more: _session(source, **options | more))
     except native.InvalidGraph as error:
         refuse_if_outside_schema(onnx.load_from_string(model), error)
         raise
-    fed = " ".join(value.type for value in session.get_inputs())
+    fed = " ".join(value.type for value in (*session.get_inputs(), *session.get_overridable_initializers()))
     types = " ".join([fed, *(value.type for value in session.get_outputs())])
     exotic = re.search(r"bfloat|float[468][a-z]|int[24]\)", types, re.IGNORECASE)
     if exotic:
@@ -149,7 +170,7 @@ def load(model: bytes, **options: Any) -> Callable[[dict[str, Any]], list[Any]]:
         if any(feed == {} for feed in feeds.values() if isinstance(feed, dict)) or _OTHER_MAPS.search(fed):
             raise NotImplementedError("onnxruntime's Python binding passes only maps to floats that are not empty")
         if not exotic:
-            return _guarded(session.run, None, feeds)
+            return _guarded(called, session, feeds, mode)
         if re.search(r"seq|optional|string", types):
             raise NotImplementedError("onnxruntime's Python binding cannot pass these types together")
         values = {name: _guarded(_to_ort, array) for name, array in feeds.items()}

@@ -53,5 +53,8 @@ DECLARED_LIMITS = re.compile(
 
 def refuse_if_outside_schema(model: onnx.ModelProto, error: Exception) -> None:
     contrib = {node.op_type for node in nodes_of(model.graph) if not onnx.defs.has(node.op_type, node.domain)}
+    # It types a sparse initializer as dense, so what it refuses then is not the model's own type.
+    if any(f"parameter ({each.values.name})" in str(error) for each in model.graph.sparse_initializer):
+        return
     if re.search(_OUTSIDE_SCHEMA, str(error)) and contrib & set(re.findall(r"\w+", str(error))):
         raise NotImplementedError(str(error)) from None

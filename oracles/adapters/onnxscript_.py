@@ -5,15 +5,18 @@ from contextlib import ExitStack
 from typing import Any
 from unittest import mock
 
+import onnx.parser
 import onnx_ir.passes
 import onnxscript.optimizer
 from onnx_ir.passes import common
 from onnxscript import rewriter
 from onnxscript.optimizer import _constant_folding
 
-from .rewritten import loader, max_opset  # noqa: F401
+from .rewritten import fired, loader, max_opset  # noqa: F401
+from .watching import watch
 
 PACKAGES = ("onnxscript", "onnx_ir")
+_TRIVIAL = '<ir_version: 8, opset_import: ["": 18]> g (float[1] x) => (float[1] y) { y = Neg(x) }'
 
 
 def version() -> str:
@@ -46,6 +49,20 @@ def rewrite(model: Any, without: Collection[str] = ()) -> Any:
             if kind := _pass_classes().get(name):
                 stack.enter_context(mock.patch.object(kind, "call", lambda _, m: onnx_ir.passes.PassResult(m, False)))
         return onnxscript.optimizer.optimize(model)
+
+
+def start() -> None:
+    """Watches each rule, and each pass that the optimizer runs. onnx_ir has many more."""
+    with ExitStack() as stack:
+        spies = {
+            name: stack.enter_context(mock.patch.object(kind, "call", autospec=True, side_effect=kind.call))
+            for name, kind in _pass_classes().items()
+        }
+        rewrite(onnx.parser.parse_model(_TRIVIAL))
+    for name in (name for name, spy in spies.items() if spy.called):
+        watch(_pass_classes()[name], "call", name, lambda result: result.modified)
+    for rule in dict.fromkeys(rewriter._DEFAULT_REWRITE_RULES):
+        watch(rule, "try_rewrite", _name_of(rule), lambda result: result is not None)
 
 
 load = loader(rewrite)

@@ -6,7 +6,7 @@ from typing import Any
 import onnxsim
 from onnxsim import onnxsim_cpp2py_export as native
 
-from .rewritten import loader, max_opset  # noqa: F401
+from .rewritten import fired, loader, max_opset  # noqa: F401
 
 _STEPS = ("constant_folding", "shape_inference")
 

@@ -4,10 +4,13 @@ from collections.abc import Collection
 from typing import Any
 
 import onnxslim
+from onnxslim.core import optimization
 from onnxslim.core.optimization import OptimizationSettings
 from onnxslim.core.pattern.registry import get_fusion_patterns
+from onnxslim.third_party.onnx_graphsurgeon import Graph
 
-from .rewritten import loader, max_opset  # noqa: F401
+from .rewritten import fired, loader, max_opset  # noqa: F401
+from .watching import watch, watch_argument
 
 PACKAGES = ("onnxslim",)
 
@@ -27,6 +30,21 @@ def rewrite(model: Any, without: Collection[str] = ()) -> Any:
     return onnxslim.slim(
         model, skip_optimizations=skipped, skip_fusion_patterns=skipped, no_shape_infer="shape_infer" in without
     )
+
+
+def _outline(graph: Any) -> list[Any]:
+    return [(node.op, [each.name for each in (*node.inputs, *node.outputs)]) for node in graph.nodes]
+
+
+def start() -> None:
+    watch_argument(Graph, "fold_constants", "constant_folding", _outline)
+    watch_argument(optimization, "tie_weights", "weight_tying", _outline)
+    for step in ("dead_node_elimination", "subexpression_elimination"):
+        watch_argument(optimization, step, step, _outline)
+    for name, matchers in get_fusion_patterns().items():
+        # Older releases have one matcher for each name.
+        for matcher in matchers if isinstance(matchers, list) else [matchers]:
+            watch(matcher, "rewrite", name)
 
 
 load = loader(rewrite)

@@ -50,13 +50,22 @@ def _chosen(options: dict[str, str], name: str) -> list[bool]:
 
 
 def _exported(program: torch.export.ExportedProgram, options: dict[str, str]) -> Iterator[tuple[str, Model]]:
+    for setting, proto in _protos(program, options):
+        try:
+            onnx.checker.check_model(proto, full_check=True)
+        except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
+            raise ValueError(f"the model exported with {setting} fails onnx.checker: {error}") from None
+        yield setting, from_proto(proto)
+
+
+def _protos(program: torch.export.ExportedProgram, options: dict[str, str]) -> Iterator[tuple[str, onnx.ModelProto]]:
     try:
         result = torch.onnx.export(program, optimize=False, verbose=False)
         assert result
         for optimize in _chosen(options, "optimize"):
             if optimize:
                 result.optimize()
-            yield f"optimize={optimize}", from_proto(result.model_proto)
+            yield f"optimize={optimize}", result.model_proto
     except Exception as error:
         # The outer errors are the same advice for every failure.
         cause: BaseException = error

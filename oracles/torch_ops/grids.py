@@ -13,7 +13,12 @@ def grid_sample(x: Tensor, grid: Tensor, *, mode: str, padding_mode: str, align_
     if not x.is_floating_point() or x.dim() not in ((4,) if mode == "bicubic" else (4, 5)):
         raise NotImplementedError("grid_sample takes floats in two dims, or in three unless it is cubic")
     common = torch.promote_types(x.dtype, grid.dtype)
-    return F.grid_sample(x.to(common), grid.to(common), mode, padding_mode, bool(align_corners)).to(x.dtype)
+    grid = grid.to(common)
+    if (mode, padding_mode) == ("bicubic", "border"):
+        # torch clamps the pixels that it blends. ONNX gives a location outside the border's own value.
+        edges = grid.new_tensor([1 if align_corners else 1 - 1 / max(length, 1) for length in x.shape[:1:-1]])
+        grid = torch.where(grid.abs() > 1, grid.sign() * edges, grid)
+    return F.grid_sample(x.to(common), grid, mode, padding_mode, bool(align_corners)).to(x.dtype)
 
 
 @lowering("AffineGrid")

@@ -51,7 +51,9 @@ def _windows(x: Tensor, at: Window) -> Tensor:
 def average_pool(x: Tensor, **attributes: Any) -> Tensor:
     function, (at, ends) = spatial("avg_pool", x), _explicit(x, attributes)
     include = bool(attributes["count_include_pad"])
-    fits = all(2 * before <= size <= length for before, size, length in zip(at.befores, at.kernel, x.shape[2:]))
+    # Only in three dims does torch refuse a window that fits the image just with its padding.
+    room = [length + 2 * before * (x.dim() < 5 and length > 0) for before, length in zip(at.befores, x.shape[2:])]
+    fits = all(2 * before <= size <= length for before, size, length in zip(at.befores, at.kernel, room))
     if fits and at.befores == at.afters and at.extents == at.kernel:
         ceil_mode = bool(attributes.get("ceil_mode")) and attributes["auto_pad"] == "NOTSET"
         y: Tensor = function(x, at.kernel, at.strides, at.befores, ceil_mode, include)

@@ -52,8 +52,6 @@ def size(x: Tensor) -> Tensor:
 @launcher("Constant")
 def constant(*, device: str, **attributes: Any) -> Tensor:
     [(name, value)] = [(name, value) for name, value in attributes.items() if value is not None]
-    if name == "sparse_value":
-        raise NotImplementedError("no kernel makes a sparse constant dense")
     if name != "value":
         return torch.tensor(value, dtype=torch.float32 if "float" in name else torch.int64, device=device)
     array = np.array(value, order="C")

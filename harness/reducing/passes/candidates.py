@@ -73,7 +73,7 @@ def pruned(candidate: Candidate) -> Candidate:
             nodes.append(node)
             needed.update(node.reads)
     inputs = {name: each for name, each in graph.inputs.items() if name in needed and name in candidate.steps[0]}
-    constants = {name: each for name, each in graph.initializers.items() if name in needed and name not in inputs}
+    constants = {name: each for name, each in graph.initializers.items() if name in needed}
     steps = [{name: feeds[name] for name in inputs} for feeds in candidate.steps]
     return Candidate(replace(candidate.model, graph=Graph(tuple(reversed(nodes)), inputs, outputs, constants)), steps)
 

@@ -239,7 +239,8 @@ def _simpler_list(numbers: tuple[Any, ...]) -> list[tuple[Any, ...]]:
 
 def with_constants(example: Example, names: Sequence[str]) -> Candidate:
     """These inputs become initializers, holding what they do in the first step."""
-    return _frozen(Candidate(example.model, example.steps), names, example.values[0])
+    inputs = {name: each for name, each in example.model.graph.inputs.items() if name not in names}
+    return _frozen(with_graph(example, inputs=inputs), names, example.values[0])
 
 
 def mirrored(example: Example) -> Candidates:

@@ -153,6 +153,10 @@ def summarize(report: Report, out: Path) -> None:
     _list_outputs(screen, outputs.rows(report))
     screen.print()
     screen.print(verdicts)
+    for name, passes in ((name, each.passes) for name, each in report.targets.items() if each.passes):
+        idle = sorted(each for each, number in passes.items() if not number)
+        fired = f"{name}: {len(passes) - len(idle)} of {len(passes)} passes fired"
+        say(screen, one_line(f"{fired}; never fired: {', '.join(idle) or 'none'}", 4000), "dim")
     for why, number in Counter(entry.detail for entry in report.passing).items():
         say(screen, one_line(f"{count(number, 'saved case')} did not fail here. Not counted as fixed: {why}"), "dim")
     _list(screen, "Fixed cases", report.fixed, "green")

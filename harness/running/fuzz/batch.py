@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Protocol, TypeAlias
@@ -40,13 +40,17 @@ class Batch:
     """The targets that have used their share of the time."""
     avoided: frozenset[Form] = frozenset()
     """What graphs leave out, since one node that a target does not run wastes a whole graph."""
+    rewards: Mapping[str, float] | None = None
+    """What a model is worth if this pass changes it. None unless all targets are optimizers."""
+    candidates: int = 1
+    """How many examples are drawn for a recipe, of which the newest is run."""
 
 
 @dataclass
 class ArmResult:
     examples: int = 0
-    news: int = 0
-    """The examples that ran without a failure, and had a pair of features that no earlier one had."""
+    news: float = 0
+    """The examples that passed with a new pair of features. On optimizers, the rewards for the passes that fired."""
     seconds: float = 0.0
 
 

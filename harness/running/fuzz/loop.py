@@ -127,6 +127,8 @@ class FuzzLoop:
             self._source and self._source.needed_for(recipes),
             self._scheduler.resting(self._report),
             self._scheduler.avoided(self._report),
+            self._scheduler.rewards(self._report),
+            self._scheduler.candidates(self._report),
         )
 
     def _charge(self, record: Unsaved, triaged: Triaged) -> None:

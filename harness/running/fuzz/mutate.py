@@ -15,6 +15,7 @@ from ....generators.draws import Draws
 from ....generators.nodes import GENERATORS
 from ....generators.scope import Scope
 from ....generators.seeded import Recipe, generate
+from ....generators.surroundings import in_other_surroundings
 from ...baseline.feature import LENGTHS
 from ...judging.verdicts import PASSED
 from ...reducing.passes import growth, sizes, structure
@@ -80,6 +81,10 @@ def other_roles(example: Example, _: Random) -> Iterator[Candidate]:
     yield from (structure.with_constants(example, [name]) for name in example.steps[0])
 
 
+def other_surroundings(example: Example, random: Random) -> Iterator[Example | None]:
+    yield in_other_surroundings(random.randrange, example, Scope())
+
+
 def other_attribute(example: Example, random: Random) -> Iterator[Candidate]:
     """As a fresh node of that operator has it."""
     node = random.choice(example.model.graph.nodes)
@@ -102,6 +107,7 @@ def sibling(example: Example, random: Random) -> Iterator[Example | None]:
 ANY_WAY: tuple[Step, ...] = (
     *(larger, larger, resized, resized, lower_rank, other_values, other_values, other_numbers),
     *(other_dtype, other_dtype, other_opset, other_roles, other_attribute, other_attribute, sibling),
+    *(other_surroundings,) * 5,
 )
 
 

@@ -10,7 +10,8 @@ from ....engine.ir.graph import bare
 from ....generators.scope import Form, Scope
 from ....generators.seeded import Recipe
 from ....generators.strategies import families
-from ....oracles.targets import parse
+from ....oracles.targets import nearest, parse
+from ...errors import BadInput
 from ...judging.verdicts import Verdict
 from ...reporting.report import Report
 from ..config import Config
@@ -24,6 +25,8 @@ _FLOOR = 0.1
 """An arm that shows nothing new keeps this part of the time of one that always does."""
 _TRIES_OF_AN_OPERATOR, _TRIES_OF_A_DTYPE = 3, 8
 _KEEPING_PACE = 3
+_REWARD_OF_A_RARE_PASS, _REWARD_OF_A_NAMED_PASS = 4, 200
+_SLOW_SECONDS, _CANDIDATES = 0.02, 6
 
 
 class FixedScheduler:
@@ -33,12 +36,14 @@ class FixedScheduler:
         self._config, every = config, families()
         self._focuses = source.focuses(lambda: focuses(config, scope)) if source else focuses(config, scope)
         self._shares = dict.fromkeys(self._focuses, _SHARE_OF_A_SOURCE)
-        optimizers_only = all(parse(name).is_optimizer for name in config.target_names)
+        self._is_gate = all(parse(name).is_optimizer for name in config.target_names)
+        if config.passes and not (self._is_gate and config.seconds):
+            raise BadInput("--pass needs a run by --time, in which every target is an optimizer")
         for name, ops in self._focuses.items():
             random.Random(f"{config.seed} {name}").shuffle(ops)
             if family := every.get(name):
                 on_optimizers = math.ceil(_FINER_ROUND * family.share * family.on_optimizers)
-                self._shares[name] = on_optimizers if optimizers_only and not source else family.share
+                self._shares[name] = on_optimizers if self._is_gate and not source else family.share
         # Each family's turns are spread evenly over a round, and a round opens with one turn of each.
         turns = [(turn / share, name, turn) for name, share in self._shares.items() for turn in range(share)]
         self._round = [(name, turn) for _, name, turn in sorted(turns)]
@@ -72,6 +77,19 @@ class FixedScheduler:
 
     def avoided(self, report: Report) -> frozenset[Form]:
         return frozenset()
+
+    def rewards(self, report: Report) -> dict[str, float] | None:
+        """The more seldom a pass has fired, the more its models are worth. A named pass outweighs all others."""
+        fired = {name: count for each in report.targets.values() for name, count in each.passes.items()}
+        for name in self._config.passes if all(each.passes for each in report.targets.values()) else ():
+            if name not in fired:
+                raise BadInput(f"unknown pass {name}{nearest(name, fired) or '; there are ' + ', '.join(fired)}")
+        usual = sum(fired.values()) / max(len(fired), 1)
+        rewards = {name: min((usual + 1) / (count + 1), _REWARD_OF_A_RARE_PASS) for name, count in fired.items()}
+        return rewards | dict.fromkeys(self._config.passes, _REWARD_OF_A_NAMED_PASS) if self._is_gate else None
+
+    def candidates(self, report: Report) -> int:
+        return 1
 
 
 class AdaptiveScheduler(FixedScheduler):
@@ -137,3 +155,9 @@ class AdaptiveScheduler(FixedScheduler):
                 ran.update(forms if Verdict.PASS in counts or Verdict.INCONCLUSIVE in counts else ())
         least = {(True, True): 1, (True, False): _TRIES_OF_AN_OPERATOR, (False, True): _TRIES_OF_A_DTYPE}
         return frozenset(f for f, count in tries.items() if f not in ran and count >= least[bool(f[0]), bool(f[2])])
+
+    def candidates(self, report: Report) -> int:
+        """Slow targets get the newest of several examples, as long as drawing takes the lesser part of the time."""
+        running = sum(each.seconds for each in report.targets.values())
+        is_slow = running > max(_SLOW_SECONDS * report.examples, _KEEPING_PACE * report.generation_seconds)
+        return _CANDIDATES if is_slow and not self._is_gate else 1

@@ -8,7 +8,8 @@ from itertools import combinations
 from typing import TypeAlias
 
 from ....engine.example import Example
-from ....generators.seeded import Origin, Recipe, input_sets
+from ....generators.scope import Scope
+from ....generators.seeded import Origin, Recipe, generate, input_sets
 from ....generators.strategies import families
 from ....oracles.targets import TargetError
 from ...baseline.feature import FeatureSet
@@ -82,13 +83,21 @@ class _Searcher:
             if batch.source and recipe.family not in families():
                 return dict.fromkeys(filter(None, [batch.source.draw(recipe, batch.scope)]))
             is_graph = families()[recipe.family].least_nodes > 1
-            for example, origin in input_sets(
-                recipe, replace(batch.scope, avoided=batch.avoided) if is_graph else batch.scope
-            ):
+            scope = replace(batch.scope, avoided=batch.avoided) if is_graph else batch.scope
+            for example, origin in input_sets(self._newest(recipe, scope) if batch.candidates > 1 else recipe, scope):
                 sets[example] = origin
                 if not any(self._workers.target(name).takes_input_sets for name in self._targets):
                     break
         return sets
+
+    def _newest(self, recipe: Recipe, scope: Scope) -> Recipe:
+        """Of several recipes like this one, returns that whose operator has the most features that it has not met."""
+        recipes = [recipe._replace(seed=recipe.seed + (turn << 32)) for turn in range(self._batch.candidates)]
+        drawn = ((each, x) for each, x in zip(recipes, generate(recipes, scope)) if isinstance(x, Example))
+        unmet = {each: set(_features(recipe, example)) - self._job.coverage for each, example in drawn}
+        newest = max(unmet, key=lambda each: len(unmet[each]), default=recipe)
+        self._job.coverage.update(unmet.get(newest, ()))
+        return newest
 
     def visit(self, recipe: Recipe, sets: _InputSets) -> bool:
         """Runs one model on every target. Returns whether it showed a failure that no case explains."""
@@ -111,7 +120,8 @@ class _Searcher:
         self._tally.skipped.update(name for name in self._batch.context.targets if name not in verdicts)
         answers = [verdict for name, verdict in verdicts.items() if self._workers.target(name).adapter]
         if not any(recorder.causes.values()) and any(each in _RAN for each in answers or verdicts.values()):
-            self.result.arms[recipe[:2]].news += self._is_new(recipe, first)
+            with self._timed(recipe):
+                self.result.arms[recipe[:2]].news += self._reward(recipe, first, verdicts)
         return any(isinstance(cause, Unsaved) for found in recorder.causes.values() for _, cause in found)
 
     def _run(self, recipe: Recipe, sets: _InputSets, recorder: Recorder, verdicts: dict[str, Verdict]) -> None:
@@ -133,10 +143,22 @@ class _Searcher:
                     if isinstance(cause, Match) and (met := met_trigger(cause.case, failure)):
                         self._job.probe(self._batch.context, recorder, failure, cause.case, met[1])
 
-    def _is_new(self, recipe: Recipe, example: Example) -> bool:
-        """Whether the node in focus has two features that have not met before in this family."""
-        coverage, before = self._job.coverage, len(self._job.coverage)
-        for node in [each for each in example.model.graph.nodes if each.op == recipe.focus][:1]:
-            features = FeatureSet(frozenset(), frozenset(node_features(node, example))).coarse
-            coverage.update(hash((recipe.family, pair)) for pair in combinations(sorted(map(hash, features)), 2))
-        return len(coverage) > before
+    def _reward(self, recipe: Recipe, example: Example, verdicts: dict[str, Verdict]) -> float:
+        """On optimizers, that of the best pass that fired. Otherwise 1 if two features meet for the first time."""
+        rewards, coverage, before = self._batch.rewards, self._job.coverage, len(self._job.coverage)
+        if rewards is None:
+            coverage.update(hash((recipe.family, pair)) for pair in combinations(_features(recipe, example), 2))
+            return len(coverage) > before
+        runner, best = Runner(self._workers, self._job.recorder(self._batch.context)), 0.0
+        for name in (name for name, verdict in verdicts.items() if verdict in _RAN):
+            for each, has_fired in (runner.call(name, "fired", example, 0) or {}).items():
+                self._tally.passes[name, each] += has_fired
+                best = max(best, has_fired * rewards.get(each, 1))
+        return best
+
+
+def _features(recipe: Recipe, example: Example) -> list[int]:
+    """Returns the hashes of the features of the node in focus."""
+    nodes = [each for each in example.model.graph.nodes if each.op == recipe.focus][:1]
+    features = frozenset(each for node in nodes for each in node_features(node, example))
+    return sorted(map(hash, FeatureSet(frozenset(), features).coarse))
