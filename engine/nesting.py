@@ -16,7 +16,8 @@ _DOMAIN = "local"
 _FIRST_IR_WITH = {Spelling.LOCAL_FUNCTIONS: 8, Spelling.ATTRIBUTE_REFERENCES: 9, Spelling.FUNCTION_OVERLOADS: 10}
 _OWN, _INNER = "opdiff_nesting_", "_opdiff_inner"
 """These mark what was added to a model, so that it can be taken out again."""
-_FIRST_SCAN_WITHOUT_BATCHES = 9
+_FIRST_OPSETS = {"Scan": 9, "Loop": 11}
+"""Before these, a Scan has a batch axis and a Loop must carry a value."""
 
 
 def _walk(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
@@ -154,7 +155,7 @@ def into_body(model: ModelProto, op: str) -> None:
 
 def _gives(op: str, opset: int, codes: Iterable[int]) -> bool:
     declared = signature(op, opset)
-    if not declared or (op != "If" and opset < _FIRST_SCAN_WITHOUT_BATCHES):
+    if not declared or opset < _FIRST_OPSETS.get(op, 1):
         return False
     return all(from_code(code) in declared.dtypes[declared.output(0).type] for code in codes)
 

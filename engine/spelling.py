@@ -22,6 +22,8 @@ MODES = (
     | Spelling.BOUND_OUTPUTS
     | Spelling.CONCURRENT_CALLS
 )
+WRAPPERS = Spelling.LOCAL_FUNCTIONS | Spelling.INSIDE_IF | Spelling.INSIDE_LOOP | Spelling.INSIDE_SCAN | MODES
+"""The spellings under which a runtime words its errors in other ways."""
 _SESSION_KEY = "opdiff.session"
 _FIRST_OPSET_WITH_SPARSE_CONSTANTS = 11
 

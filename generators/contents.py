@@ -144,5 +144,8 @@ def other_constant(draws: Draws, array: Array) -> Array:
     if array.dtype in INTEGERS:
         return fitted(np.asarray(array.astype(INT64) + one * draws.choice((1, -1))), array.dtype)
     value = array.astype(FLOAT64)
-    other = draws.choice((2 * value, value + 1, -value, value * 1.001, value + 1e-3, value + 1e-6, np.ones_like(value)))
+    with np.errstate(all="ignore"):
+        other = draws.choice(
+            (2 * value, value + 1, -value, value * 1.001, value + 1e-3, value + 1e-6, np.ones_like(value))
+        )
     return fitted(np.where(one | draws.chance(), other, value), array.dtype)

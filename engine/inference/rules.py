@@ -19,6 +19,13 @@ def broadcast(*operands: TensorType | None) -> Shape:
     return broadcast_shapes(*(operand.shape for operand in operands if operand is not None))
 
 
+def common_shape(first: TensorType, *others: TensorType) -> Shape:
+    """Of Max, Min, Sum and Mean, which broadcast only from opset 8 on."""
+    for other in others:
+        check_shape(other, first.shape, "each operand")
+    return first.shape
+
+
 def broadcast_shapes(*shapes: Shape) -> Shape:
     if all(shape == shapes[0] for shape in shapes):
         return shapes[0]

@@ -1,10 +1,12 @@
 """Broadcasting arithmetic."""
 
+from functools import partial
+
 import numpy as np
 
 from ..errors import require
 from ..facts import note
-from ..inference.rules import broadcast, same_shape
+from ..inference.rules import broadcast, common_shape, same_shape
 from ..ir import dims
 from ..ir.dims import Dim, Shape
 from ..ir.dtypes import FLOATS, precision
@@ -18,8 +20,9 @@ operator("Mul", broadcast, since=7, content=lambda a, b: a * b)(bounds.mul)
 operator("Div", broadcast, since=7, content=dims.truncate_divide)(bounds.div)
 operator("Neg", same_shape, content=lambda x: -x)(bounds.negate)
 operator("Abs", same_shape, content=lambda x: dims.maximum(x, -x))(bounds.absolute)
-operator("Max", broadcast, content=dims.maximum)(lambda *operands: bounds.extreme(*operands, greatest=True))
-operator("Min", broadcast, content=dims.minimum)(lambda *operands: bounds.extreme(*operands, greatest=False))
+for _since, _shape in ((1, common_shape), (8, broadcast)):
+    operator("Max", _shape, since=_since, content=dims.maximum)(partial(bounds.extreme, greatest=True))
+    operator("Min", _shape, since=_since, content=dims.minimum)(partial(bounds.extreme, greatest=False))
 
 
 @operator("Sub", broadcast, since=7, content=lambda a, b: a - b)

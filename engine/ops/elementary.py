@@ -9,7 +9,7 @@ import numpy as np
 
 from ..errors import Undefined, require
 from ..facts import note
-from ..inference.rules import broadcast, check_shape, same_shape
+from ..inference.rules import broadcast, check_shape, common_shape, same_shape
 from ..ir import dims
 from ..ir.dims import Shape
 from ..ir.dtypes import FLOAT32, FLOAT64, UINT64, Array, accumulator, limits, precision
@@ -127,7 +127,8 @@ def power(x: Tensor, y: Tensor) -> Tensor:
     return _float_power(x, y) if x.is_float else _integer_power(x, y)
 
 
-@operator("Sum", broadcast)
+@operator("Sum", common_shape)
+@operator("Sum", broadcast, since=8)
 def summed(*operands: Tensor) -> Tensor:
     """In any order, rounding after each addition."""
     if len(operands) == 1:
@@ -140,7 +141,8 @@ def summed(*operands: Tensor) -> Tensor:
     return bounds.rounded(value, np.where(size + radius < largest, radius, np.inf), dtype, 0.51)
 
 
-@operator("Mean", broadcast)
+@operator("Mean", common_shape)
+@operator("Mean", broadcast, since=8)
 def mean(*operands: Tensor) -> Tensor:
     return bounds.div(summed(*operands), len(operands))
 

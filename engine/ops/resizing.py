@@ -308,3 +308,14 @@ def upsample_shape(x: TensorType, scales: TensorType, *, mode: str, version: int
 @operator("Resize", early_resize_shape, since=10)
 def early_resize(x: Tensor, scales: Tensor, *, mode: str, version: int, output_shape: tuple[int, ...]) -> Tensor:
     return resize(x, None, scales, version=version, output_shape=output_shape, mode=mode, **_EARLY)
+
+
+def listed_upsample_shape(x: TensorType, *, scales: tuple[float, ...], mode: str, version: int) -> Shape:
+    listed = np.array(scales, FLOAT32)
+    return upsample_shape(x, TensorType(FLOAT32, listed.shape, listed), mode=mode, version=version)
+
+
+@operator("Upsample", listed_upsample_shape, since=7)
+def listed_upsample(x: Tensor, *, scales: tuple[float, ...], mode: str, output_shape: tuple[int, ...]) -> Tensor:
+    """In opsets 7 and 8, the scales are an attribute."""
+    return early_resize(x, Tensor.of(np.array(scales, FLOAT32)), mode=mode, version=9, output_shape=output_shape)

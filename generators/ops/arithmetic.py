@@ -24,7 +24,7 @@ def variadic(g: Builder) -> None:
     first = g.operand()
     operands, shape = [first], first.shape
     for _ in range(g.choice((1, 1, 0, 2, 3))):
-        operands.append(g.tensor(first.dtype, g.broadcastable(shape)))
+        operands.append(g.tensor(first.dtype, g.broadcastable(shape) if g.version >= 8 else shape))
         shape = np.broadcast_shapes(shape, operands[-1].shape)
     g.emit(*g.permutation(operands))
 

@@ -34,7 +34,7 @@ def _scale(g: Builder, length: int, *, shrinks: bool = True) -> float:
     return g.choice([scale for scale in usable if g.empty or not length or length * scale >= 1])
 
 
-@generator("Upsample", since=9)
+@generator("Upsample", since=7)
 @generator("Resize", since=10)
 def early_resize(g: Builder) -> None:
     mode = g.maybe("nearest", "linear", "linear")

@@ -13,6 +13,7 @@ from ...engine.example import Example
 from ...engine.ir.graph import ML_DOMAIN
 from ...engine.ir.proto import from_proto
 from ...engine.numerics.tensor import Tensor
+from ...engine.spelling import WRAPPERS
 from ...oracles.emulation import is_emulators_fault
 from ...oracles.process import Answer
 from ...oracles.targets import WITNESSES, Target, parse
@@ -57,6 +58,12 @@ class Blame:
         target = self.workers.target(own.target)
         if own.fails and target.emulated_cpu and self._is_emulators_fault(own):
             return replace(own, judgement=Judgement(Verdict.INCONCLUSIVE, f"QEMU fails: {own.judgement.detail}"))
+        example = own.example
+        if own.verdict == Verdict.ERROR and example.model.spelling & WRAPPERS and example.written is None:
+            # Observing the bare model records its own error, which is the one to triage.
+            bare = replace(example, model=replace(example.model, spelling=example.model.spelling & ~WRAPPERS))
+            if (verdict := self.observe(own.target, bare).verdict) in (Verdict.ERROR, Verdict.UNSUPPORTED):
+                return replace(own, judgement=Judgement(Verdict.INCONCLUSIVE, f"the bare model is {verdict} too"))
         if not target.baseline:
             return own
         if target.only_rewrites:

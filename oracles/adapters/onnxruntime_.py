@@ -171,7 +171,7 @@ def load_as_given(model: bytes, mode: str = "", **options: Any) -> Callable[[dic
             raise NotImplementedError("onnxruntime's Python binding passes only maps to floats that are not empty")
         if not exotic:
             return _guarded(called, session, feeds, mode)
-        if re.search(r"seq|optional|string", types):
+        if re.search(r"seq|optional|string|map", types):
             raise NotImplementedError("onnxruntime's Python binding cannot pass these types together")
         values = {name: _guarded(_to_ort, array) for name, array in feeds.items()}
         return [_from_ort(value) for value in _guarded(session.run_with_ort_values, None, values)]

@@ -3,6 +3,7 @@
 from math import floor, frexp
 from typing import Any
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -68,6 +69,11 @@ def resize(
                 resized = F.interpolate(images, **amount, **options)  # type: ignore[arg-type]
             x = resized.reshape(*rows.shape[:-1], target).movedim(-1, axis)
     return x if dtype.is_floating_point else x.round().to(dtype)
+
+
+@lowering("Upsample", since=7)
+def listed_upsample(x: Tensor, *, scales: tuple[float, ...], mode: str) -> Tensor:
+    return early_resize(x, torch.tensor(scales), mode=mode)
 
 
 @lowering("Upsample", since=9)
