@@ -8,10 +8,10 @@ from pathlib import Path
 
 from ...engine.ir.graph import bare
 from ...oracles import wire
+from ...oracles.emulation import cpu_of, on_cpu
 from ...oracles.process import request_for
 from ...oracles.targets import TargetError
 from ..baseline.case import CONTROLS_FILE, Case, Stage, Status, read_case
-from ..baseline.cpu import cpu_features
 from ..baseline.features import is_opaque
 from ..baseline.layout import case_folders
 from ..baseline.match import Known
@@ -81,7 +81,7 @@ def accept_all(names: Sequence[Path], reason: str, are_fixed: bool, config: Conf
 
 def close(job: Job, saved: Saved, case: Case, others: Sequence[Case]) -> tuple[Case, dict[str, bytes], str]:
     """Returns the case as its tests have corrected it, its file of controls, and what it is about to excuse."""
-    name = next(filter(case.is_about, job.config.targets), case.failing[0])
+    name = next(filter(case.is_about, job.config.targets), on_cpu(case.failing[0], case.cpu, case.version))
     is_plain = case.is_minimal and not (case.flaky or case.undefined or case.signature.ending == LOST)
     if not is_plain or case.verdict == Verdict.TIMEOUT or is_opaque(saved.example) or not is_reducible(saved.example):
         return case, {}, "it excuses only failures like its own"
@@ -102,7 +102,7 @@ def close(job: Job, saved: Saved, case: Case, others: Sequence[Case]) -> tuple[C
     signature = replace(own.form, also=tuple(each.form for each in also))
     data = wire.pack([request_for(each.proto.SerializeToString(), each.steps) for each in controls])
     return (
-        replace(case, signature=signature, cpu=cpu_features()),
+        replace(case, signature=signature, cpu=cpu_of(name)),
         {CONTROLS_FILE: data},
         _scope(case, samplings, controls),
     )

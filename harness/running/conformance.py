@@ -12,6 +12,7 @@ import pytest
 from ...generators.scope import Scope
 from ...generators.seeded import Recipe
 from ...generators.strategies import families
+from ...oracles.emulation import on_cpu
 from ...oracles.targets import TargetError, parse
 from ..baseline.case import Case, Status
 from ..baseline.replay import State, as_fixed, open_saved
@@ -125,6 +126,8 @@ def _replay(job: Job, config: Config, case: Case, target: str, test: pytest.Item
         pytest.skip(one_line(str(error)))
     saved = open_saved(Path(config.cases, case.path), case)
     replayed = recheck(runner := Runner(job.workers), target, saved)
+    if replayed.state == State.UNSETTLED and (emulated := on_cpu(target, case.cpu, replayed.version)) != target:
+        replayed = recheck(runner, emulated, saved)
     judgement, status = replayed.seen.judgement, replayed.case.status
     message = (
         one_line(f"{target}: {replayed.why or f'{judgement.verdict}: {judgement.detail}'}")

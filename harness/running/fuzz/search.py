@@ -150,7 +150,7 @@ class _Searcher:
         if rewards is None:
             coverage.update(hash((recipe.family, pair)) for pair in combinations(_features(recipe, example), 2))
             return len(coverage) > before
-        runner, best = Runner(self._workers, self._job.recorder(self._batch.context)), 0.0
+        runner, best = self._job.runner(self._job.recorder(self._batch.context)), 0.0
         for name in (name for name, verdict in verdicts.items() if verdict in _RAN):
             for each, has_fired in (runner.call(name, "fired", example, 0) or {}).items():
                 self._tally.passes[name, each] += has_fired
