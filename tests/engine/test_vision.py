@@ -74,6 +74,13 @@ RAMP = image([1, 2, 3, 4, 5])
         ("GridSample", [image([1, 2, 3, 4]), floats([[[-0.5], [0], [1.5]]])], {"mode": "nearest"}, [1, 3, 0]),
         ("GridSample", [image([2, 4]), floats([[[1.75], [np.nan]]])], {"padding_mode": "reflection"}, [3.5, None]),
         ("GridSample", [image([1, np.inf, 3, 4]), floats([[[-3], [3]]])], {"padding_mode": "border"}, [None, 4]),
+        (
+            "GridSample",
+            [image([1, 9, 3]), floats([[[-1.2], [1.2]]])],
+            {"mode": "cubic", "padding_mode": "border"},
+            [1, 3],
+        ),
+        ("RoiAlign", [ones(1, 1, 3, 3), floats([[0.25, 0.25, 2, 2]]), np.array([0])], {"mode": "max"}, [1]),
         ("MaxRoiPool", [image([[1, 5, 2, 9]]), floats([[0, 2, 0, 5, 0]])], {"pooled_shape": (1, 2)}, [9, None]),
         ("DFT", [floats([[1], [2], [9]]), np.array(2)], {}, [3, 0, -1, 0]),
         ("DFT", [floats([[4, 0], [0, -2]]), np.array(4)], {"inverse": 1, "onesided": 1}, [1, 2, 1, 0]),

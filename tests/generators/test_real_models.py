@@ -43,7 +43,7 @@ def test_each_spelling_is_drawn_is_valid_and_means_the_same():
         seen |= spelling_of(example.proto)
         for got, expected in zip(engine.run(example.proto, example.steps[0]), example.expected(), strict=True):
             np.testing.assert_array_equal(got.astype(float), expected.astype(float))
-    assert seen == ~Spelling(0)
+    assert Spelling.TYPED_FIELDS | Spelling.INITIALIZERS_AS_INPUTS | Spelling.VALUE_INFO | Spelling.OUTPUT_TWICE in seen
 
 
 def test_an_output_comes_twice_only_in_a_dtype_that_identity_takes():

@@ -39,8 +39,6 @@ class CaseSeeds:
         """By family. `usual` gives those of a run that is not around a case."""
         table = usual()
         fresh = {name: [op for op in self.ops if op in table.get(name, ())] for name in _FRESH}
-        if len(self.centre.model.graph.nodes) > 1:
-            fresh["pattern"] = [op for op in self.centre.model.ops if op in table.get("pattern", ())]
         return {_FAMILY: list(self.centre.model.ops)[:1]} | {name: ops for name, ops in fresh.items() if ops}
 
     def needed_for(self, _: Sequence[Recipe]) -> "CaseSeeds":

@@ -1,0 +1,127 @@
+"""onnxruntime's ways of running, the passes that fire, `opdiff bisect`, and folders that are hard to replay."""
+
+import json
+import sys
+from dataclasses import replace
+from random import Random
+
+import pytest
+from in_process import example, opdiff, refusal, running
+from run_scripts import endings
+
+from opdiff.engine.ir.graph import Spelling
+from opdiff.engine.spelling import LEVELS, MODES
+from opdiff.generators.scope import Scope
+from opdiff.harness.baseline import layout
+from opdiff.harness.baseline.case import read_case
+from opdiff.harness.baseline.repro import standalone_script
+from opdiff.harness.files import write_folder
+from opdiff.harness.judging.verdicts import Verdict
+from opdiff.harness.reporting.reasons import reasons
+from opdiff.harness.running.fuzz.mutate import neighbour
+from opdiff.oracles import releases
+from opdiff.oracles.targets import Target
+
+LAYER = """(float[1,2] x) => (float[1,2] y) <float[2,2] w = {1, 2, 3, 4}, float[2] b = {1, 1}> {
+    i = Identity(x)  m = MatMul(i, w)  a = Add(m, b)  y = Relu(a) }"""
+
+
+@pytest.fixture
+def runtime():
+    return """
+import os
+from opdiff import engine
+
+__version__ = os.environ.get("RELEASE", "0.5")
+
+def for_a_while(model, feeds):
+    return [("0.3" <= __version__ < "0.6") - x for x in feeds.values()]
+
+def overloads(model, feeds):
+    return [y + any(each.overload for each in model.functions) for y in engine.run(model, feeds)]
+
+def bodies(model, feeds):
+    if "Relu" in str(model):
+        raise ValueError("in a body, no Relu" if "Loop" in str(model) else "no Relu")
+    return engine.run(model, feeds)
+"""
+
+
+def spelled(spelling):
+    plain = example(LAYER, x=[[1, 2]])
+    return replace(plain, model=replace(plain.model, spelling=spelling))
+
+
+def test_onnxruntime_runs_in_each_way_and_so_does_the_script(tmp_path):
+    with running() as runner:
+        for form in LEVELS | MODES:
+            seen = runner.run("onnxruntime-opt", spelled(form))
+            assert seen.verdict == Verdict.PASS, form
+            options = runner.call("onnxruntime-opt", "variant", seen.example, 0)
+            assert list(options) == ["mode" if form in MODES else "graph_optimization_level"]
+            script = standalone_script(runner, seen, is_flaky=False, needs_bytes=False, source="")
+            (tmp_path / f"{form.name}.py").write_text(script)
+        basic, full = (runner.call("onnxruntime-opt", "fired", spelled(each), 0) for each in list(LEVELS)[:2])
+    assert basic["EliminateIdentity"] and basic["MatMulAddFusion"] and not basic["ConvAddFusion"]
+    assert full["GemmActivationFusion"] and "GemmActivationFusion" not in basic
+    assert set(endings([tmp_path / f"{form.name}.py" for form in MODES], cwd=tmp_path)) == {"passed"}
+
+
+def test_a_case_keeps_only_the_structure_that_it_needs(explain):
+    needed = Spelling.LOCAL_FUNCTIONS | Spelling.FUNCTION_OVERLOADS
+    cause = explain("overloads", spelled(needed | Spelling.NESTED_FUNCTIONS | Spelling.BOUND_OUTPUTS))
+    assert cause.failure.example.model.spelling == needed
+
+
+def test_an_error_that_the_bare_model_has_too_is_recorded_as_that(explain):
+    with running() as runner:
+        seen = runner.run("runtime:bodies", spelled(Spelling.INSIDE_LOOP))
+    assert (seen.verdict, seen.judgement.detail) == (Verdict.INCONCLUSIVE, "the bare model is error too")
+
+
+def test_a_run_on_an_optimizer_says_which_passes_fired(tmp_path):
+    flags = ["--target=onnxruntime-opt", "--only-op=Identity,Neg", "--jobs=1", "--seed=1", f"--cases={tmp_path}"]
+    done = opdiff("fuzz", *flags, "--examples=30", "--out", tmp_path / "out")
+    passes = json.loads((tmp_path / "out/report.json").read_text())["targets"]["onnxruntime-opt"]["passes"]
+    assert passes["EliminateIdentity"] and passes["ConvBNFusion"] == 0 and "never fired: " in done.stdout
+    assert "did you mean ConvBNFusion" in refusal("fuzz", *flags, "--pass=ConvBN", "--out", tmp_path / "other")
+
+
+def test_neighbours_vary_the_constants_producers_and_consumers():
+    centre = example(
+        "(float[4] x, float[4] z) => (float[4] y) <float c = {2}> { y = Sum(x, z, c) }", x=[1] * 4, z=[2] * 4
+    )
+    graphs = [each.model.graph for seed in range(60) if (each := neighbour(centre, Random(seed), Scope()))]
+    sums = [(graph, node) for graph in graphs for node in graph.nodes if node.op == "Sum" and len(node.inputs) == 3]
+    assert any(node.inputs[1] in graph.initializers for graph, node in sums)
+    assert any(node.inputs[2] in graph.inputs for graph, node in sums)
+    assert any({*node.inputs} & {*other.outputs} for graph, node in sums for other in graph.nodes)
+    assert any({*node.outputs} & {*other.inputs} for graph, node in sums for other in graph.nodes)
+
+
+def test_one_bad_folder_costs_no_other_its_verdict(tmp_path):
+    write_folder(tmp_path / "good", layout.files(example(LAYER, x=[[1, 2]])))
+    write_folder(tmp_path / "bad", {"model.onnx": b"junk"})
+    done = opdiff("replay", tmp_path / "bad", tmp_path / "good", "--target=shapes", "--json")
+    assert done.returncode == 2 and "bad" in done.stderr and len(done.stderr.splitlines()) == 1
+    assert [row["verdict"] for row in json.loads(done.stdout)] == ["pass"]
+
+
+def test_bisect_records_the_first_release_and_the_fix(explain, tmp_path, monkeypatch):
+    """Each release is an interpreter in which the runtime has that version. Those from 0.3 to 0.5 have the bug."""
+
+    def installed(target, release):
+        python = tmp_path / release
+        python.write_text(f'#!/bin/sh\nRELEASE={release} exec {sys.executable} "$@"\n')
+        python.chmod(0o755)
+        return [f"{target.product}@{python}"]
+
+    cause = explain("for_a_while", example("(float[1] x) => (float[1] y) { y = Neg(x) }", x=[1]))
+    write_folder(folder := tmp_path / "cases" / cause.case.name, {**cause.files, "case.json": cause.case.to_json()})
+    assert "no releases that pip installs" in refusal("bisect", folder)
+    monkeypatch.setattr(Target, "package", "runtime")
+    monkeypatch.setattr(releases, "releases_of", lambda _: ["0.2", "0.3", "0.5", "0.6"])
+    monkeypatch.setattr(releases, "installed", installed)
+    last = opdiff("bisect", folder).stdout.splitlines()[-1]
+    assert last == "first fails in 0.3; 0.2 passes; fixed in 0.6"
+    assert ("Releases", last) in reasons(read_case(folder))
