@@ -45,6 +45,8 @@ class Scope:
     """Empty for all."""
     avoided: frozenset[Form] = frozenset()
     """What is not worth drawing just now. Unlike the rest, it does not bind the reducer."""
+    favoured: frozenset[str] = frozenset()
+    """Operators that a pattern should hold together, where it can."""
 
     def avoids(self, op: str, version: int, dtype: DType | None = None) -> bool:
         return bool(self.avoided) and is_among((op, version, "" if dtype is None else NAMES[dtype]), self.avoided)

@@ -76,6 +76,9 @@ def pattern(g: Builder) -> Example:
     entries = _entries(g.focus, g.max_nodes, g.scope.max_opset)
     if not entries:
         raise DoesNotFit(f"no idiom with {g.focus} fits")
+    if g.scope.favoured and g.chance(0.7):
+        held = {each: sum(not g.scope.favoured.isdisjoint(slot) for slot in set(each.slots)) for each in entries}
+        entries = [each for each in entries if held[each] >= min(max(held.values()), 2)]
     template = g.choice(entries)
     g.max_nodes = min(g.max_nodes, max(USUAL_NODES, len(template.slots) + 4 * (len(template.slots) > USUAL_NODES)))
     first = max(template.first_opset, versions(g.focus)[0], g.scope.min_opset)

@@ -116,6 +116,8 @@ class Idiom:
         options = [op for op in ops.split("|") if signature(op, self.g.opset)]
         if not options:
             raise DoesNotFit(f"opset {self.g.opset} has none of {ops}")
+        favoured = [op for op in options if op in self.g.scope.favoured]
+        options = favoured if favoured and not any(map(self._wanted, options)) and self.g.chance(0.8) else options
         return next(filter(self._wanted, options), None) or self.g.choice(options)
 
     def includes(self, ops: str, probability: float = 0.5) -> bool:

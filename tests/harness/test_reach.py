@@ -20,6 +20,7 @@ from opdiff.harness.judging.verdicts import Verdict
 from opdiff.harness.reporting.reasons import reasons
 from opdiff.harness.running.fuzz.mutate import neighbour
 from opdiff.oracles import releases
+from opdiff.oracles.changes import changed_ops
 from opdiff.oracles.targets import Target
 
 LAYER = """(float[1,2] x) => (float[1,2] y) <float[2,2] w = {1, 2, 3, 4}, float[2] b = {1, 1}> {
@@ -125,3 +126,27 @@ def test_bisect_records_the_first_release_and_the_fix(explain, tmp_path, monkeyp
     last = opdiff("bisect", folder).stdout.splitlines()[-1]
     assert last == "first fails in 0.3; 0.2 passes; fixed in 0.6"
     assert ("Releases", last) in reasons(read_case(folder))
+
+
+RULES = """
+def remove(node):
+    "Names Gemm only in its docstring."
+    if node.op == "Slice":
+        if node.is_whole and node.is_static:
+            erase(node)
+    elif node.op in ("Add", "Sub", "Mul", "Div", "Pow"):
+        erase(node)
+
+def fuse(op, x):
+    return op.Conv(op.Pad(x), mode=1)
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "ops"), [(" and node.is_static", "", {"Slice"}), ("mode=1", "", {"Conv", "Pad"}), ("", "", set())]
+)
+def test_a_change_names_the_operators_of_its_own_rule(tmp_path, old, new, ops):
+    for name, source in (("old", RULES), ("new", RULES.replace(old, new))):
+        write_folder(tmp_path / name, {"rules.py": source.encode()})
+    known = {"Gemm", "Slice", "Add", "Sub", "Mul", "Div", "Pow", "Conv", "Pad"}
+    assert changed_ops(str(tmp_path / "new"), str(tmp_path / "old"), known) == ops

@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -50,6 +51,9 @@ class FuzzLoop:
         kind = AdaptiveScheduler if self._config.seconds else FixedScheduler
         self._scheduler = kind(self._config, self._scope, self._source)
         session.begin(self._scheduler.ops)
+        if aimed := self._scheduler.aim(self._report):
+            self._scope = replace(self._scope, favoured=frozenset(aimed))
+            session.emit(Noted(f"aiming at {', '.join(aimed)}"))
         self._review = Review(session)
 
     def _open_source(self) -> Source | None:

@@ -10,6 +10,7 @@ from ....engine.ir.graph import bare
 from ....generators.scope import Form, Scope
 from ....generators.seeded import Recipe
 from ....generators.strategies import families
+from ....oracles.changes import changed_ops
 from ....oracles.targets import nearest, parse
 from ...errors import BadInput
 from ...judging.verdicts import Verdict
@@ -20,12 +21,14 @@ from .batch import Arm, ArmResult, Source
 
 _RETRIES = 30
 _SHARE_OF_A_SOURCE = 16
-_FINER_ROUND = 5
+_FINER_ROUND = 25
 _FLOOR = 0.1
 """An arm that shows nothing new keeps this part of the time of one that always does."""
 _TRIES_OF_AN_OPERATOR, _TRIES_OF_A_DTYPE = 3, 8
 _KEEPING_PACE = 3
 _REWARD_OF_A_RARE_PASS, _REWARD_OF_A_NAMED_PASS = 4, 200
+_SHARE_OF_AIMED_ARMS = 3
+"""Relative to that of all arms before aiming."""
 _SLOW_SECONDS, _CANDIDATES = 0.02, 6
 
 
@@ -68,6 +71,9 @@ class FixedScheduler:
             return None
         number = barren.number + total
         return Recipe(*self._arm(number + number // total), barren.seed, number)
+
+    def aim(self, report: Report) -> list[str]:
+        return []
 
     def learn(self, arms: Mapping[Arm, ArmResult]) -> None:
         pass
@@ -116,6 +122,17 @@ class AdaptiveScheduler(FixedScheduler):
             recipes.append(Recipe(*arm, self._config.seed, number))
         self._waits = {arm: (time - now) * weights[arm] for time, arm in due}
         return recipes
+
+    def aim(self, report: Report) -> list[str]:
+        """Favours and returns the operators in the name of a --pass, or around what differs from --since."""
+        places, config, ops = report.locations, self._config, set(self.ops) - {"Constant"}
+        found = {op for op in ops for name in config.passes if op in name}
+        for name in config.target_names if self._is_gate and config.since in places else ():
+            found |= changed_ops(places.get(name, ""), places[config.since], ops)
+        aimed = {arm: part for arm, part in self._parts.items() if bare(arm[1]) in found}
+        factor = _SHARE_OF_AIMED_ARMS * sum(self._parts.values()) / (sum(aimed.values()) or 1)
+        self._parts |= {arm: part * factor for arm, part in aimed.items()}
+        return sorted(found)
 
     def _weights(self) -> dict[Arm, float]:
         """Before it is tried, an arm counts as one new example at its family's usual cost."""

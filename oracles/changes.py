@@ -1,0 +1,57 @@
+"""Tells which operators a change to a target's Python source is about, so that a run can aim at them."""
+
+import ast
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from difflib import SequenceMatcher
+from pathlib import Path
+
+_FEW = 5
+"""Code that names more operators than this handles several rules, so a smaller part of it says more."""
+_MOST_FILES = 20
+"""Two releases that differ in more files give no direction."""
+
+
+def _parts(node: ast.AST) -> Iterator[ast.AST]:
+    """Leaves out docstrings, and the further branches of an `if`, which are about other cases."""
+    for child in [node.test, *node.body] if isinstance(node, ast.If) else ast.iter_child_nodes(node):
+        if not (isinstance(child, ast.Expr) and isinstance(child.value, ast.Constant)):
+            yield child
+
+
+def _named(node: ast.AST, ops: Collection[str]) -> set[str]:
+    """Rules name operators in strings, or as in `op.Reshape`."""
+    text = node.attr if isinstance(node, ast.Attribute) else node.value if isinstance(node, ast.Constant) else ""
+    own = {word for word in re.findall(r"\w+", str(text)) if word in ops}
+    return own.union(*(_named(part, ops) for part in _parts(node)))
+
+
+def _around(tree: ast.Module, line: int, ops: Collection[str]) -> set[str]:
+    """Returns the operators of the widest statement around a line that names only a few, or else of the narrowest."""
+    statements = (each for each in ast.walk(tree) if isinstance(each, ast.stmt))
+    ends = ((each, each.body[-1] if isinstance(each, ast.If) else each) for each in statements)
+    enclosing = [each for each, last in ends if each.lineno <= line <= (last.end_lineno or 0)]
+    found = [named for each in (tree, *enclosing) if (named := _named(each, ops))]
+    return next((each for each in found if len(each) <= _FEW), found[-1] if found else set())
+
+
+def _sources(location: str) -> dict[tuple[int, Path], bytes]:
+    """`location` lists the folders or files from which a worker imported its target."""
+    roots = enumerate(Path(each) for each in location.split(", ") if each)
+    paths = ((at, root, path) for at, root in roots for path in ([root] if root.is_file() else root.rglob("*.py")))
+    return {(at, path.relative_to(root)): path.read_bytes() for at, root, path in paths}
+
+
+def changed_ops(location: str, earlier: str, ops: Collection[str]) -> set[str]:
+    """Returns those of the operators that are named around the lines in which two copies of a target differ."""
+    found, new, old = set[str](), _sources(location), _sources(earlier)
+    changed = [(source, old.get(key, b"")) for key, source in new.items() if source != old.get(key)]
+    for source, before in changed if old and len(changed) <= _MOST_FILES else ():
+        with suppress(SyntaxError, ValueError, RecursionError):
+            tree, matcher = ast.parse(source), SequenceMatcher(None, before.splitlines(), source.splitlines())
+            for kind, _, _, first, last in matcher.get_opcodes():
+                # A deletion lies between two lines, of which the earlier one is mostly in the same statement.
+                for line in {min(first + 1, last), last} if kind != "equal" else ():
+                    found |= _around(tree, line, ops)
+    return found
