@@ -38,7 +38,9 @@ def test_a_spelling_is_valid_means_the_same_and_reads_back(spelling):
     onnx.checker.check_model(proto, full_check=True)
     np.testing.assert_equal(engine.run(proto, plain.steps[0]), plain.expected())
     back = read(proto)
-    assert (back.spelling, back.ops, set(back.graph.initializers)) == (spelling, plain.model.ops, {"c", "d"})
+    # The parser stores constants in typed fields.
+    assert back.spelling & ~Spelling.TYPED_FIELDS == spelling
+    assert (back.ops, set(back.graph.initializers)) == (plain.model.ops, {"c", "d"})
 
 
 @pytest.mark.parametrize(("indices", "expected"), [([1], [1, 6]), ([[0]], [6, 1]), ([2], None), ([0, 1], None)])

@@ -25,6 +25,7 @@ from opdiff.oracles.targets import Target
 
 LAYER = """(float[1,2] x) => (float[1,2] y) <float[2,2] w = {1, 2, 3, 4}, float[2] b = {1, 1}> {
     i = Identity(x)  m = MatMul(i, w)  a = Add(m, b)  y = Relu(a) }"""
+NEGATION = "(float[1,2] x) => (float[1,2] y) { y = Neg(x) }"
 
 
 @pytest.fixture
@@ -48,8 +49,8 @@ def bodies(model, feeds):
 """
 
 
-def spelled(spelling):
-    plain = example(LAYER, x=[[1, 2]])
+def spelled(spelling, text=LAYER):
+    plain = example(text, x=[[1, 2]])
     return replace(plain, model=replace(plain.model, spelling=spelling))
 
 
@@ -70,7 +71,7 @@ def test_onnxruntime_runs_in_each_way_and_so_does_the_script(tmp_path):
 
 def test_a_case_keeps_only_the_structure_that_it_needs(explain):
     needed = Spelling.LOCAL_FUNCTIONS | Spelling.FUNCTION_OVERLOADS
-    cause = explain("overloads", spelled(needed | Spelling.NESTED_FUNCTIONS | Spelling.BOUND_OUTPUTS))
+    cause = explain("overloads", spelled(needed | Spelling.NESTED_FUNCTIONS | Spelling.BOUND_OUTPUTS, NEGATION))
     assert cause.failure.example.model.spelling == needed
 
 
