@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import suppress
 from difflib import SequenceMatcher
 from pathlib import Path
@@ -13,26 +13,24 @@ _MOST_FILES = 20
 """Two releases that differ in more files give no direction."""
 
 
-def _parts(node: ast.AST) -> Iterator[ast.AST]:
-    """Leaves out docstrings, and the further branches of an `if`, which are about other cases."""
-    for child in [node.test, *node.body] if isinstance(node, ast.If) else ast.iter_child_nodes(node):
-        if not (isinstance(child, ast.Expr) and isinstance(child.value, ast.Constant)):
-            yield child
-
-
 def _named(node: ast.AST, ops: Collection[str]) -> set[str]:
-    """Rules name operators in strings, or as in `op.Reshape`."""
+    """Rules name operators in strings, or as in `op.Reshape`. Docstrings do not count."""
+    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+        return set()
     text = node.attr if isinstance(node, ast.Attribute) else node.value if isinstance(node, ast.Constant) else ""
     own = {word for word in re.findall(r"\w+", str(text)) if word in ops}
-    return own.union(*(_named(part, ops) for part in _parts(node)))
+    return own.union(*(_named(part, ops) for part in ast.iter_child_nodes(node)))
 
 
 def _around(tree: ast.Module, line: int, ops: Collection[str]) -> set[str]:
     """Returns the operators of the widest statement around a line that names only a few, or else of the narrowest."""
-    statements = (each for each in ast.walk(tree) if isinstance(each, ast.stmt))
-    ends = ((each, each.body[-1] if isinstance(each, ast.If) else each) for each in statements)
-    enclosing = [each for each, last in ends if each.lineno <= line <= (last.end_lineno or 0)]
-    found = [named for each in (tree, *enclosing) if (named := _named(each, ops))]
+    found = [_named(tree, ops)]
+    for each in (node for node in ast.walk(tree) if isinstance(node, ast.stmt)):
+        # The further branches of an `if` are about other cases.
+        parts: list[ast.expr | ast.stmt] = [each.test, *each.body] if isinstance(each, ast.If) else [each]
+        if each.lineno <= line <= (parts[-1].end_lineno or 0):
+            found.append(set().union(*(_named(part, ops) for part in parts)))
+    found = list(filter(None, found))
     return next((each for each in found if len(each) <= _FEW), found[-1] if found else set())
 
 

@@ -37,7 +37,7 @@ from opdiff import engine
 __version__ = os.environ.get("RELEASE", "0.5")
 
 def for_a_while(model, feeds):
-    return [("0.3" <= __version__ < "0.6") - x for x in feeds.values()]
+    return [y + ("0.3" <= __version__ < "0.6") for y in engine.run(model, feeds)]
 
 def overloads(model, feeds):
     return [y + any(each.overload for each in model.functions) for y in engine.run(model, feeds)]
