@@ -27,7 +27,7 @@ def operators() -> str:
         "`make docs` writes this page from the registry; `opdiff ops` prints the same table.\n\n"
         f"All {standard} operators of the default and `ai.onnx.ml` domains have a shape rule, a kernel with radii and "
         f"a generator. So do {len(rows) - standard} of other domains. "
-        "Versions are those in force from opset 9 on.\n\n" + table(COLUMNS, rows)
+        "Versions are those in force from opset 7 on.\n\n" + table(COLUMNS, rows)
     )
 
 

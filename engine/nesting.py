@@ -64,7 +64,8 @@ def _call_of(nodes: Sequence[NodeProto], needed: set[str], model: ModelProto, sp
     """Adds a function that holds these nodes, and returns its call. All functions use the same names inside."""
     graph, number = model.graph, str(len(model.functions))
     results = [name for node in nodes for name in node.output if name]
-    outer = {*(each.name for each in (*graph.input, *graph.initializer)), *(n for x in graph.node for n in x.output)}
+    outer = {each.name for each in graph.input} | {each.name for each in graph.initializer}
+    outer.update(name for node in graph.node for name in node.output)
     inputs = [name for name in _reads(nodes) if name in outer and name not in results]
     outputs = [name for name in results if name in needed] or results
     call = NodeProto(domain=_DOMAIN, op_type=f"Part{number}", input=inputs, output=outputs)
@@ -136,7 +137,7 @@ def into_body(model: ModelProto, op: str) -> None:
         return _OWN + role
 
     if op == "If":
-        node = helper.make_node(op, [constant("cond", True)], outputs, _OWN + op, then_branch=body, else_branch=body)
+        node = helper.make_node(op, [constant("cond", True)], [*outputs], _OWN + op, then_branch=body, else_branch=body)
         _set_nodes(graph, [*before, node])
         return
     stacks, last = [f"{_OWN}stack{at}" for at in range(len(outputs))], constant("last", 1)
