@@ -46,8 +46,6 @@ def _set_nodes(graph: GraphProto, nodes: Sequence[NodeProto]) -> None:
 
 def into_functions(model: ModelProto, spelling: Spelling) -> None:
     """In place: each half of the graph becomes a local function."""
-    if any(function.domain == LOCAL_DOMAIN for function in model.functions):
-        return
     model.opset_import.add(domain=_DOMAIN, version=1)
     model.ir_version = max(model.ir_version, *(first for form, first in _FIRST_IR_WITH.items() if form in spelling))
     nodes = list(model.graph.node)

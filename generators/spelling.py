@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from ..engine.example import Example, complete
+from ..engine.ir.functions import LOCAL_DOMAIN
 from ..engine.ir.graph import Node, Spelling, element_type, renamed
 from ..engine.nesting import BODIES
 from ..engine.numerics.tensor import Tensor
@@ -41,7 +42,8 @@ def _structure(g: GraphBuilder, example: Example) -> Spelling:
     graph = example.model.graph
     is_symbolic = any(not isinstance(dim, int) for x in graph.inputs.values() for dim in element_type(x).dims or ())
     spelling = Spelling.UNNAMED_DIMS if is_symbolic and g.chance(0.2) else Spelling(0)
-    if len(graph.nodes) == 1 or not g.chance(0.15):
+    # A model with opdiff's own functions is saved with those, and could not show others beside them.
+    if len(graph.nodes) == 1 or LOCAL_DOMAIN in example.model.opsets or not g.chance(0.15):
         return spelling
     # A run that excludes an operator must not meet it here.
     forms = [form for form, op in BODIES.items() if g.scope.excluded.isdisjoint((op, "Gather", "Identity"))]

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from ...oracles import releases
 from ...oracles.targets import TargetError, parse
-from ..baseline.case import TargetResult, read_case
+from ..baseline.case import CASE_FILE, TargetResult, read_case
 from ..baseline.releases import release_order
 from ..baseline.replay import State, open_saved, replay
-from ..baseline.store import Store
 from ..errors import BadInput
+from ..files import write_atomically
 from ..judging.runner import Runner
 from ..judging.verdicts import Verdict
 from ..judging.workers import Workers
@@ -50,5 +50,5 @@ def bisected(folder: Path, config: Config, say: Callable[[str], object]) -> dict
     if not fails(start):
         raise BadInput(f"{target.package} {start} does not fail as {folder} records, so there is nothing to bisect")
     releases.search(known, start, fails)
-    Store(folder.parent).edit(replace(case, answers=case.answers | answers))
+    write_atomically(folder / CASE_FILE, replace(case, answers=case.answers | answers).to_json())
     return answers
