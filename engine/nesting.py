@@ -68,7 +68,7 @@ def _call_of(nodes: Sequence[NodeProto], needed: set[str], model: ModelProto, sp
     outputs = [name for name in results if name in needed] or results
     call = NodeProto(domain=_DOMAIN, op_type=f"Part{number}", input=inputs, output=outputs)
     if Spelling.FUNCTION_OVERLOADS in spelling:
-        call.op_type, call.overload = "Part", f"form{number}"
+        call.op_type, call.overload = "Part0", f"form{number}"
     body, names = GraphProto(node=nodes), {name: f"t{at}" for at, name in enumerate([*inputs, *results])}
     bind(body, lambda name: names.get(name, name), {})
     function = model.functions.add(domain=_DOMAIN, name=call.op_type, node=body.node, opset_import=model.opset_import)

@@ -143,6 +143,13 @@ def rewrite(model: onnx.ModelProto, mode: str = "", **options: Any) -> onnx.Mode
         return onnx.load(path)
 
 
+def _within_functions(message: str, model: onnx.ModelProto) -> str:
+    """Returns an error less the calls that lead to it and the errors that follow from it, so that it has one text."""
+    names = "|".join(re.escape(function.name) for function in model.functions)
+    calls = rf"(Node \(\S*\) Op \(({names})\)|\(op_type:({names})\):) \[ShapeInferenceError\] Inference error\(s\): "
+    return re.sub(calls, "", message).partition("\n")[0] if names and re.search(calls, message) else message
+
+
 def load_external(model: bytes, folder: str, **options: Any) -> Callable[[dict[str, Any]], list[Any]]:
     options["config.session.model_external_initializers_file_folder_path"] = folder
     return load_as_given(model, **options)
@@ -159,6 +166,8 @@ def load_as_given(model: bytes, mode: str = "", **options: Any) -> Callable[[dic
     except native.InvalidGraph as error:
         refuse_if_outside_schema(onnx.load_from_string(model), error)
         raise
+    except native.Fail as error:
+        raise native.Fail(_within_functions(str(error), onnx.load_from_string(model))) from None
     fed = " ".join(value.type for value in (*session.get_inputs(), *session.get_overridable_initializers()))
     types = " ".join([fed, *(value.type for value in session.get_outputs())])
     exotic = re.search(r"bfloat|float[468][a-z]|int[24]\)", types, re.IGNORECASE)
