@@ -127,6 +127,9 @@ def into_body(model: ModelProto, op: str) -> None:
     codes = [each.type.tensor_type.elem_type for each in outputs.values()]
     if not (codes and all(codes) and _gives(op, opset, codes) and _gives("Gather", opset, codes)):
         return
+    # Runtimes move strings by other code, and a fault of the added Gather would be put down to the body.
+    if op != "If" and TensorProto.STRING in codes:
+        return
     body = GraphProto(name="body", node=inside, output=list(outputs.values()))
     bind(body, lambda name: name + _INNER if name in outputs else name, {})
 

@@ -73,7 +73,7 @@ class Blame:
             # Observing the bare model records its own error, which is the one to triage.
             bare = replace(example, model=replace(example.model, spelling=example.model.spelling & ~WRAPPERS))
             if (verdict := self.observe(own.target, bare).verdict) in (Verdict.ERROR, Verdict.UNSUPPORTED):
-                return replace(own, judgement=Judgement(Verdict.INCONCLUSIVE, f"the bare model is {verdict} too"))
+                return replace(own, judgement=Judgement(Verdict.UNSUPPORTED, f"the bare model is {verdict} too"))
         if not target.baseline:
             return own
         if target.only_rewrites:

@@ -146,7 +146,8 @@ def rewrite(model: onnx.ModelProto, mode: str = "", **options: Any) -> onnx.Mode
 def _within_functions(message: str, model: onnx.ModelProto) -> str:
     """Returns an error less the calls that lead to it and the errors that follow from it, so that it has one text."""
     names = "|".join(re.escape(function.name) for function in model.functions)
-    calls = rf"(Node \(\S*\) Op \(({names})\)|\(op_type:({names})\):) \[ShapeInferenceError\] Inference error\(s\): "
+    call = rf"Node \(\S*\) Op \(({names})\)|\(op_type:({names})\):"
+    calls = rf"({call}) \[ShapeInferenceError\] (Inference error\(s\): )?"
     return re.sub(calls, "", message).partition("\n")[0] if names and re.search(calls, message) else message
 
 

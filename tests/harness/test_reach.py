@@ -78,7 +78,7 @@ def test_a_case_keeps_only_the_structure_that_it_needs(explain):
 def test_an_error_that_the_bare_model_has_too_is_recorded_as_that(explain):
     with running() as runner:
         seen = runner.run("runtime:bodies", spelled(Spelling.INSIDE_LOOP))
-    assert (seen.verdict, seen.judgement.detail) == (Verdict.INCONCLUSIVE, "the bare model is error too")
+    assert (seen.verdict, seen.judgement.detail) == (Verdict.UNSUPPORTED, "the bare model is error too")
 
 
 def test_a_run_on_an_optimizer_says_which_passes_fired(tmp_path):
