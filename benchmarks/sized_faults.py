@@ -81,11 +81,12 @@ def main() -> None:
         ]
         subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL, check=False)
         cases = [json.loads(path.read_text()) for path in Path(folder).glob("cases/*/case.json")]
+    pending = [case for case in cases if case["stage"] in ("raw", "isolated")]
     for op in FAULTS:
-        own = [case for case in cases if op in case["ops"] and not case["pending"]]
+        own = [case for case in cases if op in case["ops"] and case not in pending]
         print(f"{op}: {len(own)} cases", *(f"from {case['threshold']}" for case in own if case["threshold"]))
     print(f"found {sum(any(op in case['ops'] for case in cases) for op in FAULTS)} of {len(FAULTS)}")
-    print(f"pending: {sum(case['pending'] for case in cases)} of {len(cases)} cases")
+    print(f"pending: {len(pending)} of {len(cases)} cases")
 
 
 if __name__ == "__main__":

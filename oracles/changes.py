@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from difflib import SequenceMatcher
 from pathlib import Path
@@ -53,3 +53,12 @@ def changed_ops(location: str, earlier: str, ops: Collection[str]) -> set[str]:
                 for line in {min(first + 1, last), last} if kind != "equal" else ():
                     found |= _around(tree, line, ops)
     return found
+
+
+def aimed_ops(ops: Collection[str], passes: Collection[str], locations: Mapping[str, str], since: str) -> set[str]:
+    """Returns the operators in the names of these passes, and those around each target's changes since a release."""
+    # Nearly every rule mentions constants.
+    ops = set(ops) - {"Constant"}
+    others = [location for name, location in locations.items() if name != since and since in locations]
+    named = {op for op in ops for name in passes if op in name}
+    return named.union(*(changed_ops(location, locations[since], ops) for location in others))

@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
 
 from .environments import PIP, build, output_of
 from .targets import BUILT_IN, Target, TargetError
 
+_RESULTS = {True: "fails", False: "passes", None: "lacks something, or fails in another way"}
 _SKIPS = 2
 """How many releases in a row may be beyond testing before the search takes the rest for such."""
 
@@ -50,3 +53,32 @@ def search(releases: Sequence[str], failing: str, fails: Callable[[str], bool | 
     last_failing(releases[:at][::-1], fails)
     if releases[at + 1 :] and not fails(releases[-1]):
         last_failing(releases[at + 1 : -1], fails)
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(each) for each in re.findall(r"\d+", re.split(r"[^\d.]", version)[0])]
+
+
+def bisect(
+    target: Target, version: str, fails: Callable[[str, str], bool | None], say: Callable[[str], object]
+) -> None:
+    """Searches from the version that fails. `fails` gets the name of an installed release, and its number."""
+    if not target.package:
+        raise TargetError(f"{target.name} has no releases that pip installs; compare two with `opdiff replay --target`")
+
+    @cache
+    def tested(release: str) -> bool | None:
+        for name in installed(target, release):
+            with suppress(TargetError):
+                result = fails(name, release)
+                say(f"{target.package} {release} {_RESULTS[result]}")
+                return result
+        say(f"{target.package} {release} does not install or start")
+        return None
+
+    # An exporter's version names two packages, and a build from source may be no release.
+    known, own = releases_of(target.package), _numbers(version.rpartition(f"{target.package} ")[2])
+    starts = [each for each in known if _numbers(each) >= own][:1] or known[-1:]
+    if not (starts and tested(starts[0])):
+        raise TargetError(f"no release of {target.package} near {version} fails as the case does")
+    search(known, starts[0], tested)

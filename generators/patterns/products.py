@@ -105,14 +105,15 @@ def product_batch_norm(p: Idiom) -> Ref:
     return batch_norm(p, y)
 
 
-@template("Reshape MatMul|Gemm Reshape Add")
+@template("Reshape MatMul|Gemm Reshape Add|Mul", weight=2)
 def flattened_product(p: Idiom) -> Ref:
     x = p.input((3, 4), least=2)
     rows = p.add("Reshape", x, [-1, x.shape[-1]])
-    columns = _columns(p, x)
-    y = p.add(p.pick("MatMul|Gemm"), rows, p.either((x.shape[-1], columns)))
+    is_gemm = p.pick("MatMul|Gemm") == "Gemm"
+    y = gemm(p, rows) if is_gemm else p.add("MatMul", rows, p.either((x.shape[-1], _columns(p, x))))
+    columns = y.shape[-1]
     y = p.add("Reshape", y, [*(p.g.permutation(x.shape[:-1]) if p.g.chance(0.3) else x.shape[:-1]), columns])
-    return p.add("Add", y, p.weights((columns,))) if p.includes("Add", 0.3) else y
+    return p.add(p.pick("Add|Mul"), y, p.weights(p.g.stretchable((columns,)))) if p.includes("Add|Mul", 0.6) else y
 
 
 @template("Gemm")

@@ -5,8 +5,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from .options import Memory, Timeout
-
 
 def env(
     requirements: Annotated[list[str], Argument(metavar="REQUIREMENT...", help="Such as onnxruntime==1.20.1.")],
@@ -18,15 +16,12 @@ def env(
     print(build(requirements, cpu))
 
 
-def bisect(
-    folder: Annotated[Path, Argument(metavar="CASE_DIR")], timeout: Timeout = None, memory: Memory = None
-) -> None:
+def bisect(folder: Annotated[Path, Argument(metavar="CASE_DIR")]) -> None:
     """Find the first release that fails a case and the one that fixed it, and record them in the case."""
     from ..reporting.reasons import history
     from ..running.bisect import bisected
-    from ..running.config import Config, from_flags, from_project
+    from ..running.config import Config, from_project
     from ..text import one_line
 
-    config = Config(**from_project(Path.cwd()) | from_flags(timeout=timeout, memory=memory))
-    answers = bisected(folder, config, lambda line: print(one_line(line), flush=True))
+    answers = bisected(folder, Config(**from_project(Path.cwd())), lambda line: print(one_line(line), flush=True))
     print(one_line(history(answers) or "no other release could be tested"))

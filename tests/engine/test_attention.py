@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from single_node import computed
 
 from opdiff.engine.errors import InvalidModel, UnsupportedModel
 from opdiff.engine.evaluate import evaluate
@@ -288,3 +289,9 @@ INVALID = [
 def test_invalid_variants_are_refused(op, operands, attributes, message):
     with pytest.raises(InvalidModel, match=message):
         results(op, *operands, **attributes)
+
+
+def test_lstm_clips_the_cell_state_that_its_last_activation_reads():
+    operands = [zeros(1, 1, 1), zeros(1, 4, 1), zeros(1, 4, 1), None, None, None, zeros(1, 1, 1) + 8]
+    shown = computed("LSTM", *operands, hidden_size=1, clip=1.0)
+    assert abs(shown.value.item() - 0.5 * np.tanh(1)) + shown.radii.max() < 1e-4

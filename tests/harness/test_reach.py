@@ -4,21 +4,33 @@ import json
 import sys
 from dataclasses import replace
 from random import Random
+from unittest.mock import patch
 
+import numpy as np
 import pytest
-from in_process import example, opdiff, refusal, running
+from in_process import example, model, opdiff, refusal, running
+from onnx.numpy_helper import from_array
 from run_scripts import endings
 
 from opdiff.engine.ir.graph import Spelling
 from opdiff.engine.spelling import LEVELS, MODES
 from opdiff.generators.scope import Scope
+from opdiff.generators.seeded import Recipe
 from opdiff.harness.baseline import layout
 from opdiff.harness.baseline.case import read_case
+from opdiff.harness.baseline.features import features_of
 from opdiff.harness.baseline.repro import standalone_script
 from opdiff.harness.files import write_folder
 from opdiff.harness.judging.verdicts import Verdict
 from opdiff.harness.reporting.reasons import reasons
+from opdiff.harness.reporting.report import Report, TargetResults
+from opdiff.harness.reporting.tally import Tally
+from opdiff.harness.running.config import Config
+from opdiff.harness.running.fuzz.batch import Batch
 from opdiff.harness.running.fuzz.mutate import neighbour
+from opdiff.harness.running.fuzz.scheduler import AdaptiveScheduler
+from opdiff.harness.running.fuzz.search import search
+from opdiff.harness.running.job import Context, Job
 from opdiff.oracles import releases
 from opdiff.oracles.changes import changed_ops
 from opdiff.oracles.targets import Target
@@ -151,3 +163,44 @@ def test_a_change_names_the_operators_of_its_own_rule(tmp_path, old, new, ops):
         write_folder(tmp_path / name, {"rules.py": source.encode()})
     known = {"Gemm", "Slice", "Add", "Sub", "Mul", "Div", "Pow", "Conv", "Pad"}
     assert changed_ops(str(tmp_path / "new"), str(tmp_path / "old"), known) == ops
+
+
+def verdict_on(target, folder, proto, **feeds):
+    tensors = {f"test_data_set_0/input_{at}.pb": from_array(x, name) for at, (name, x) in enumerate(feeds.items())}
+    write_folder(folder, {name: each.SerializeToString() for name, each in {"model.onnx": proto, **tensors}.items()})
+    return json.loads(opdiff("replay", folder, "--target", target, "--json").stdout)[0]["verdict"]
+
+
+def test_a_converter_that_drops_a_function_is_wrong(tmp_path):
+    proto = spelled(Spelling.LOCAL_FUNCTIONS, NEGATION).proto
+    assert verdict_on("onnx-convert", tmp_path / "case", proto, x=np.float32([[1, 2]])) == "error"
+
+
+def test_an_optimizer_may_freeze_a_default_but_not_ignore_its_value(tmp_path):
+    (tmp_path / "optimizers.py").write_text(
+        "def freezes(model): model.graph.input.pop(); return model\n"
+        "def ignores(model): model.graph.node[0].op_type = 'Identity'; model.graph.node[0].input.pop(); return model\n"
+    )
+    proto = model("(float[1] x, float w) => (float[1] y) <float w = {1}> { y = Mul(x, w) }")
+    feeds = {"x": np.float32([3]), "w": np.array(2, np.float32)}
+    for name, verdict in (("freezes", "unsupported"), ("ignores", "value")):
+        assert verdict_on(f"optimizer={tmp_path}/optimizers.py:{name}", tmp_path / name, proto, **feeds) == verdict
+
+
+def test_a_slow_target_gets_the_newest_of_several_examples():
+    config, report = Config(time=60.0, targets=["tvm"]), Report({}, examples=100, generation_seconds=0.2)
+    scheduler = AdaptiveScheduler(config, Scope())
+    for seconds, is_slow in ((0.5, False), (8.0, True)):
+        report.targets["tvm"] = TargetResults(seconds=seconds)
+        assert (scheduler.candidates(report) > 1) == is_slow
+
+    def features_met(candidates):
+        job = Job(Config(targets=["shapes"]))
+        job.save = pytest.fail
+        batch = Batch(Scope(), Context(["shapes"]), recipes, candidates=candidates)
+        with patch.object(Tally, "count", autospec=True) as count:
+            search(batch, job)
+        return len(set().union(*(features_of(call.args[2]).coarse for call in count.call_args_list)))
+
+    recipes = [Recipe("node", "Resize", 0, number) for number in range(6)]
+    assert features_met(6) > features_met(1)

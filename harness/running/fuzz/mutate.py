@@ -107,8 +107,8 @@ def sibling(example: Example, random: Random) -> Iterator[Example | None]:
 ANY_WAY: tuple[Step, ...] = (
     *(larger, larger, resized, resized, lower_rank, other_values, other_values, other_numbers),
     *(other_dtype, other_dtype, other_opset, other_roles, other_attribute, other_attribute, sibling),
-    *(other_surroundings,) * 5,
 )
+_AROUND = (*ANY_WAY, *[other_surroundings] * 5)
 
 
 def _step(example: Example, step: Step, random: Random, scope: Scope) -> Example:
@@ -118,7 +118,7 @@ def _step(example: Example, step: Step, random: Random, scope: Scope) -> Example
     return next((each for each in valid if each and scope.admits(each)), example)
 
 
-def neighbour(example: Example, random: Random, scope: Scope, steps: tuple[Step, ...] = ANY_WAY) -> Example | None:
+def neighbour(example: Example, random: Random, scope: Scope, steps: tuple[Step, ...] = _AROUND) -> Example | None:
     """None if no step led anywhere."""
     moved = example
     for step in random.choices(steps, k=random.randint(1, _LONGEST_WALK)):

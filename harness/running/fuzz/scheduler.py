@@ -10,7 +10,7 @@ from ....engine.ir.graph import bare
 from ....generators.scope import Form, Scope
 from ....generators.seeded import Recipe
 from ....generators.strategies import families
-from ....oracles.changes import changed_ops
+from ....oracles.changes import aimed_ops
 from ....oracles.targets import nearest, parse
 from ...errors import BadInput
 from ...judging.verdicts import Verdict
@@ -29,6 +29,7 @@ _KEEPING_PACE = 3
 _REWARD_OF_A_RARE_PASS, _REWARD_OF_A_NAMED_PASS = 4, 200
 _SHARE_OF_AIMED_ARMS = 3
 """Relative to that of all arms before aiming."""
+_MORE_LARGE_MODELS = 5
 _SLOW_SECONDS, _CANDIDATES = 0.02, 6
 
 
@@ -103,6 +104,9 @@ class AdaptiveScheduler(FixedScheduler):
 
     def __init__(self, config: Config, scope: Scope, source: Source | None = None) -> None:
         super().__init__(config, scope, source)
+        # The small models of a few operators are soon used up, and one large model costs as much as fifty of them.
+        if (config.ops or config.only) and "large" in self._shares:
+            self._shares["large"] *= _MORE_LARGE_MODELS
         self._parts = {
             (name, op): self._shares[name] * number / len(ops)
             for name, ops in self._focuses.items()
@@ -125,10 +129,7 @@ class AdaptiveScheduler(FixedScheduler):
 
     def aim(self, report: Report) -> list[str]:
         """Favours and returns the operators in the name of a --pass, or around what differs from --since."""
-        places, config, ops = report.locations, self._config, set(self.ops) - {"Constant"}
-        found = {op for op in ops for name in config.passes if op in name}
-        for name in config.target_names if self._is_gate and config.since in places else ():
-            found |= changed_ops(places.get(name, ""), places[config.since], ops)
+        found = aimed_ops(self.ops, self._config.passes, report.locations if self._is_gate else {}, self._config.since)
         aimed = {arm: part for arm, part in self._parts.items() if bare(arm[1]) in found}
         factor = _SHARE_OF_AIMED_ARMS * sum(self._parts.values()) / (sum(aimed.values()) or 1)
         self._parts |= {arm: part * factor for arm, part in aimed.items()}
