@@ -11,11 +11,12 @@ from functools import cached_property
 from itertools import repeat
 
 from ...engine.facts import facts
-from ...engine.ir.dtypes import ALL, BY_NAME, COMMON, FLOAT32, INT64, NAMES
+from ...engine.ir.dtypes import ALL, NAMES
 from ...oracles.targets import product_of
 from ..baseline.case import Case, Status
+from ..baseline.everyday import usage
 from ..baseline.feature import Feature, Kind
-from ..baseline.match import GLUE
+from ..baseline.possible import operators
 from ..baseline.signature import Signature
 from ..judging.verdicts import Verdict
 
@@ -23,16 +24,6 @@ from ..judging.verdicts import Verdict
 _ONLY_SHOWS_IT = Kind.SIZE | Kind.RANK | Kind.LINK | Kind.SPELLING | Kind.DETAIL
 _PLAIN_NAMES = {"set", "nonzero", "requested", "reaches", "count", "magnitude"}
 _PLAIN_NAMES |= {"negative", "zero", "fractional", "tiny", "extreme", "NaN"}
-_EXOTIC = {
-    "empty input",
-    "empty output",
-    "filled from empty",
-    "not finite",
-    "extreme",
-    "tiny",
-    "scalar",
-    "holds nothing",
-}
 _WIDESPREAD, _WORDS_OF_A_NAME = 5, 8
 _LINE = re.compile(r":\d+")
 
@@ -53,17 +44,10 @@ def severity_of(case: Case) -> Severity:
     return Severity.INEXACT if case.signature.slight or case.signature.message else Severity.WRONG
 
 
-def oddness(case: Case) -> int:
-    """0 for the dtypes and shapes of everyday models."""
-    signature = case.signature
-    slots = defaultdict(list)
-    for each in (each for each in signature.choices if each.value in BY_NAME):
-        slots[each[:2]].append(
-            0 if BY_NAME[each.value] in (FLOAT32, INT64) else 1 if BY_NAME[each.value] in COMMON else 2
-        )
-    dtypes = map(min, slots.values())
-    is_exotic = all(any(each.name in _EXOTIC or each.kind == Kind.HAZARD for each in t) for t in signature.triggers)
-    return max(dtypes, default=0) + 2 * is_exotic
+def rarity(case: Case) -> tuple[int, int]:
+    """Is least for the form that most real models have, and then for the operators that most have."""
+    found = usage(case.signature)
+    return -found.models, -found.with_operators
 
 
 def id_of(case: Case) -> str:
@@ -108,7 +92,7 @@ class Bug:
 
     @cached_property
     def rank(self) -> tuple[object, ...]:
-        plainest = min(map(oddness, self.cases))
+        plainest = min(map(rarity, self.cases))
         return list(Severity).index(self.severity), plainest, len(self.lead.ops), self.target, self.lead.name
 
 
@@ -116,13 +100,8 @@ def _marks(form: Signature) -> frozenset[str]:
     return frozenset(e.wording for e in form.triggers[0] if e.kind not in _ONLY_SHOWS_IT and e.name not in _PLAIN_NAMES)
 
 
-def _operators(form: Signature) -> frozenset[str]:
-    """Less those that only give or read a value."""
-    return form.ops - GLUE or form.ops
-
-
 def _kin(form: Signature) -> frozenset[str]:
-    return frozenset(facts(op).kin or op for op in _operators(form))
+    return frozenset(facts(op).kin or op for op in operators(form))
 
 
 def _by_trigger(form: Signature) -> Iterator[Hashable]:
@@ -131,12 +110,12 @@ def _by_trigger(form: Signature) -> Iterator[Hashable]:
     if is_named or _marks(form):
         yield form.message, _kin(form), is_named or _marks(form)
         if is_named and _marks(form):
-            yield _operators(form), _marks(form)
+            yield operators(form), _marks(form)
         return
     # Kernels for different dtypes are different code.
     slot = min((each[:3] for each in form.choices if each.name == "dtype"), default=None)
     dtypes = [NAMES[each] for each in ALL if slot and Feature(*slot, NAMES[each]) in form.choices] or [""]
-    yield from ((form.message, _operators(form), dtype) for dtype in dtypes)
+    yield from ((form.message, operators(form), dtype) for dtype in dtypes)
 
 
 def _keys(case: Case) -> Iterator[Hashable]:
@@ -155,14 +134,14 @@ def _keys(case: Case) -> Iterator[Hashable]:
             is_refusal and seen.message,
         )
         # Whatever trips over a broken rewrite has its own words for it.
-        yield from ((site.passes, case.verdict, _operators(form)) for form in seen.forms if is_refusal)
+        yield from ((site.passes, case.verdict, operators(form)) for form in seen.forms if is_refusal)
     elif frames and _LINE.search(frames[0]):
-        yield from ((frames[0], each) for each in (seen.message, _operators(seen)))
+        yield from ((frames[0], each) for each in (seen.message, operators(seen)))
     else:
         # An error that names no line comes from code that all operators share.
         place = frames[:1], seen.ending, case.verdict == Verdict.TIMEOUT
         yield from ((place, key) for form in seen.forms for key in _by_trigger(form))
-        yield from ((place, _operators(form)) for form in seen.forms if frames)
+        yield from ((place, operators(form)) for form in seen.forms if frames)
 
 
 def _special_cases(cases: list[Case]) -> Iterator[list[Case]]:
@@ -210,7 +189,7 @@ def _weight(case: Case) -> tuple[object, ...]:
         bool(case.entry),
         case.flaky,
         not case.is_minimal,
-        oddness(case),
+        rarity(case),
         len(case.ops),
         case.name,
     )

@@ -120,7 +120,7 @@ def start(provider: str = _CPU, mode: str = "plain", **settings: Any) -> None:
 def passes(mode: str = "", **options: Any) -> list[str]:
     model = onnx.parser.parse_model(_TRIVIAL).SerializeToString()
     options["log_severity_level"] = "1"
-    return RULES + transformers(lambda: _session(model, **options))
+    return RULES + transformers(lambda without: _session(model, without=without, **options))
 
 
 def variant(model: bytes, feeds: Any = None, **options: Any) -> dict[str, str]:

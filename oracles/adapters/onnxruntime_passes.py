@@ -40,9 +40,12 @@ def _transformers(load_verbosely: Callable[[], object]) -> dict[str, bool]:
     return {name: (name, "1") in lines for name, _ in lines}
 
 
-def transformers(load_verbosely: Callable[[], object]) -> list[str]:
-    """Those of this release and provider, in their order."""
-    return [name for name in _transformers(load_verbosely) if not name.endswith(_HOLDS_RULES)]
+def transformers(load_verbosely: Callable[[Sequence[str]], object]) -> list[str]:
+    """Returns those of this release and provider that can be disabled, in their order."""
+    names = [name for name in _transformers(lambda: load_verbosely(())) if not name.endswith(_HOLDS_RULES)]
+    # Some, such as CastFloat16Transformer, run whatever is disabled, and so with the optimizer off too.
+    fixed = _transformers(lambda: load_verbosely(names))
+    return [name for name in names if name not in fixed]
 
 
 def fired_passes(load_verbosely: Callable[[Sequence[str]], object], ops: Collection[str]) -> dict[str, bool]:
