@@ -12,6 +12,7 @@ from ...engine.ir.dtypes import NAMES, STRING, to_code
 from ...engine.ir.graph import OptionalType, SequenceType
 from ...engine.numerics.tensor import Plain
 from ...oracles.adapters.limits import is_numpys
+from ...oracles.emulation import cpu_of
 from ...oracles.process import OUT_OF_MEMORY
 from ..judging.observation import Observation
 from ..judging.runner import Runner
@@ -20,7 +21,6 @@ from ..judging.workers import threads_for
 from ..printing import model_text, parsed_back
 from . import layout
 from .assertions import assertions
-from .cpu import cpu_features
 from .literals import TooLarge, dtype_source, literal, long_string
 
 SCRIPT_FILE = "repro.py"
@@ -108,7 +108,7 @@ def standalone_script(runner: Runner, failure: Observation, *, is_flaky: bool, n
         assertions=checks,
         values=example.values[len(steps) - 1],
         version=workers.version(failure.target),
-        cpu=cpu_features(),
+        cpu=cpu_of(failure.target),
         undefined=example.undefined,
         runs=_RUNS_OF_A_FLAKE if is_flaky else 1,
         threads=threads_for(example),
