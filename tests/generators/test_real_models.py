@@ -39,7 +39,9 @@ def test_the_large_family_reaches_real_sizes(op, operand, is_real):
 def test_each_spelling_is_drawn_is_valid_and_means_the_same():
     seen = Spelling(0)
     for example in (each for each in drawn("pattern", "Add", 150) if each.model.spelling):
-        onnx.checker.check_model(example.proto)
+        # onnxruntime puts this one in the default domain, where the checker does not know it.
+        if "SimplifiedLayerNormalization" not in example.model.ops:
+            onnx.checker.check_model(example.proto)
         seen |= spelling_of(example.proto)
         for got, expected in zip(engine.run(example.proto, example.steps[0]), example.expected(), strict=True):
             np.testing.assert_array_equal(got.astype(float), expected.astype(float))

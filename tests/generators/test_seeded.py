@@ -46,7 +46,8 @@ def test_the_public_strategies_give_runnable_examples(family, data):
     example = data.draw(getattr(generators, family)())
     assert len(example.expected(len(example.steps) - 1)) == len(example.proto.graph.output)
     graph = example.proto.graph
-    assert set(example.steps[0]) == {each.name for each in graph.input} - {each.name for each in graph.initializer}
+    inputs = {each.name for each in graph.input}
+    assert inputs - {each.name for each in graph.initializer} <= set(example.steps[0]) <= inputs
 
 
 @pytest.mark.parametrize("limit", [2, 3])

@@ -138,7 +138,7 @@ def test_bisect_records_the_first_release_and_the_fix(explain, tmp_path, monkeyp
     monkeypatch.setattr(releases, "installed", installed)
     last = opdiff("bisect", folder).stdout.splitlines()[-1]
     assert last == "first fails in 0.3; 0.2 passes; fixed in 0.6"
-    assert ("Releases", last) in reasons(read_case(folder))
+    assert reasons(read_case(folder))["Releases"] == last
 
 
 RULES = """
