@@ -4,15 +4,13 @@ import gzip
 import json
 import re
 from collections import defaultdict
-from dataclasses import replace
 from pathlib import Path
 
-from opdiff.harness.baseline import layout
-from opdiff.harness.baseline.case import Case, Status
-from opdiff.harness.baseline.features import features_of
+from opdiff.harness.baseline.case import Case, Class, Status
 from opdiff.harness.baseline.shipped import INDEX_FILE
 from opdiff.harness.baseline.store import Store
 from opdiff.harness.cli.catalog import COLUMNS, catalog
+from opdiff.harness.reporting.bugs import Bug, group
 
 DOCS = Path(__file__).resolve().parent
 
@@ -37,49 +35,61 @@ def operators() -> str:
     )
 
 
+def accepted() -> list[Case]:
+    return [case for case in Store(DOCS.parent / "cases").cases() if case.status == Status.ACCEPTED]
+
+
+def rows_of(bugs: list[Bug]) -> str:
+    rows = [
+        (
+            bug.severity,
+            ", ".join(bug.ops),
+            escaped(bug.lead.reason),
+            " ".join(f"[{case.verdict}](../cases/{case.path})" for case in bug.cases),
+        )
+        for bug in bugs
+    ]
+    return table(("severity", "operators", "reason", "cases"), rows)
+
+
+HEADINGS = {
+    Class.EVERYDAY: "Everyday bugs",
+    Class.UNUSUAL: "Unusual bugs",
+    Class.UNCLEAR: "Unclear in the specification",
+    Class.BY_DESIGN: "By design",
+}
+
+
 def bugs() -> str:
-    causes = defaultdict(lambda: defaultdict(list))
-    for case in Store(DOCS.parent / "cases").cases():
-        if case.status == Status.ACCEPTED:
-            causes[f"{case.target} {case.version}"][case.reason].append(case)
-    cases = sum(len(each) for reasons in causes.values() for each in reasons.values())
+    cases, found = accepted(), defaultdict(list)
+    for bug in group(cases):
+        found[bug.owner, bug.class_].append(bug)
+    owners = sorted({owner for owner, _ in found})
+    counts = [(owner, *(str(len(found[owner, each])) for each in Class)) for owner in owners]
+    counts.append(("all", *(str(sum(len(found[owner, each]) for owner in owners)) for each in Class)))
+    releases = ", ".join(sorted({f"{case.target} {case.version}" for case in cases}))
     text = (
         "# Upstream bugs\n\n"
-        "`make docs` writes this page from the accepted cases in `cases/`. The reasons are model-labelled: each was "
-        "settled against the specification, and none has been confirmed by the runtime's maintainers.\n\n"
-        f"There are {cases} cases, with {len(set().union(*causes.values()))} distinct reasons.\n"
+        f"`make docs` writes this page from the {len(cases)} accepted cases in `cases/`. Each bug stands under the "
+        "product whose code is at fault, in the order of `opdiff list`. Only the first two "
+        "[classes](worklist.md#classes) count as bugs. The reasons, and the classes that no rule gives, are "
+        "model-labelled, and no maintainer has confirmed them.\n\n"
+        + table(("product", *Class), counts)
+        + f"\nThe cases failed on {releases}.\n"
     )
-    for target, reasons in sorted(causes.items()):
-        rows = [
-            (
-                ", ".join(sorted({ops for case in same for ops in (" → ".join(case.ops), *case.signature.other_ops)})),
-                escaped(reason),
-                " ".join(f"[{case.verdict}](../cases/{case.name})" for case in same),
-            )
-            for reason, same in reasons.items()
-        ]
-        text += f"\n## {target}\n\n" + table(("operators", "reason", "cases"), sorted(rows))
+    for class_, heading in HEADINGS.items():
+        text += f"\n## {heading}\n"
+        text += "".join(f"\n### {each}\n\n{rows_of(found[each, class_])}" for each in owners if found[each, class_])
     return text
 
 
 def index() -> bytes:
     """Returns the accepted cases as one list, which `opdiff list --like` reads where there is no checkout."""
-    rows = []
-    for case in Store(DOCS.parent / "cases").cases():
-        if case.status == Status.ACCEPTED:
-            rows.append(
-                json.loads(with_trigger(case).to_json())
-                | {"name": case.name, "entry": case.entry, "reason": case.reason}
-            )
+    rows = [
+        json.loads(case.to_json()) | {"name": case.name, "entry": case.entry, "reason": case.reason}
+        for case in accepted()
+    ]
     return json.dumps(rows, separators=(",", ":")).encode()
-
-
-def with_trigger(case: Case) -> Case:
-    """Early cases that go by their site recorded no trigger. The features of their minimal model stand in for it."""
-    if case.signature.triggers != (frozenset(),):
-        return case
-    example = layout.load(DOCS.parent / "cases" / case.path, undefined=case.undefined, as_stored=case.measured)
-    return replace(case, signature=replace(case.signature, triggers=(features_of(example).trigger,)))
 
 
 PAGES = {"operators.md": operators, "bugs.md": bugs}

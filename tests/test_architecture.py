@@ -13,7 +13,7 @@ from opdiff.oracles.lowering import LOWERINGS
 
 ROOT = Path(__file__).parents[1]
 HARNESS_ORDER = [
-    *("__init__", "errors", "budget", "text", "printing", "files", "onnx_files"),
+    *("__init__", "errors", "budget", "text", "files", "onnx_files"),
     *("judging", "baseline", "reducing", "triage", "reporting", "models", "running", "check", "diff"),
     *("cli", "pytest_plugin", "__main__"),
 ]

@@ -10,10 +10,10 @@ from in_process import running
 from run_scripts import endings
 
 from opdiff.engine.ir import dtypes
-from opdiff.harness.baseline.literals import literal, long_string
+from opdiff.engine.ir.printing import model_text, parsed_back
 from opdiff.harness.baseline.replay import State, open_saved, replay
 from opdiff.harness.baseline.store import Store
-from opdiff.harness.printing import model_text, parsed_back
+from opdiff.oracles.literals import literal, long_string
 
 CASES = Path(__file__).parents[1] / "cases"
 

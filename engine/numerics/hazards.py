@@ -14,6 +14,8 @@ from .tensor import Tensor, Value
 _DWARFING = 16
 _FULL_RANGE = [Tensor(-128, INT8)]
 
+SATURATING_PAIRS = "pairs of 8-bit products past 16 bits"
+
 
 def _operands(node: Node, places: tuple[int, ...], values: Mapping[str, Value]) -> list[Tensor]:
     found = (values.get(name) for at, name in enumerate(node.inputs) if at in places)
@@ -79,7 +81,7 @@ def float_product(node: Node, graph: Graph, values: Mapping[str, Value]) -> str:
 def _wide_pairs(first: Sequence[Tensor], second: Sequence[Tensor]) -> str:
     """Each factor comes with its zero point, which padding repeats."""
     peak = max(_unsigned_peak(first) * _signed_peak(second), _signed_peak(first) * _unsigned_peak(second))
-    return "pairs of 8-bit products past 16 bits" if 2 * peak >= 2**15 else ""
+    return SATURATING_PAIRS if 2 * peak >= 2**15 else ""
 
 
 def _signed_peak(factor: Sequence[Tensor]) -> float:

@@ -10,9 +10,9 @@ from ...engine.ir.dtypes import FLOAT64
 from ...engine.numerics.answers import Answers, InAnyOrder, Spelling
 from ...engine.numerics.samples import Sampled
 from ...engine.numerics.tensor import Maps, Maybe, Plain, Tensor, TensorSequence, Value
+from ...oracles.literals import MOST_ELEMENTS, dtype_source, elements, literal
 from ..judging.compare import compare
 from . import layout
-from .literals import MOST_ELEMENTS, dtype_source, elements, literal
 
 Source = Callable[[str, Plain, str], str]
 """Gives the code for an "output" or its "radius". The last argument is the subscript of an item of a sequence."""

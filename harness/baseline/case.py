@@ -7,9 +7,9 @@ import re
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, NotRequired
+from typing import Annotated, Any, NotRequired
 
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 from typing_extensions import TypedDict
 
 from ...engine.ir.graph import bare
@@ -26,7 +26,7 @@ from .site import Site
 
 FORMAT = 3
 CASE_FILE, REWRITTEN_FILE = "case.json", "rewritten.onnx"
-CONTROLS_FILE, FORMS = "controls.bin", "forms"
+CONTROLS_FILE, FORMS, ORDINARY = "controls.bin", "forms", "ordinary"
 
 
 class Status(StrEnum):
@@ -54,6 +54,24 @@ class Outcome(StrEnum):
     FLAKY = "flaky"
     NEW = "new"
     PENDING = "pending"
+
+
+class Class(StrEnum):
+    """The one that matters most comes first. The last two are no bugs."""
+
+    EVERYDAY = "everyday"
+    UNUSUAL = "unusual"
+    UNCLEAR = "unclear"
+    BY_DESIGN = "by design"
+
+
+@dataclass(frozen=True)
+class Ordinary:
+    """The failing example that is most like a real model. `detail` is empty if that is the minimal one."""
+
+    models: int
+    source: str
+    detail: str
 
 
 class TargetResult(TypedDict):
@@ -109,6 +127,14 @@ class Case:
     """A change under which the engine gives the same wrong result."""
     seen_in: tuple[str, ...] = ()
     """The other operators in which it was met, with the same site and message."""
+    class_: Annotated[Class | None, Field(alias="class")] = None
+    """The class that it was accepted with, if any. It overrides the rules, as `owner` does."""
+    owner: str = ""
+    documented: str = ""
+    """What in the target's documentation accounts for it."""
+    in_body: bool = False
+    """Whether the fault lies in the function body that onnx gives for its operator."""
+    ordinary: Ordinary | None = None
     entry: str = ""
     """The name of the case in whose folder this one lies as a further form. The reason is written there."""
 
@@ -138,7 +164,7 @@ class Case:
         """Whether its site and message tell it in any model. A pass may crash, or give wrong results, in many ways."""
         if self.site.passes:
             return self.verdict == Verdict.ERROR
-        return bool(self.site.frames) and self.verdict in (Verdict.ERROR, Verdict.CRASH)
+        return self.signature.is_declared or bool(self.site.frames and self.verdict in (Verdict.ERROR, Verdict.CRASH))
 
     @property
     def recurs(self) -> bool:
@@ -183,8 +209,9 @@ class Case:
     def to_json(self) -> bytes:
         data = {"format": FORMAT, **_plain(self), "verdict": self.verdict}
         data["reason"] = "" if data.pop("entry") else self.reason
+        data["class"] = data.pop("class_")
         del data["name"]
-        first = ("format", "target", "version", "verdict", "status", "reason", "detail", "ops")
+        first = ("format", "target", "version", "verdict", "status", "class", "reason", "detail", "ops")
         text = json.dumps({key: data[key] for key in first} | data, indent=2, ensure_ascii=False)
         # Each feature stands on one line.
         text = re.sub(r'\{\n +"(op|name)":[^{}]*\n *\}', lambda match: re.sub(r"\n *", " ", match[0]), text)

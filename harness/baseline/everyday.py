@@ -2,19 +2,28 @@
 
 import gzip
 import json
-from functools import cache, reduce
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache, lru_cache, reduce
 from importlib.resources import files
 from operator import and_, or_
 from typing import Any, NamedTuple
 
+from ...engine.example import Example
+from ...engine.numerics.hazards import SATURATING_PAIRS
+from .case import Ordinary
 from .feature import MAGNITUDES, Feature, Features, FeatureSet, Kind, of_kind
-from .possible import EMPTY, is_possible, needs, operators
+from .features import model_properties, node_features
+from .match import GLUE
+from .possible import EMPTY, is_possible, is_up_to_inputs, needs, operators
 from .signature import Signature
 
 TABLE_FILE = "everyday.json.gz"
 _ORDINARY_VALUES = ("negative", "zero", "fractional", "magnitude", "text", "all negative")
-_FULL_RANGE = "pairs of 8-bit products past 16 bits"
 _NEVER_WRITTEN = ("undefined behaviour", "output twice", "the model ")
+_STRUCTURE = ("given", "constant", "rank")
+"""An example must have these where a real node has them, or its bug may need an operand absent, fed or a vector."""
+_OPEN = Kind.SIZE | Kind.DETAIL | Kind.SPELLING
 
 
 class Usage(NamedTuple):
@@ -24,13 +33,8 @@ class Usage(NamedTuple):
     """How many of the counted models have the form. A model counts once, whichever tools wrote it."""
     with_operators: int
     """How many have its operators, in whatever form."""
-    sources: tuple[str, ...]
-    """Each file that has the form, as "MODEL" or "MODEL by TOOL"."""
-
-    @property
-    def text(self) -> str:
-        share = f"{self.models or 'none'} of the {_count(-1)} that were counted"
-        return f"{share}, such as {self.sources[0]}" if self.sources else share
+    source: str
+    """The most telling file that has the form, as "MODEL" or "MODEL by TOOL"."""
 
 
 @cache
@@ -39,8 +43,8 @@ def _table() -> dict[str, Any]:
     return json.loads(gzip.decompress(files(__package__).joinpath(TABLE_FILE).read_bytes()))
 
 
-def _sources(mask: int) -> tuple[str, ...]:
-    return tuple(name for at, name in enumerate(_table()["sources"]) if mask >> at & 1)
+def _sources(mask: int) -> Iterator[str]:
+    return (name for at, name in enumerate(_table()["sources"]) if mask >> at & 1)
 
 
 @cache
@@ -69,7 +73,11 @@ def is_ordinary(feature: Feature) -> bool:
         # Ids and positions that are fed or computed count from the front.
         return False
     # Quantizers use the whole range of a byte, and real tensors are longer than those that were counted.
-    return feature.name in _ORDINARY_VALUES or feature.value == _FULL_RANGE or feature.kind in Kind.LENGTH | Kind.DETAIL
+    return (
+        feature.name in _ORDINARY_VALUES
+        or feature.value == SATURATING_PAIRS
+        or feature.kind in Kind.LENGTH | Kind.DETAIL
+    )
 
 
 def _with_trigger(form: Signature, trigger: Features, op: str) -> int:
@@ -99,4 +107,40 @@ def usage(signature: Signature) -> Usage:
         for trigger in () if is_tiny else form.triggers:
             if not any(each.name == "model" and each.value.startswith(_NEVER_WRITTEN) for each in trigger):
                 with_form |= reduce(and_, (_with_trigger(form, trigger, op) for op in ops))
-    return Usage(_count(with_form), _count(with_ops), _sources(with_form))
+    return Usage(_count(with_form), _count(with_ops), next(_sources(with_form), ""))
+
+
+@lru_cache(maxsize=4096)
+def _nearest(op: str, own: FeatureSet) -> tuple[int, int]:
+    """Returns in how many features a node differs from the nearest real ones, and the sources that have those."""
+    rows = _nodes(op)
+    always_set = [each for each in rows[0][0].features if each.name == "set" and all(r.has([each]) for r, _ in rows)]
+    found = defaultdict[int, int](int)
+    for row, mask in rows:
+        extra = (each for each in row.lacks(own.features) if not (is_up_to_inputs(each, row) and is_ordinary(each)))
+        lacking = own.lacks([*always_set, *(each for each in row.features if each.name in _STRUCTURE)])
+        found[len([*extra, *lacking])] |= mask
+    return min(found.items())
+
+
+@lru_cache(maxsize=256)
+def likeness(example: Example) -> tuple[Usage, int]:
+    """Returns the models that have an example's very nodes, and in how many features it differs from the nearest."""
+    nodes, mask = example.model.graph.nodes, -1
+    differences = sum(each.startswith(_NEVER_WRITTEN) for each in model_properties(example))
+    for node in [each for each in nodes if each.op not in GLUE] or nodes:
+        if not _nodes(node.op):
+            return Usage(0, 0, ""), 1
+        entry, found = _table()["operators"][node.op], node_features(node, example)
+        own = of_kind((each for each in found if each.name != "version"), ~(_OPEN | Kind.LINK))
+        number, sources = _nearest(node.op, FeatureSet(frozenset([node.op]), own))
+        differences += number + any(int(each.value) < entry["versions"][0] for each in found if each.name == "version")
+        links = (f"{each.operand} {each.value}" for each in of_kind(found, Kind.LINK) if each.value not in GLUE)
+        mask = reduce(and_, (int(entry["producers"].get(each, "0"), 16) for each in links), mask & sources)
+    mask = 0 if differences else mask
+    return Usage(_count(mask), _count(mask), next(_sources(mask), "")), differences
+
+
+def in_words(found: Usage | Ordinary) -> str:
+    share = f"{found.models or 'none'} of the {_count(-1)} that were counted"
+    return f"{share}, such as {found.source}" if found.source else share

@@ -26,7 +26,7 @@ def needs(form: Signature, trigger: Features, op: str) -> tuple[list[Features], 
     return [frozenset([each]) for each in own] if is_shared else [own], links
 
 
-def _is_up_to_inputs(feature: Feature, node: FeatureSet) -> bool:
+def is_up_to_inputs(feature: Feature, node: FeatureSet) -> bool:
     if feature.name in EMPTY or feature.kind in Kind.LENGTH | Kind.DETAIL:
         return node.has([Feature(feature.op, name=ANY_LENGTH)])
     return feature.kind in Kind.CONTENT | Kind.HAZARD and node.has([Feature(feature.op, feature.operand, ANY_VALUES)])
@@ -37,6 +37,6 @@ def is_possible(form: Signature, wanted: Features, node: FeatureSet, occurs: Cal
     # A larger example that passed says too little about all larger ones.
     is_spared = any(node.has(each) for each in form.unless if not of_kind(each, Kind.SIZE))
     lacking = node.lacks(wanted)
-    return all(_is_up_to_inputs(each, node) and occurs(each) for each in lacking) and not (
+    return all(is_up_to_inputs(each, node) and occurs(each) for each in lacking) and not (
         is_spared or form.untried(node)
     )

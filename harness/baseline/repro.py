@@ -10,18 +10,18 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from ...engine.example import Example
 from ...engine.ir.dtypes import NAMES, STRING, to_code
 from ...engine.ir.graph import OptionalType, SequenceType
+from ...engine.ir.printing import model_text, parsed_back
 from ...engine.numerics.tensor import Plain
 from ...oracles.adapters.limits import is_numpys
+from ...oracles.literals import TooLarge, dtype_source, literal, long_string
 from ...oracles.process import OUT_OF_MEMORY
 from ..judging.observation import Observation
 from ..judging.runner import Runner
 from ..judging.verdicts import Verdict
 from ..judging.workers import threads_for
-from ..printing import model_text, parsed_back
 from . import layout
 from .assertions import assertions
 from .cpu import cpu_features
-from .literals import TooLarge, dtype_source, literal, long_string
 
 SCRIPT_FILE = "repro.py"
 _SCRIPTS = Environment(

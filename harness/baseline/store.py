@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 
 from ..files import write_atomically, write_folder
-from .case import CASE_FILE, FORMS, Case, Stage, Status, read_case
+from .case import CASE_FILE, FORMS, ORDINARY, Case, Stage, Status, read_case
 
 _STAGING = ".staging"
 
@@ -78,8 +78,13 @@ class Store:
 
     def renew(self, case: Case, files: Mapping[str, bytes]) -> None:
         """Replaces these files of a saved case."""
-        for name, data in {**files, CASE_FILE: case.to_json()}.items():
-            write_atomically(self.folder / case.path / name, data)
+        example = {name: data for name, data in files.items() if name.startswith(ORDINARY)}
+        if example or not (case.ordinary and case.ordinary.detail):
+            shutil.rmtree(self.folder / case.path / ORDINARY, ignore_errors=True)
+        write_folder(self.folder / case.path, example, durable=False)
+        for name in sorted(files.keys() - example.keys()):
+            write_atomically(self.folder / case.path / name, files[name])
+        self.edit(case)
 
     def file_under(self, case: Case, lead: Case) -> Case:
         """Moves a case, and any forms of its own, into the entry of another."""

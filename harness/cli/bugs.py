@@ -15,7 +15,7 @@ def list_bugs(
     targets: Targets = None,
     ops: Annotated[list[str] | None, Option("--op", metavar="NAME", help="Only bugs with this operator.")] = None,
     like: Annotated[Path | None, Option(metavar="MODEL.onnx", help="Only bugs that this model can meet.")] = None,
-    as_json: Annotated[bool, Option("--json", help="Print a list of target, severity, site and cases.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print a list of target, class, severity, site and cases.")] = False,
     with_fixed: Annotated[bool, Option("--all", help="Also those that are fixed.")] = False,
 ) -> None:
     """List the bugs among the saved cases, worst first. Without --cases, --like adds those that come with opdiff."""

@@ -10,7 +10,7 @@ from .options import Cases, Memory, Targets, Timeout, case_settings
 
 
 def refresh(cases: Cases = None, target: Targets = None, timeout: Timeout = None, memory: Memory = None) -> None:
-    """Replay the saved cases: mark the fixed ones, and find the site and write repro.py anew for the others."""
+    """Replay the saved cases: mark the fixed ones, and renew the others' sites, classes, examples and scripts."""
     from ..baseline.store import Store
     from ..judging.runner import Runner
     from ..judging.workers import Workers

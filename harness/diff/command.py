@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from ...engine.example import Example
+from ...engine.ir.printing import model_text
 from ...engine.numerics.tensor import Plain
 from ..baseline.layout import files
 from ..files import write_folder
@@ -13,7 +14,6 @@ from ..judging.workers import Workers
 from ..models.inputs import Given
 from ..models.loading import open_model
 from ..models.trace import borrowed, within_free_memory
-from ..printing import model_text
 from ..reporting.difference import Difference
 from ..reporting.status import FAILURES, OK
 from ..reporting.writers import difference

@@ -9,20 +9,24 @@ import numpy as np
 from ...engine.errors import InvalidModel
 from ...engine.example import Example
 from ...engine.numerics.tensor import Tensor, Value
+from ...engine.shortcuts import shortcuts
+from ...oracles.documented import arithmetic_of
 from ...oracles.process import Answer
 from ...oracles.targets import Target
 from .compare import compare
 from .inferred_shapes import compare_claim
-from .quantization_tolerance import shortcuts
 from .verdicts import PASSED, Judgement, Verdict, overall
 
 
 def judge_answer(example: Example, answer: Answer, target: Target) -> Judgement:
     judgement = against(example, example.values, answer, target)
     if judgement.verdict == Verdict.VALUE:
-        for words, values in shortcuts(example):
+        for words, values in shortcuts(example, declared := arithmetic_of(target)):
             with suppress(InvalidModel):
-                if against(example, values, answer, target) == PASSED:
+                verdict = against(example, values, answer, target).verdict
+                if words in declared and not verdict.is_finding:
+                    return replace(_with_shortcut(judgement, words), nan=False, look=frozenset())
+                if verdict == Verdict.PASS:
                     named = [_with_shortcut(each, words) for each in (judgement, *judgement.others)]
                     return overall(named)
     return judgement

@@ -1,6 +1,6 @@
 """Runs examples on targets. Every execution goes through `Runner.run`, which hands each failure to the recorder."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -67,6 +67,11 @@ class Runner:
             if seen.fails:
                 self._record(replace(seen, answer=replace(seen.answer, frames=())) if explain else seen)
         return seen
+
+    def trial(self, name: str, example: Example, options: Mapping[str, str]) -> Observation:
+        """Runs a recorded failure with other options, or written in another way. Nothing more is recorded."""
+        answer = self.workers.ask(name, example, self.workers.full_timeout(name), False, options=options)
+        return Observation(name, example, judge_answer(example, answer, self.workers.target(name)), answer)
 
     def _ran_before(self, name: str, example: Example) -> bool:
         is_gated = is_earlier_release(self.since, name) and not example.undefined

@@ -11,6 +11,7 @@ from ...engine.example import Example
 from ...engine.ir.dtypes import NAMES, SCHEMA_NAMES
 from ...engine.ir.graph import Model, bare
 from ...engine.registry import OPERATORS, resolve
+from ...engine.shortcuts import IN_16_BITS, IN_32_BITS
 from .verdicts import Judgement, Verdict
 
 _TYPE_NAMES = "|".join(sorted({*NAMES.values(), *SCHEMA_NAMES.values(), "half", "mlfloat16"}, key=len, reverse=True))
@@ -39,8 +40,15 @@ class Symptom:
     def anywhere(self) -> Self:
         return replace(self, outputs=frozenset())
 
+    @property
+    def is_declared(self) -> bool:
+        """Whether the narrow arithmetic that the target declares accounts for it."""
+        return self.message in (IN_16_BITS, IN_32_BITS)
+
     def covers(self, other: "Symptom") -> bool:
         """Whether the other is this symptom, or a milder one: a gross error may look slight on some inputs."""
+        if other.is_declared:
+            return self.verdict == other.verdict and self.message in ("", other.message)
         if (self.verdict, self.ending) != (other.verdict, other.ending) or not other.outputs <= self.outputs:
             return False
         return _words(self.message) == _words(other.message) and other.nan - other.slight <= self.nan - self.slight

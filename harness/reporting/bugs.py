@@ -12,8 +12,8 @@ from itertools import repeat
 
 from ...engine.facts import facts
 from ...engine.ir.dtypes import ALL, NAMES
-from ...oracles.targets import product_of
-from ..baseline.case import Case, Status
+from ...oracles.targets import BUILT_IN, product_of
+from ..baseline.case import Case, Class, Status
 from ..baseline.everyday import usage
 from ..baseline.feature import Feature, Kind
 from ..baseline.possible import operators
@@ -24,7 +24,7 @@ from ..judging.verdicts import Verdict
 _ONLY_SHOWS_IT = Kind.SIZE | Kind.RANK | Kind.LINK | Kind.SPELLING | Kind.DETAIL
 _PLAIN_NAMES = {"set", "nonzero", "requested", "reaches", "count", "magnitude"}
 _PLAIN_NAMES |= {"negative", "zero", "fractional", "tiny", "extreme", "NaN"}
-_WIDESPREAD, _WORDS_OF_A_NAME = 5, 8
+_WORDS_OF_A_NAME = 8
 _LINE = re.compile(r":\d+")
 
 
@@ -47,7 +47,24 @@ def severity_of(case: Case) -> Severity:
 def rarity(case: Case) -> tuple[int, int]:
     """Is least for the form that most real models have, and then for the operators that most have."""
     found = usage(case.signature)
-    return -found.models, -found.with_operators
+    return -(case.ordinary or found).models, -found.with_operators
+
+
+def class_of(case: Case) -> Class:
+    """Returns the class that the rules give. A function body that cannot even run is a plain bug of onnx."""
+    if case.documented or case.signature.is_declared:
+        return Class.BY_DESIGN
+    if case.in_body and case.verdict == Verdict.VALUE:
+        return Class.UNCLEAR
+    return Class.EVERYDAY if rarity(case)[0] else Class.UNUSUAL
+
+
+def owner_of(case: Case) -> str:
+    """Returns the product whose code is at fault."""
+    product = product_of(case.target)
+    original = BUILT_IN[product].baseline if product in BUILT_IN and BUILT_IN[product].is_port else ""
+    is_shared = original in case.answers and case.answers[original]["verdict"].is_finding
+    return case.owner or ("onnx" if case.in_body else original if is_shared else product)
 
 
 def id_of(case: Case) -> str:
@@ -74,8 +91,24 @@ class Bug:
         return product_of(self.lead.target)
 
     @property
+    def owner(self) -> str:
+        return owner_of(self.lead)
+
+    @property
+    def heading(self) -> str:
+        return self.target if self.owner == self.target else f"{self.owner}, seen in {self.target}"
+
+    @cached_property
+    def class_(self) -> Class:
+        return min([c.class_ for c in self.cases if c.class_] or map(class_of, self.cases), key=list(Class).index)
+
+    @property
+    def is_bug(self) -> bool:
+        return self.class_ in (Class.EVERYDAY, Class.UNUSUAL)
+
+    @property
     def severity(self) -> Severity:
-        return severity_of(self.lead)
+        return min(map(severity_of, self.cases), key=list(Severity).index)
 
     @property
     def site(self) -> str:
@@ -92,23 +125,25 @@ class Bug:
 
     @cached_property
     def rank(self) -> tuple[object, ...]:
-        plainest = min(map(rarity, self.cases))
-        return list(Severity).index(self.severity), plainest, len(self.lead.ops), self.target, self.lead.name
+        """A silent wrong result under default options does as much harm as a crash."""
+        harm = 0 if self.severity == Severity.WRONG and "[" not in self.target else list(Severity).index(self.severity)
+        return list(Class).index(self.class_), harm, min(map(rarity, self.cases)), len(self.lead.ops), self.lead.name
+
+    def to_json(self) -> dict[str, object]:
+        names = ("id", "target", "owner", "class_", "severity", "site", "ops")
+        return {name.rstrip("_"): getattr(self, name) for name in names}
 
 
 def _marks(form: Signature) -> frozenset[str]:
     return frozenset(e.wording for e in form.triggers[0] if e.kind not in _ONLY_SHOWS_IT and e.name not in _PLAIN_NAMES)
 
 
-def _kin(form: Signature) -> frozenset[str]:
-    return frozenset(facts(op).kin or op for op in operators(form))
-
-
 def _by_trigger(form: Signature) -> Iterator[Hashable]:
     """The same operators with the same trigger; or kin, where the trigger or an error's text names something."""
     is_named = form.verdict == Verdict.ERROR and len(form.message.split()) >= _WORDS_OF_A_NAME
     if is_named or _marks(form):
-        yield form.message, _kin(form), is_named or _marks(form)
+        kin = frozenset(facts(op).kin or op for op in operators(form))
+        yield form.message, kin, is_named or _marks(form)
         if is_named and _marks(form):
             yield operators(form), _marks(form)
         return
@@ -122,17 +157,15 @@ def _keys(case: Case) -> Iterator[Hashable]:
     """Cases of one product and severity that share any of these are one bug."""
     site, seen = case.site, case.signature
     frames = () if case.verdict == Verdict.TIMEOUT else site.frames
-    if frames and case.verdict == Verdict.CRASH:
+    if seen.is_declared:
+        yield seen.message
+    elif frames and case.verdict == Verdict.CRASH:
         yield frames[0], seen.ending
     elif site.passes:
         # Where it brings operators in or fails in its own words, the passes before the last only prepare the way.
         is_refusal = case.verdict == Verdict.ERROR
-        yield (
-            site.passes[-1:] if site.makes or is_refusal else site.passes,
-            site.makes,
-            case.verdict,
-            is_refusal and seen.message,
-        )
+        passes = site.passes[-1:] if site.makes or is_refusal else site.passes
+        yield passes, site.makes, case.verdict, is_refusal and seen.message
         # Whatever trips over a broken rewrite has its own words for it.
         yield from ((site.passes, case.verdict, operators(form)) for form in seen.forms if is_refusal)
     elif frames and _LINE.search(frames[0]):
@@ -144,67 +177,21 @@ def _keys(case: Case) -> Iterator[Hashable]:
         yield from ((place, operators(form)) for form in seen.forms if frames)
 
 
-def _special_cases(cases: list[Case]) -> Iterator[list[Case]]:
-    """Of wrong results without a site: one that needs all that another needs, and more, is that one's bug again."""
-    alike = defaultdict(list)
-    for case in cases:
-        if case.verdict.is_wrong_result and not case.site.passes and (marks := _marks(case.signature)):
-            alike[_kin(case.signature), case.signature.message].append((marks, case))
-    for same in alike.values():
-        for marks, case in same:
-            wider = [(theirs, other) for theirs, other in same if theirs < marks]
-            yield from ([case, other] for _, other in sorted(wider, key=lambda pair: len(pair[0]))[-1:])
-
-
-def _narrowed(cases: list[Case]) -> list[list[Case]]:
-    """A few kernels may each compute float64 in float32. Where many do, the whole runtime does."""
-    narrowed = [case for case in cases if case.signature.is_narrowing and not case.site.passes]
-    return [narrowed] if len({_kin(case.signature) for case in narrowed}) >= _WIDESPREAD else []
-
-
-def _across_releases(cases: list[Case]) -> Iterator[list[Case]]:
-    """Lines move from release to release."""
-    alike = defaultdict(list)
-    for case in (each for each in cases if each.site.frames and not each.site.passes):
-        alike[_LINE.sub("", case.site.frames[0]), case.signature.message, case.signature.ending].append(case)
-    for same in alike.values():
-        lines = {(case.version, case.site.frames[0]) for case in same}
-        if 1 < len(lines) == len({version for version, _ in lines}) == len({line for _, line in lines}):
-            yield same
-
-
-def _links(cases: list[Case]) -> Iterator[list[Case]]:
-    """Yields lists of cases that are one bug. It takes cases of one product and severity."""
-    sharing = defaultdict(list)
-    for case in cases:
-        for key in _keys(case):
-            sharing[key].append(case)
-    yield from (*sharing.values(), *_across_releases(cases), *_special_cases(cases), *_narrowed(cases))
-
-
 def _weight(case: Case) -> tuple[object, ...]:
-    return (
-        case.is_pending,
-        list(Status).index(case.status),
-        bool(case.entry),
-        case.flaky,
-        not case.is_minimal,
-        rarity(case),
-        len(case.ops),
-        case.name,
-    )
+    standing = case.is_pending, list(Status).index(case.status), bool(case.entry)
+    return standing, case.flaky, not case.is_minimal, rarity(case), len(case.ops), case.name
 
 
 def group(cases: Iterable[Case]) -> list[Bug]:
     """Returns the bugs, worst first. One entry or one id is one bug. Short of that, two reasons make two."""
-    kinds, certain, groups = defaultdict(list), defaultdict(list), dict[str, list[Case]]()
+    likely, certain, groups = defaultdict(list), defaultdict(list), dict[str, list[Case]]()
     for case in cases:
-        kinds[product_of(case.target), severity_of(case)].append(case)
+        for shared in _keys(case):
+            likely[product_of(case.target), severity_of(case), shared].append(case)
         for key in [case.entry] if case.entry else [case.name, id_of(case)]:
             certain[key].append(case)
         groups[case.name] = [case]
-    likely = [same for kind in kinds.values() for same in _links(kind)]
-    for is_certain, (first, *others) in (*zip(repeat(True), certain.values()), *zip(repeat(False), likely)):
+    for is_certain, (first, *others) in (*zip(repeat(True), certain.values()), *zip(repeat(False), likely.values())):
         for other in others:
             own, theirs = groups[first.name], groups[other.name]
             if own is not theirs and (

@@ -10,17 +10,17 @@ from ...engine.errors import InvalidModel, UnsupportedModel
 from ...engine.example import Example
 from ...engine.ir.functions import LOCAL_DOMAIN
 from ...engine.ir.graph import Graph, bare, domain_of
+from ...engine.ir.printing import model_text
 from ...engine.ir.proto import from_proto
 from ...oracles.adapters.limits import nodes_of
 from ..baseline import layout
-from ..baseline.case import REWRITTEN_FILE, Case, Status, read_case
+from ..baseline.case import ORDINARY, REWRITTEN_FILE, Case, Status, read_case
 from ..baseline.repro import SCRIPT_FILE
 from ..baseline.signature import Signature
 from ..errors import BadInput
 from ..files import read_file
 from ..judging.verdicts import Verdict
 from ..onnx_files import load_model
-from ..printing import model_text
 from ..text import one_line, replay_command, value_text
 from .reasons import reasons
 from .report import Entry
@@ -72,9 +72,13 @@ class Card:
             return from_proto(load_model(self.folder / REWRITTEN_FILE)).graph
         return None
 
-    @cached_property
+    @property
     def rewritten_text(self) -> str:
-        return rewritten_text(self.folder)
+        return text_of(self.folder / REWRITTEN_FILE)
+
+    @cached_property
+    def ordinary_text(self) -> str:
+        return ordinary_text(self.folder, self.as_seen)
 
     @cached_property
     def script(self) -> str:
@@ -131,13 +135,19 @@ class Card:
         return TEMPLATES.get_template("card.txt.jinja").render(card=self, reasons=why).rstrip()
 
 
-def rewritten_text(folder: Path) -> str:
-    """Returns the text of what an optimizer made of a case's model, less the opsets that it does not use."""
+def text_of(path: Path) -> str:
+    """Returns the text of a model, less the opsets that it does not use, or nothing if it cannot be read."""
     # A broken optimizer may write anything.
     with suppress(Exception):
-        model = load_model(folder / REWRITTEN_FILE)
+        model = load_model(path)
         used = {"", *(node.domain for node in nodes_of(model.graph))}
         for unused in [each for each in model.opset_import if each.domain not in used]:
             model.opset_import.remove(unused)
         return model_text(model, brief=True).rstrip()
     return ""
+
+
+def ordinary_text(folder: Path, case: Case) -> str:
+    """Returns the model of a case's ordinary example, and how it fails."""
+    text = text_of(folder / ORDINARY / "model.onnx")
+    return f"{text}\n{one_line(case.ordinary.detail)}" if text and case.ordinary else ""

@@ -2,30 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
 
-import onnx
-
-from ...engine.ir.graph import bare, domain_of
+from ...engine.ir.graph import bare
+from ...oracles.descriptions import Link, description_of
 from ...oracles.targets import product_of
 from ..baseline.case import Case, Stage, TargetResult
-from ..baseline.everyday import usage
+from ..baseline.everyday import in_words, usage
 from ..baseline.feature import Features, Kind
 from ..baseline.releases import release_order
 from ..baseline.signature import Signature
 from ..judging.verdicts import Verdict
 from ..text import one_line
 
-_CONTRIB = "https://github.com/microsoft/onnxruntime/blob/main/docs/ContribOperators.md"
 _IMPLIES = {"equals": "not default", "NaN": "not finite", "reaches": "nonzero"}
 _MOST_LISTED = 6
-BRIEF = ("Site", "Trigger", "Length", "Releases")
+BRIEF = ("Documented", "Site", "Trigger", "Length", "Releases")
 """The reasons that a list of bugs gives."""
-
-
-class Link(NamedTuple):
-    text: str
-    address: str
 
 
 def listed(words: Iterable[str], last: str = "and") -> str:
@@ -78,7 +70,7 @@ def _needs(case: Case) -> Iterator[tuple[str, str]]:
     if case.stage == Stage.GENERALIZED:
         yield "Dtypes", ". ".join(_choices(signature, "dtype"))
         yield "Opsets", ". ".join(_choices(signature, "version"))
-    yield "Real models", usage(signature).text
+    yield "Real models", in_words(case.ordinary or usage(signature))
     yield "Also in", ", ".join(case.other_ops)
     yield "Looks", ", ".join(sorted(signature.looks))
     yield "Behaves as if", case.hint
@@ -114,6 +106,8 @@ def reasons(case: Case) -> dict[str, str]:
     """Returns what is known of a case's failure, by label."""
     own = {name: said for name, said in case.answers.items() if product_of(name) == product_of(case.target)}
     rows = [
+        ("Documented", case.signature.message if case.signature.is_declared else case.documented),
+        ("Function body", "onnx's own body of the operator fails in this way" if case.in_body else ""),
         ("Site", case.site.text(case.signature.ending)),
         *(_needs(case) if case.is_minimal else ()),
         ("Rate", f"{case.rate:.0%} of its reruns failed" if 0 < case.rate < 1 else ""),
@@ -125,14 +119,6 @@ def reasons(case: Case) -> dict[str, str]:
 
 def specifications(case: Case) -> list[Link]:
     """Returns a link for each operator, to the newest version that fails."""
-    links = []
-    for op in sorted(case.signature.ops):
-        versions = (each.value for each in case.signature.choices if (each.op, each.name) == (op, "version"))
-        name, version = bare(op), max(map(int, filter(str.isdecimal, versions)), default=0)
-        if domain_of(op) == "com.microsoft" and name.isidentifier():
-            links.append(Link(f"com.microsoft.{name}", f"{_CONTRIB}#com.microsoft.{name}"))
-        elif onnx.defs.has(name, domain_of(op)):
-            page = f"https://onnx.ai/onnx/operators/onnx_{domain_of(op).replace('.', '')}_{name}.html"
-            anchor = f"#{domain_of(op).replace('.', '-')}-{name.lower()}-{version}".replace("#-", "#")
-            links.append(Link(f"{name}-{version}", page + anchor) if version else Link(name, page))
-    return links
+    versions = [each for each in case.signature.choices if each.name == "version" and each.value.isdecimal()]
+    newest = {op: max((int(each.value) for each in versions if each.op == op), default=0) for op in case.signature.ops}
+    return [link for op in sorted(newest) if (link := description_of(op, newest[op]))]

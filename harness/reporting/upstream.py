@@ -10,11 +10,8 @@ from .worklist import Item, Worklist
 _PATH = re.compile(r"(?<![\w:/.~-])(/[^\s/'\"`:]+/[^\s/'\"`:]+)((?:/[^\s/'\"`:]+)*)")
 
 
-def _without_folders(text: str) -> str:
-    return _PATH.sub(lambda path: os.path.basename(path[0]) if os.path.exists(path[1]) else path[0], text)
-
-
 def upstream(worklist: Worklist, item: Item) -> str:
     template = TEMPLATES.get_template("upstream.md.jinja")
     text = template.render(worklist=worklist, item=item, links=specifications(item.card.as_seen))
-    return _without_folders(text.replace(os.getcwd(), ".") if len(os.getcwd()) > 1 else text)
+    text = text.replace(os.getcwd(), ".") if len(os.getcwd()) > 1 else text
+    return _PATH.sub(lambda path: os.path.basename(path[0]) if os.path.exists(path[1]) else path[0], text)

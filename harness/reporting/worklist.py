@@ -9,13 +9,14 @@ from ...oracles.targets import product_of
 from ..baseline.case import Outcome, TargetResult
 from ..baseline.releases import release_order
 from ..judging.verdicts import Verdict
-from ..text import count, one_line
+from ..text import one_line
 from .bugs import Bug, Severity, group
 from .cards import Card
 from .outputs import coverage, is_partial
 from .reasons import history, reasons, some
 from .report import Report
-from .status import FAILURES, OK, exit_status, trouble, unexplained_failures
+from .status import trouble, unexplained_failures
+from .templating import TEMPLATES
 
 _TAGS = {"regressed": ["regression"], "fixed": ["fixed in the newest release"], "": []}
 
@@ -69,7 +70,7 @@ class Item:
     @property
     def title(self) -> str:
         more = set(self.bug.ops) - set(self.card.entry.ops)
-        parts = (f"{self.bug.target}: {self.card.symptom}", more and f"; also in {some(more)}", self.distinction)
+        parts = (f"{self.bug.heading}: {self.card.symptom}", more and f"; also in {some(more)}", self.distinction)
         return one_line("".join(part for part in parts if part))
 
     @cached_property
@@ -81,7 +82,7 @@ class Item:
     def to_json(self) -> dict[str, Any]:
         failing = (said["version"] for said in self.releases.values() if said["verdict"].is_finding)
         return {
-            **{name: getattr(self.bug, name) for name in ("id", "target", "severity", "site", "ops")},
+            **self.bug.to_json(),
             "cases": [str(card.folder) for card in (self.card, *self.others)],
             "status": "known" if self.is_known else "new",
             "change": self.change,
@@ -171,28 +172,10 @@ class Worklist:
 
     @property
     def counts(self) -> str:
-        old, regressions = (sum(item.change == change for item in self.new) for change in ("fixed", "regressed"))
-        crashes = sum(item.bug.severity == Severity.CRASH for item in self.pending)
-        parts = {
-            count(len(self.new) - old, "new bug"): True,
-            f"of them {count(regressions, 'regression')}": regressions,
-            "0 regressions": self.compares_releases and not regressions,
-            f"{count(len(self.report.unexpected), 'output')} not as you expect": self.report.unexpected,
-            f"{old:,} more only in older releases": old,
-            count(len(self.pending), "pending failure"): self.pending,
-            f"of them {crashes:,} {'crash or hang' if crashes == 1 else 'crashes or hangs'}": crashes,
-        }
-        return ", ".join(text for text, applies in parts.items() if applies)
+        return TEMPLATES.get_template("counts.txt.jinja").render(worklist=self).strip()
 
     @property
     def headline(self) -> str:
-        report, status = self.report, exit_status(self.report)
-        if status == OK and is_partial(report):
-            return f"Nothing new, but only {coverage(report)}"
-        if status == OK:
-            return "Nothing new, 0 regressions" if self.compares_releases else "Nothing new"
-        if status != FAILURES:
-            return trouble(report).partition(":")[0]
-        if self.new or self.pending or report.unexpected:
-            return self.counts
-        return count(unexplained_failures(report), "unexplained failure")
+        report, template = self.report, TEMPLATES.get_template("headline.txt.jinja")
+        facts = {"partial": is_partial(report) and coverage(report), "failures": unexplained_failures(report)}
+        return template.render(facts, worklist=self, trouble=trouble(report)).strip()

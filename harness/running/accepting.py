@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence, Sized
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ...engine.ir.graph import bare
 from ...oracles import wire
@@ -12,7 +13,6 @@ from ...oracles.process import request_for
 from ...oracles.targets import TargetError
 from ..baseline.case import CASE_FILE, CONTROLS_FILE, Case, Stage, Status, read_case
 from ..baseline.cpu import cpu_features
-from ..baseline.features import is_opaque
 from ..baseline.layout import case_folders
 from ..baseline.match import Known
 from ..baseline.replay import Saved, State, is_covered, open_saved, replay
@@ -20,10 +20,8 @@ from ..baseline.store import Store
 from ..budget import UNLIMITED
 from ..errors import BadInput
 from ..files import ensure_writable
-from ..judging.observation import LOST
 from ..judging.verdicts import Verdict
 from ..reducing.predicate import Predicate
-from ..reducing.reducer import is_reducible
 from ..reporting.bugs import group, id_of
 from ..text import count, shown_path
 from ..triage.causes import Unsaved
@@ -31,16 +29,17 @@ from ..triage.generalize import generalized
 from ..triage.related import related_forms
 from .config import Config
 from .job import Context, Job
-from .sampling import Sampling
+from .ordinary import with_ordinary
+from .sampling import Sampling, is_editable
 
 _MET = Path("reports", "met-in-accepting")
 
 
-def accept_all(names: Sequence[Path], reason: str, are_fixed: bool, config: Config) -> Iterator[str]:
-    """Yields lines that say what was done."""
+def accept_all(names: Sequence[Path], reason: str, are_fixed: bool, config: Config, **labels: Any) -> Iterator[str]:
+    """Yields lines that say what was done. `labels` are further fields of the cases."""
     # All are read first, so that one bad folder changes nothing.
     opened = [open_saved(folder) for name in names for folder in _folders(name, Path(config.cases), are_fixed)]
-    cases = {saved: saved.case or read_case(saved.folder) for saved in opened}
+    cases = {saved: replace(saved.case or read_case(saved.folder), **labels) for saved in opened}
     stores = {saved: Store(saved.folder.absolute().parents[2 if case.entry else 0]) for saved, case in cases.items()}
     listed = {folder: Store(folder).cases() for folder in {store.folder for store in stores.values()}}
     bugs = {(folder, case.name): bug for folder in listed for bug in group(listed[folder]) for case in bug.cases}
@@ -80,10 +79,9 @@ def accept_all(names: Sequence[Path], reason: str, are_fixed: bool, config: Conf
 
 
 def close(job: Job, saved: Saved, case: Case, others: Sequence[Case]) -> tuple[Case, dict[str, bytes], str]:
-    """Returns the case as its tests have corrected it, its file of controls, and what it is about to excuse."""
+    """Returns the case as its tests have corrected it, its new files, and what it is about to excuse."""
     name = next(filter(case.is_about, job.config.targets), case.failing[0])
-    is_plain = case.is_minimal and not (case.flaky or case.undefined or case.signature.ending == LOST)
-    if not is_plain or case.verdict == Verdict.TIMEOUT or is_opaque(saved.example) or not is_reducible(saved.example):
+    if not is_editable(case, saved.example):
         return case, {}, "it excuses only failures like its own"
     known = Known({name: tuple(each for each in others if each.name != case.name)})
     runner = job.runner(job.recorder(Context([name], known), lambda failure: is_covered(case, failure)))
@@ -99,11 +97,12 @@ def close(job: Job, saved: Saved, case: Case, others: Sequence[Case]) -> tuple[C
     # One that passed by luck would fail a later run.
     runner.restart(name)
     controls = [each for each in chosen if runner.run(name, each).verdict == Verdict.PASS]
-    signature = replace(own.form, also=tuple(each.form for each in also))
+    case = replace(case, signature=replace(own.form, also=tuple(each.form for each in also)))
+    case, files = with_ordinary(runner, failure, case, predicate.scope)
     data = wire.pack([request_for(each.proto.SerializeToString(), each.steps) for each in controls])
     return (
-        replace(case, signature=signature, cpu=cpu_features()),
-        {CONTROLS_FILE: data},
+        replace(case, cpu=cpu_features()),
+        {CONTROLS_FILE: data, **files},
         _scope(case, samplings, controls),
     )
 
@@ -113,6 +112,7 @@ def _scope(case: Case, samplings: Sequence[Sampling], controls: Sized) -> str:
     share = sum(map(own.is_inside, own.fresh)) / max(len(own.fresh), 1)
     where = f"{share:.0%} of generated {case.ops[0]} nodes" if own.fresh else f"graphs of {', '.join(case.ops)}"
     where = f"this failure in {case.site.text()}, whatever the model" if case.is_known_by_site else where
+    where = f"any result that is {case.signature.message}" if case.signature.is_declared else where
     failing, passing = len(own.failing), len(own.passing)
     also = f", and its like in {', '.join(others)}" if others else ""
     rate = f"{failing} of {failing + passing} examples in its trigger fail"

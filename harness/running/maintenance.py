@@ -4,14 +4,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from ...generators.scope import Scope
 from ...oracles.targets import TargetError
 from ..baseline.case import REWRITTEN_FILE, Case
 from ..baseline.replay import Replayed, Saved, State, as_fixed, open_saved
 from ..baseline.repro import SCRIPT_FILE
 from ..baseline.store import Store
 from ..judging.runner import Runner
+from ..triage.classify import classified
 from ..triage.describe import described
 from ..triage.recheck import recheck
+from .ordinary import with_ordinary
 
 _DERIVED = (SCRIPT_FILE, REWRITTEN_FILE, "model.txt")
 
@@ -51,7 +54,6 @@ def refresh(runner: Runner, store: Store, reviewed: Reviewed) -> str:
     if not (held := next((each for each in replays if each.state == State.HOLDS), None)):
         return error or replays[0].remark or "fixed"
     site, files = described(runner, held.seen, saved.history, case.flaky)
-    store.renew(
-        replace(case, site=site), {name: data for name in _DERIVED if isinstance(data := files.get(name), bytes)}
-    )
+    case, more = with_ordinary(runner, held.seen, classified(runner, held.seen, replace(case, site=site)), Scope())
+    store.renew(case, {name: data for name in _DERIVED if isinstance(data := files.get(name), bytes)} | more)
     return "still fails"

@@ -12,13 +12,16 @@ from ...engine.example import Example
 from ...generators.scope import Scope
 from ...generators.seeded import Recipe, generate
 from ...generators.strategies import families
+from ..baseline.case import Case
 from ..baseline.feature import Feature, Kind, of_kind, strongest
-from ..baseline.features import features_of
+from ..baseline.features import features_of, is_opaque
 from ..baseline.signature import Signature
 from ..budget import Budget
 from ..judging.look import admitting
+from ..judging.observation import LOST
 from ..judging.verdicts import Verdict
 from ..reducing.predicate import Predicate
+from ..reducing.reducer import is_reducible
 from ..reducing.search import SHRINKING, simpler_examples
 from .fuzz.mutate import ANY_WAY, neighbour, sibling
 
@@ -32,10 +35,16 @@ _CONTROLS, _LARGEST_CONTROL = 6, 1024
 
 
 @lru_cache(maxsize=16)
-def _fresh(op: str, scope: Scope) -> list[Example]:
+def fresh_nodes(op: str, scope: Scope) -> list[Example]:
     counts = {family: count for family, count in _FRESH.items() if op in families()[family].focuses(scope)}
     drawn = generate([Recipe(family, op, 0, number) for family in counts for number in range(counts[family])], scope)
     return [each for each in drawn if isinstance(each, Example) and list(each.model.ops) == [op]]
+
+
+def is_editable(case: Case, example: Example) -> bool:
+    """Whether other examples can be made from a case, and tell anything about it."""
+    is_plain = case.is_minimal and not (case.flaky or case.undefined or case.signature.ending == LOST)
+    return is_plain and case.verdict != Verdict.TIMEOUT and not is_opaque(example) and is_reducible(example)
 
 
 @dataclass
@@ -45,7 +54,7 @@ class Sampling:
     budget: Budget
 
     def __post_init__(self) -> None:
-        self.fresh = _fresh(min(self.form.ops), self.predicate.scope) if len(self.form.ops) == 1 else []
+        self.fresh = fresh_nodes(min(self.form.ops), self.predicate.scope) if len(self.form.ops) == 1 else []
         self._widen()
         self._inside = list(islice(self._drawn(), _SAMPLES))
         self._narrow()

@@ -24,6 +24,7 @@ from ..judging.verdicts import Verdict
 from ..judging.workers import Workers
 from ..text import value_text
 from .causes import Unsaved
+from .classify import classified
 from .locate import Locator
 
 _LONGEST_DETAIL = 2000
@@ -60,7 +61,7 @@ def witnessed(
     blamed, agreeing = runner.blame.blamed(failure)
     case = _case(workers, failure, signature, witnesses, blamed, agreeing=agreeing, **fields)
     site, files = described(runner, failure, history, is_flaky=case.flaky)
-    return Unsaved(replace(case, site=site), files, failure)
+    return Unsaved(classified(runner, failure, replace(case, site=site)), files, failure)
 
 
 def described(

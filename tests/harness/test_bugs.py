@@ -112,7 +112,6 @@ def test_a_site_and_a_symptom_make_a_bug():
     line, other = ("k.py:3 in f",), ("k.py:9 in f",)
     assert grouped(case("a", frames=line), case("b", "Conv", frames=line, dtypes=["int8"])) == [["a", "b"]]
     assert grouped(case("a", frames=line), case("b", frames=other)) == [["a"], ["b"]]
-    assert grouped(case("a", frames=line), case("b", frames=other, version="2")) == [["a", "b"]]
     assert grouped(case("a", frames=line), case("b", verdict="crash", frames=line)) == [["b"], ["a"]]
     assert grouped(case("a", frames=line, message="one"), case("b", "Conv", frames=line, message="two")) == [
         ["a"],
@@ -130,14 +129,8 @@ def test_without_a_site_the_trigger_decides():
         cubic,
         nearest,
         wrong("c", ("mode", "equals", "cubic"), ("", "length", "", 4)),
-        wrong("d", ("mode", "equals", "cubic"), ("roi", "given")),
-    ) == [["a", "c", "d"], ["b"]]
+    ) == [["a", "c"], ["b"]]
     assert grouped(wrong("a"), wrong("b", dtypes=["int8"]), wrong("c", slight=True)) == [["a"], ["b"], ["c"]]
-
-
-def test_float64_in_float32_is_one_bug_only_where_it_is_widespread():
-    narrowed = [case(op, op, "value", dtypes=["float64"], slight=True) for op in ("Exp", "Add", "Conv", "Pad", "LSTM")]
-    assert (len(grouped(*narrowed[:3])), len(grouped(*narrowed))) == (3, 1)
 
 
 def test_a_function_that_all_operators_share_joins_none_of_them():
@@ -145,7 +138,7 @@ def test_a_function_that_all_operators_share_joins_none_of_them():
     assert len(grouped(*(case(op, op, frames=("solver::apply",), message=words) for op in ("Gemm", "OneHot")))) == 2
 
 
-def test_severity_comes_first_and_then_what_is_ordinary():
+def test_the_class_comes_first_and_then_the_harm():
     cases = [
         case("slight", "Exp", "value", slight=True),
         case("error", "Sin"),
@@ -155,7 +148,7 @@ def test_severity_comes_first_and_then_what_is_ordinary():
         case("plain", "Mul", "value"),
         case("hang", "Loop", "timeout", dtypes=["float8_e5m2"]),
     ]
-    assert [name for [name] in grouped(*cases)] == ["hang", "plain", "seldom", "empty", "nan", "error", "slight"]
+    assert [name for [name] in grouped(*cases)] == ["plain", "seldom", "error", "slight", "empty", "nan", "hang"]
 
 
 def test_a_case_says_why_in_plain_words():

@@ -33,7 +33,7 @@ def unary(op, value, dtype="float"):
 def test_settings_dtypes_and_neighbours_decide_what_is_everyday():
     strided = usage(signature(POOL.format("strides = [2, 2]"), x=IMAGE))
     dilated = usage(signature(POOL.format("dilations = [2, 2]"), x=IMAGE))
-    assert strided.models > 5 and any(" by torch.onnx.export" in each for each in strided.sources)
+    assert strided.models > 5 and strided.source and not dilated.source
     assert (dilated.models, dilated.with_operators) == (0, strided.with_operators)
     assert usage(unary("Erf", 1, "float16")).models and not usage(unary("Erf", 1, "double")).models
     pair = "(float[1] x) => (float y) {{ t = {}(x)  y = Erf(t) }}"

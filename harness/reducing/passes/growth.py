@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import islice, product
 
 import numpy as np
 
 from ....engine.example import Example
-from ....engine.ir.dtypes import Array
-from .candidates import Candidate, Candidates, leaves, with_leaves
+from ....engine.ir.dtypes import FLOATS, Array
+from ....engine.registry import resolve
+from .candidates import Candidate, Candidates, leaves, with_leaf, with_leaves, with_node
 from .sizes import along, axis_groups, is_setting, stretched, with_numbers
+from .structure import with_constants
 
 _LENGTHS = (2, 3, 4, 7, 8, 16, 32)
 _LONG_LENGTHS, _WAYS_TO_BE_LONG = (128, 1024), 4
@@ -71,3 +74,27 @@ def folded(example: Example) -> Candidates:
         return np.resize(array, (math.ceil(array.size ** (1 / 3)),) * 3) if array.size > 3 else array
 
     return _with_data(example, cube)
+
+
+def fullness(example: Example) -> int:
+    """Grows with the last two axes of each tensor and with the variety of its floats, up to a modest size."""
+    areas = (math.prod(min(dim, 8) for dim in array.shape[-2:]) for array in _data(example).values())
+    return sum(areas) + sum(min(len(np.unique(array)), 8) for array in _floats(example).values())
+
+
+def _floats(example: Example) -> dict[str, Array]:
+    return {name: array for name, array in leaves(example).items() if array.dtype in FLOATS and array.size > 1}
+
+
+def ordinary(example: Example) -> Candidates:
+    """With constant parameters, varied values, a higher rank, or attributes written out as exporters write them."""
+    random, graph = np.random.default_rng(0), example.model.graph
+    yield with_constants(example, list(example.steps[0])[1:])
+    for names in (_floats(example), *([name] for name in _floats(example))):
+        drawn = {name: random.normal(size=leaves(example)[name].shape).round(2) for name in names}
+        yield with_leaves(example, lambda name, array, drawn=drawn: drawn.get(name, array).astype(array.dtype))  # type: ignore[misc]
+    for name, axis in product(_data(example), (0, -1)):
+        yield with_leaf(example, name, partial(np.expand_dims, axis=axis))
+    for node in graph.nodes:
+        defaults = resolve(node, example.model)[1].defaults
+        yield with_node(example, node, replace(node, attributes={**defaults, **node.attributes}))

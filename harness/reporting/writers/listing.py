@@ -19,7 +19,8 @@ def _folders(bug: Bug, folder: Path) -> list[Path]:
 
 def as_data(bug: Bug, folder: Path, nodes: list[str]) -> dict[str, Any]:
     return {
-        **{name: getattr(bug, name) for name in ("id", "target", "severity", "site", "status", "ops")},
+        **bug.to_json(),
+        "status": bug.status,
         "cases": list(map(str, _folders(bug, folder))),
         "detail": bug.lead.detail,
         "reason": bug.lead.reason,
@@ -32,7 +33,8 @@ def show(listed: Sequence[tuple[Bug, list[str]]], folder: Path, fixed: int) -> N
     """Each bug comes with the nodes of a user's model that can meet it."""
     screen, bugs = console(), [bug for bug, _ in listed]
     for bug, nodes in listed:
-        title = f"{bug.id}  {bug.severity:7}  {bug.status:8}  {bug.target}: {symptom_of(bug.lead.verdict, bug.ops)}"
+        labels = f"{bug.id}  {bug.class_:9}  {bug.severity:7}  {bug.status:8}"
+        title = f"{labels}  {bug.heading}: {symptom_of(bug.lead.verdict, bug.ops)}"
         say(screen, title if title.isprintable() else one_line(title), SEVERITY_STYLES[bug.severity])
         rows = reasons(bug.lead) | {"Site": bug.site, "Reason": bug.lead.reason}
         rows["Nodes"] = some(nodes) if nodes else ""
@@ -40,7 +42,7 @@ def show(listed: Sequence[tuple[Bug, list[str]]], folder: Path, fixed: int) -> N
             say(screen, f"    {label.lower()}: {one_line(rows[label], 300)}")
         for each in _folders(bug, folder):
             say(screen, f"    {one_line(shown_path(each))}", "cyan")
-    kinds = ", ".join(f"{number} {kind}" for kind, number in Counter(bug.severity for bug in bugs).items())
-    total = f"{count(len(bugs), 'bug')} in {count(sum(len(bug.cases) for bug in bugs), 'case')}"
+    kinds = ", ".join(f"{number} {kind}" for kind, number in Counter(bug.class_ for bug in bugs).items())
+    total = f"{count(sum(bug.is_bug for bug in bugs), 'bug')} in {count(sum(len(bug.cases) for bug in bugs), 'case')}"
     total = f"\n{total}: {kinds}" if bugs else total
     say(screen, f"{total}; --all adds {fixed:,} fixed" if fixed else total, "bold")

@@ -2,16 +2,18 @@
 
 from rich.console import Console
 
+from ....engine.ir.printing import model_text
 from ....engine.numerics.tensor import to_plain
 from ....oracles.targets import TargetError
+from ...baseline.case import REWRITTEN_FILE
 from ...baseline.replay import Saved
 from ...judging.blame import witnesses_for
 from ...judging.observation import Observation
 from ...judging.runner import Runner
 from ...judging.verdicts import Judgement, Verdict
-from ...printing import model_text
 from ...text import one_line, value_text
-from ..cards import rewritten_text
+from ..bugs import class_of
+from ..cards import ordinary_text, text_of
 from ..reasons import reasons, specifications
 from .terminal import say
 
@@ -24,7 +26,7 @@ def show(
     say(screen, one_line(str(saved.folder)), "bold")
     if case:
         applying = {"pending": case.is_pending, "flaky": case.flaky, "undefined": case.undefined}
-        labels = [case.status, *(label for label, applies in applying.items() if applies)]
+        labels = [case.status, case.class_ or class_of(case), *filter(applying.get, applying)]
         say(screen, one_line(f"{', '.join(labels)}: {case.verdict} on {case.target} {case.version}"))
         if case.reason:
             say(screen, one_line(f"reason: {case.reason}"))
@@ -32,8 +34,10 @@ def show(
         for label, text in [*reasons(case).items(), *links]:
             say(screen, f"{label.lower()}: {text}")
     say(screen, f"\n{model_text(example.proto, brief=True)}")
-    if after := rewritten_text(saved.folder):
+    if after := text_of(saved.folder / REWRITTEN_FILE):
         say(screen, f"once it is optimized:\n{after}\n")
+    if ordinary := case and ordinary_text(saved.folder, case):
+        say(screen, f"a more ordinary model that fails too, in ordinary/:\n{ordinary}\n")
     for step, feeds in enumerate(example.steps):
         if len(example.steps) > 1:
             say(screen, f"step {step}", "bold")

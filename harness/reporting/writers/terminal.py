@@ -113,7 +113,7 @@ def _list_bugs(screen: Console, title: str, items: list[Item], most: int | None 
     if items:
         say(screen, f"\n{title}", "bold")
     for number, item in enumerate(items[:most], 1):
-        labels = [item.bug.severity, *item.tags, "pending" if item.card.entry.pending else item.id]
+        labels = [item.bug.class_, item.bug.severity, *item.tags, "pending" if item.card.entry.pending else item.id]
         say(screen, f"{number}. {item.title} ({', '.join(labels)})", SEVERITY_STYLES[item.bug.severity])
         say(screen, f"  {one_line(item.card.detail, 240)}")
         for label in filter(item.reasons.get, BRIEF):
@@ -160,7 +160,7 @@ def summarize(report: Report, out: Path) -> None:
     worklist = Worklist(report)
     _list_bugs(screen, "Pending failures: --resume, or the next run, reduces them", worklist.pending, _PENDING_LISTED)
     _list_bugs(screen, "New bugs, worst first", worklist.new)
-    known = count(len(worklist.known), "known bug")
+    known = count(sum(item.bug.is_bug for item in worklist.known), "known bug")
     excused = f", {count(sum(map(report.ledger.shared, report.targets)), 'shared failure')}" if since else ""
     for fault in report.faults:
         say(screen, f"\nopdiff itself failed on {fault}", "red")

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ...engine.ir.dtypes import FLOAT16, FLOAT32, FLOAT64, FLOATS, STRING, Array, DType
-from ...engine.numerics.tensor import Plain
+from ..engine.ir.dtypes import FLOAT16, FLOAT32, FLOAT64, FLOATS, STRING, Array, DType
+from ..engine.numerics.tensor import Plain
 
 MOST_ELEMENTS = 64
 
