@@ -1,5 +1,6 @@
 """Searches for the example of a bug that is most like a real model. A minimal case often looks contrived."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import chain, islice
 from random import Random
@@ -16,13 +17,14 @@ from ..budget import UNLIMITED
 from ..judging.observation import Observation
 from ..judging.runner import Runner
 from ..reducing.passes import growth
+from ..reducing.passes.candidates import Candidate
 from ..reducing.search import valid
 from ..triage.locate import Locator
 from .fuzz import mutate
 from .sampling import fresh_nodes, is_editable
 
 _SECONDS, _ROUNDS, _EDITS, _RUNS, _MOST_ELEMENTS = 20, 2, 32, 6, 1024
-_STEPS: tuple[mutate.Step, ...] = (
+_STEPS: tuple[Callable[[Example, Random], Iterable[Candidate]], ...] = (
     *(lambda each, _: chain(*(islice(ways, 4) for ways in growth.larger(each))), lambda each, _: growth.ordinary(each)),
     *(mutate.other_roles, mutate.other_dtype, mutate.lower_rank),
 )

@@ -91,7 +91,7 @@ def ordinary(example: Example) -> Candidates:
     random, graph = np.random.default_rng(0), example.model.graph
     yield with_constants(example, list(example.steps[0])[1:])
     for names in (_floats(example), *([name] for name in _floats(example))):
-        drawn = {name: random.normal(size=leaves(example)[name].shape).round(2) for name in names}
+        drawn = {name: np.round(random.normal(size=leaves(example)[name].shape), 2) for name in names}
         yield with_leaves(example, lambda name, array, drawn=drawn: drawn.get(name, array).astype(array.dtype))  # type: ignore[misc]
     for name, axis in product(_data(example), (0, -1)):
         yield with_leaf(example, name, partial(np.expand_dims, axis=axis))
