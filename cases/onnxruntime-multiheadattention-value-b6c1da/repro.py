@@ -1,11 +1,26 @@
+"""
+Fails with onnxruntime 1.32.0. It prints "passed" only on a right result.
+Kernels differ from CPU to CPU. This one had: avx avx2 avx512_bf16 avx512_bitalg avx512_vbmi2 avx512_vnni avx512_vp2intersect avx512_vpopcntdq avx512bw avx512cd avx512dq avx512f avx512ifma avx512vbmi avx512vl avx_vnni f16c fma sse4_1 sse4_2 sse4a.
+"""
+
 import ctypes
 import os
+import platform
 from pathlib import Path
 import numpy as np
 import onnx
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime as ort
+
+
+def check(actual, expected, tolerance=0):
+    actual = np.asarray(actual)
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), f"got {actual.dtype} of shape {actual.shape}"
+    right = (actual == expected) | ((actual != actual) & (expected != expected)) | ~np.isfinite(tolerance)
+    if expected.dtype != object:
+        right |= (tolerance > 0) & np.isclose(actual.astype(float), expected.astype(float), 0, np.nan_to_num(tolerance))
+    assert np.all(right), f"\nactual:   {actual!r}\nexpected: {expected!r}"
 
 case = Path(__file__).parent
 model = onnx.parser.parse_model("""
@@ -30,16 +45,16 @@ feeds = {
     'x7': np.array([[[[-1.4504468, 0.5876941, 0.8231223, 0.35932693, 1.7922047, 0.3207995, -0.13870685, -0.13169254, 0.07342711]]], [[[-1.0710632, -1.5487627, 0.6535183, -1.3871895, 0.7026227, 1.3957804, 0.079833634, -0.09042664, 1.233253]]], [[[-0.37209156, -1.0954803, 0.8785609, -0.07830988, 1.4367181, -0.17910628, -0.0804969, -1.1382073, 0.08813937]]]], np.float32),
 }
 
-ctypes.CDLL(None).mallopt(-6, 165)  # M_PERTURB: memory that is never written does not pass for zeros.
+if platform.libc_ver()[0] == "glibc":
+    ctypes.CDLL(None).mallopt(-6, 165)  # M_PERTURB: memory that is never written does not pass for zeros.
 options = ort.SessionOptions()
 options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
 options.intra_op_num_threads = 1
 session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
 for _ in range(50):  # It does not fail every time.
     outputs = session.run(None, feeds)
-    actual = np.asarray(outputs[0])
-    expected = np.array([[[0.88789046, 0.9348961, -0.16251104, -0.23543885, 0.5171942, -0.18792725]], [[-1.6481476, 0.7703683, 0.45980656, -0.6436117, 0.4912675, -0.2570573]], [[-0.22508097, 0.6640878, 0.058306698, 0.568847, 0.035043344, 0.85579133]]], np.float32)
-    tolerance = 9e-06
-    right = np.isclose(actual.astype(float), expected.astype(float), 0, tolerance, equal_nan=True)
-    assert np.all(right), f"\nactual:   {actual!r}\nexpected: {expected!r}"
+    assert len(outputs) == 3, outputs
+    check(outputs[0], np.array([[[0.88789046, 0.9348961, -0.16251104, -0.23543885, 0.5171942, -0.18792725]], [[-1.6481476, 0.7703683, 0.45980656, -0.6436117, 0.4912675, -0.2570573]], [[-0.22508097, 0.6640878, 0.058306698, 0.568847, 0.035043344, 0.85579133]]], np.float32), tolerance=np.array([[[4.24e-06, 4.18e-06, 4.1e-06, 2.46e-06, 3.42e-06, 1.78e-06]], [[8.24e-06, 4.94e-06, 3.47e-06, 3.86e-06, 4.85e-06, 2.12e-06]], [[1.91e-06, 6.72e-06, 4.08e-06, 3.62e-06, 2.6e-06, 4.85e-06]]], np.float64))
+    check(outputs[1], onnx.numpy_helper.to_array(onnx.TensorProto.FromString((case / "test_data_set_0/output_1.pb").read_bytes())), tolerance=onnx.numpy_helper.to_array(onnx.TensorProto.FromString((case / "test_data_set_0/radius_1.pb").read_bytes())))
+    check(outputs[2], onnx.numpy_helper.to_array(onnx.TensorProto.FromString((case / "test_data_set_0/output_2.pb").read_bytes())), tolerance=onnx.numpy_helper.to_array(onnx.TensorProto.FromString((case / "test_data_set_0/radius_2.pb").read_bytes())))
 print("passed")

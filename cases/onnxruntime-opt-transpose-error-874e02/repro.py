@@ -1,3 +1,7 @@
+"""
+Fails with onnxruntime-opt 1.32.0. It prints "passed" only on a right result.
+"""
+
 import ctypes
 import os
 import ml_dtypes
@@ -19,6 +23,13 @@ def from_ort(value):
     data = ctypes.string_at(value.data_ptr(), value.tensor_size_in_bytes()) if all(value.shape()) else b""
     return onnx.numpy_helper.to_array(onnx.TensorProto(data_type=value.element_type(), dims=value.shape(), raw_data=data))
 
+
+def check(actual, expected, tolerance=0):
+    actual = np.asarray(actual)
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), f"got {actual.dtype} of shape {actual.shape}"
+    right = (actual == expected) | ((actual != actual) & (expected != expected)) | ~np.isfinite(tolerance)
+    assert np.all(right), f"\nactual:   {actual!r}\nexpected: {expected!r}"
+
 model = onnx.parser.parse_model("""
 <
    ir_version: 13,
@@ -37,4 +48,6 @@ options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
 options.intra_op_num_threads = 1
 session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
 outputs = [from_ort(y) for y in session.run_with_ort_values(None, {k: to_ort(x) for k, x in feeds.items()})]
+assert len(outputs) == 1, outputs
+check(outputs[0], np.array([1], ml_dtypes.uint4))
 print("passed")
