@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from ...engine.ir.printing import model_text
 from ..baseline.layout import files
 from ..files import write_folder
 from ..judging.observation import Observation
@@ -13,7 +14,6 @@ from ..models.inputs import Given
 from ..models.limit import Limit
 from ..models.loading import open_model
 from ..models.tracing import within_limits
-from ..printing import model_text
 from ..reporting.difference import Difference
 from ..reporting.status import FAILURES, OK
 from ..reporting.writers import difference
