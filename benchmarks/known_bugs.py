@@ -173,7 +173,9 @@ def main() -> None:
             for bug in bugs:
                 bug.reduce(job, target)
             for seed in arguments.seed or ["1"]:
-                work = (arguments.keep or Path(temporary)) / f"{target.split('@')[0]}{'-old' * ('@' in target)}-{seed}"
+                work = (
+                    arguments.keep or Path(temporary)
+                ) / f"{target.split('@')[0]}{'-old' if '@' in target else ''}-{seed}"
                 own = ["--target", target, "--time", arguments.time, "--seed", seed, *flags]
                 with ThreadPoolExecutor() as threads:
                     runs = {side: threads.submit(hunt, each, own, bugs, work / side) for side, each in pythons.items()}

@@ -32,7 +32,7 @@ def read_file(path: Path) -> bytes:
 
 
 def read_versioned(path: Path, what: str, newest: int) -> dict[str, Any]:
-    """A JSON file of opdiff's."""
+    """Reads one of opdiff's JSON files, and refuses a format that is too new."""
     try:
         data = json.loads(read_file(path))
     except (ValueError, RecursionError) as error:
@@ -73,7 +73,7 @@ def _write(path: Path, data: bytes, durable: bool = True) -> None:
 
 
 def write_folder(folder: Path, files: Mapping[str, bytes | Path], *, durable: bool = True) -> None:
-    """A name that ends in a slash is an empty folder, and a path stands for a copy of that file."""
+    """Writes files. A name that ends in a slash is an empty folder, and a path stands for a copy of that file."""
     for name, data in files.items():
         (folder / name if name.endswith("/") else (folder / name).parent).mkdir(parents=True, exist_ok=True)
         if isinstance(data, Path):

@@ -20,7 +20,7 @@ _TEXT_FORMATS = {".onnxtxt": "onnxtxt", ".txt": "onnxtxt", ".textproto": "textpr
 
 
 def load_model(path: Path) -> ModelProto:
-    """Binary, or text if the suffix says so. External data stays where it is."""
+    """Reads a binary model, or a text if the suffix says so. External data stays where it is."""
     data = read_file(path)
     text_format = _TEXT_FORMATS.get(path.suffix.lower())
     try:
@@ -49,7 +49,7 @@ def dim_bindings(dims: Sequence[str]) -> dict[str, int]:
 
 
 def _tensors(graph: GraphProto) -> Iterator[tuple[TensorProto, bool]]:
-    """Each with whether it is an initializer of this very graph."""
+    """Yields each tensor, and whether it is an initializer of this very graph."""
     yield from ((each, True) for each in graph.initializer)
     for attribute in (attribute for node in graph.node for attribute in node.attribute):
         if attribute.HasField("t"):
@@ -81,7 +81,7 @@ def load_small_data(model: ModelProto, folder: Path) -> bool:
 
 
 def _garbled_names(message: Message) -> Iterator[bytes]:
-    """protobuf hands over a string that it cannot decode as bytes."""
+    """Finds the names that are not UTF-8, which protobuf hands over as bytes."""
     for field in message.DESCRIPTOR.fields:
         if field.type in (field.TYPE_STRING, field.TYPE_MESSAGE) and field.name not in ("doc_string", "metadata_props"):
             value = getattr(message, field.name)

@@ -29,7 +29,7 @@ def conformance(
     cases: str | PathLike[str] | None = None,
     save_in: str | PathLike[str] | None = None,
 ) -> type:
-    """A test class with a test for each operator and family, and one for each saved case.
+    """Returns a test class with a test for each operator and family, and one for each saved case.
 
     Bind it to a name that pytest collects: `TestOnnx = conformance("my_runtime:run")`. What is left out comes from
     `[tool.opdiff]`. `examples` is per test. New findings are saved in `save_in`, by default among the `cases`.
@@ -69,7 +69,7 @@ def opdiff_jobs() -> Iterator[dict[Any, Any]]:
 
 
 def pytest_terminal_summary(terminalreporter: "pytest.TerminalReporter") -> None:
-    """One cause may fail many tests, and a case that one of them printed may since have given way to a smaller."""
+    """Lists the cases that stand at the end. One cause may fail many tests, and a case may have been replaced."""
     failed = terminalreporter.stats.get("failed", [])
     found = (value for report in failed for name, value in getattr(report, "user_properties", ()) if name == FINDING)
     commands = sorted({command for folder, command in found if Path(folder).exists()})

@@ -13,7 +13,7 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\
 
 
 def printable(text: str) -> str:
-    """With escapes in place of whatever could steer a terminal, or is not allowed in XML."""
+    """Returns text with escapes in place of whatever could steer a terminal, or is not allowed in XML."""
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
@@ -33,7 +33,7 @@ def value_text(plain: Plain) -> str:
 
 
 def shown_path(path: Path) -> str:
-    """Relative to the working folder, if it lies within."""
+    """Returns a path relative to the working folder, if it lies within."""
     path = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
     return f"./{path}" if str(path).startswith("-") else str(path)
 

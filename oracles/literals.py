@@ -32,8 +32,9 @@ def _shortest(item: Any, dtype: DType) -> Any:
 def elements(item: object) -> str:
     if isinstance(item, list):
         return f"[{', '.join(map(elements, item))}]"
-    is_odd = isinstance(item, float) and not math.isfinite(item)
-    return "-" * (math.copysign(1, item) < 0) + f"np.{abs(item)}" if is_odd else repr(item)  # type: ignore[arg-type]
+    if isinstance(item, float) and not math.isfinite(item):
+        return f"{'-' if math.copysign(1, item) < 0 else ''}np.{abs(item)}"
+    return repr(item)
 
 
 def _array(array: Array, most: float) -> str:

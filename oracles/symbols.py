@@ -83,7 +83,7 @@ def _from_rust(symbol: str) -> str:
     parts, at = [], 0
     while match := _RUST_PART.search(symbol, at):
         at = match.end() + int(match[1] or 0)
-        parts += [symbol[match.end() : at]] * (at > match.end())
+        parts += [symbol[match.end() : at]] if at > match.end() else []
     return "::".join(parts[:_MOST_PARTS])
 
 

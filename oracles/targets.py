@@ -66,7 +66,7 @@ class Target:
     patience: float = 1.0
     """A factor on the timeout, for a target that compiles or interprets."""
     batches: bool = False
-    """Whether it saves time by hearing of many examples before it is asked about each."""
+    """Whether it saves time if it is told of many examples before it is asked about each."""
     configurable: bool = False
     """Whether its name may carry options in brackets, which its adapter checks."""
     python: str = ""

@@ -29,7 +29,7 @@ def _source(value: Any, name_of: Callable[[Any], str]) -> str:
     if isinstance(value, np.ndarray | np.generic):
         return _source(value.tolist(), name_of)
     if isinstance(value, list | tuple):
-        return f"[{each(value)}]" if isinstance(value, list) else f"({each(value)}{',' * (len(value) == 1)})"
+        return f"[{each(value)}]" if isinstance(value, list) else f"({each(value)}{',' if len(value) == 1 else ''})"
     if isinstance(value, slice):
         return f"slice({each([value.start, value.stop, value.step])})"
     is_odd = isinstance(value, float) and not math.isfinite(value)
@@ -41,7 +41,7 @@ def _call(function: str, args: Sequence[Any], kwargs: dict[str, Any], name_of: C
     if not function.startswith("torch.Tensor."):
         return f"{function.removeprefix('_')}({', '.join(words)})"
     member, is_property, _ = function.removeprefix("torch.Tensor.").partition(".__get__")
-    return f"{words[0]}.{member}" + f"({', '.join(words[1:])})" * (not is_property)
+    return f"{words[0]}.{member}" + ("" if is_property else f"({', '.join(words[1:])})")
 
 
 def _constant(tensor: Tensor) -> str:
@@ -89,7 +89,7 @@ class _Recorder(TorchFunctionMode):
         names = [f"t{len(self.lines)}{f'_{at}' * unpacks}" for at in range(len(tensors))]
         # Each tensor is kept, or another could get its id.
         self._names |= {id(tensor): (name, tensor) for name, tensor in zip(names, tensors)}
-        self.lines.append((names, f"{', '.join(names)}{',' * (unpacks and len(names) == 1)} = {source}"))
+        self.lines.append((names, f"{', '.join(names)}{',' if unpacks and len(names) == 1 else ''} = {source}"))
 
     def name_of(self, tensor: Tensor) -> str:
         if id(tensor) not in self._names:
@@ -113,8 +113,8 @@ def eager(model: Model, feeds: Feeds) -> str:
     """Statements that go from `feeds` to `outputs`, or up to the call that raises."""
     recorder, scope = _Recorder(), {name: to_torch(feed) for name, feed in feeds.items()}
     for name, value in scope.items():
-        for at, tensor in enumerate(value if isinstance(value, list) else [value] * (value is not None)):
-            recorder.define([tensor], _fed(f"feeds[{name!r}]" + f"[{at}]" * isinstance(value, list), tensor))
+        for at, tensor in enumerate(value if isinstance(value, list) else [] if value is None else [value]):
+            recorder.define([tensor], _fed(f"feeds[{name!r}]" + (f"[{at}]" if isinstance(value, list) else ""), tensor))
     outputs: list[Any] = []
     with suppress(Exception), recorder:
         outputs = run_graph(model.graph, model, scope)
@@ -152,10 +152,13 @@ def exported(
         elif not _ASSERTIONS.search(name := _get_qualified_name(node.target)):
             changes_operand = getattr(getattr(node.target, "_schema", None), "is_mutable", False)
             lines.append(
-                ([node.name] * (not changes_operand), f"{node.name} = {_call(name, node.args, dict(node.kwargs), str)}")
+                (
+                    [] if changes_operand else [node.name],
+                    f"{node.name} = {_call(name, node.args, dict(node.kwargs), str)}",
+                )
             )
     shapes = [f"{{{', '.join(f'{at}: torch.export.Dim.DYNAMIC' for at in dims or ())}}}" for dims in dynamic]
-    options = f", dynamic_shapes=[{', '.join(shapes)}]" * any(dynamic) + f", optimize={optimize}"
+    options = (f", dynamic_shapes=[{', '.join(shapes)}]" if any(dynamic) else "") + f", optimize={optimize}"
     made = "".join(f"torch.ones({tuple(each.shape)}, dtype={each.dtype}), " for each in samples)
     return "\n".join(
         [

@@ -27,12 +27,12 @@ def shows(case, ending):
 @pytest.mark.nightly
 def test_every_script_shows_its_failure_without_opdiff():
     cases = Store(CASES).cases()
-    scripts = [CASES / case.name / "repro.py" for case in cases]
+    scripts = [CASES / case.path / "repro.py" for case in cases]
     quiet = {case.name: (case, each) for case, each in zip(cases, endings(scripts)) if not shows(case, each)}
     with running() as runner:
         # Some need another CPU, and opdiff does not see those fail either.
         for name, (case, ending) in quiet.items():
-            is_unshown = replay(runner, case.target, open_saved(CASES / name)).state != State.HOLDS
+            is_unshown = replay(runner, case.target, open_saved(CASES / case.path)).state != State.HOLDS
             assert ending == "passed" and (is_unshown or case.flaky), (name, ending)
     assert len(quiet) < len(cases) / 10
     assert np.median([len(each.read_text().splitlines()) for each in scripts]) < 50
@@ -40,7 +40,7 @@ def test_every_script_shows_its_failure_without_opdiff():
 
 def test_every_text_parses_and_every_crash_has_a_site():
     for case in Store(CASES).cases():
-        assert onnx.parser.parse_model((CASES / case.name / "model.txt").read_text()).graph.node
+        assert onnx.parser.parse_model((CASES / case.path / "model.txt").read_text()).graph.node
         assert case.site.frames or case.verdict != "crash"
 
 

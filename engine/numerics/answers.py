@@ -110,7 +110,7 @@ class Pointing(Answers):
 
     def words(self, at: Index) -> str:
         places = np.unique(self.places[at][self.places[at] >= 0])
-        return " or ".join(map(str, places[:6])) + " or another tie" * (places.size > 6)
+        return " or ".join(map(str, places[:6])) + (" or another tie" if places.size > 6 else "")
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,7 +127,7 @@ class InAnyOrder(Answers):
 
     def words(self, at: Index) -> str:
         row = np.moveaxis(self.rows.value, self.axis, -1)[tuple(np.delete(at, self.axis))]
-        return f"{', '.join(map(str, row[:6].tolist()))}{', ...' * (row.size > 6)} in any order"
+        return f"{', '.join(map(str, row[:6].tolist()))}{', ...' if row.size > 6 else ''} in any order"
 
 
 @dataclass(frozen=True, eq=False)

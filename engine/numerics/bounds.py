@@ -340,7 +340,7 @@ def bilinear(product: Callable[[Array, Array], Any], a: Tensor, b: Tensor, terms
 def matmul(a: Tensor, b: Tensor) -> Tensor:
     steps = summation.product_steps(np.atleast_2d(a.value), b.value if b.rank > 1 else b.value[:, None], a.dtype)
     if np.ndim(steps):
-        steps = steps.squeeze((-2,) * (a.rank == 1) + (-1,) * (b.rank == 1))
+        steps = steps.squeeze(tuple(axis for axis, x in ((-2, a), (-1, b)) if x.rank == 1))
     return bilinear(np.matmul, a, b, a.shape[-1], steps)
 
 

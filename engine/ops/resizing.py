@@ -44,7 +44,7 @@ _EARLY: dict[str, Any] = {"coordinate_transformation_mode": "asymmetric", "neare
 
 def transformations(version: int) -> list[str]:
     common = ["half_pixel", "asymmetric", "align_corners", "pytorch_half_pixel", CROP]
-    return common + ["tf_half_pixel_for_nn"] * (version < 13) + ["half_pixel_symmetric"] * (version >= 19)
+    return common + (["tf_half_pixel_for_nn"] if version < 13 else ["half_pixel_symmetric"] if version >= 19 else [])
 
 
 def _check_attributes(attributes: Mapping[str, Any], version: int) -> None:

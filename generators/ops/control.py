@@ -44,7 +44,7 @@ def if_(g: Builder) -> None:
     pairs = [pair if pair[0].rank == pair[1].rank else (first, first) for pair in pairs]
     if g.chance(0.3):
         pairs.append((g.fresh(g.dtype_among(_ARITHMETIC), g.shape(0, 2), "moderate"),) * 2)
-    wraps = [*(["SequenceConstruct"] * (g.version >= 13)), *(["Optional"] * (g.version >= 16))]
+    wraps = [op for op, since in (("SequenceConstruct", 13), ("Optional", 16)) if g.version >= since]
     wrap = g.choice(wraps) if wraps and first.dtype in _ARITHMETIC and g.chance(0.2) else None
     static = g.chance(0.3)
 

@@ -97,6 +97,7 @@ def dict_vectorizer(g: Builder) -> None:
 def cast_map(g: Builder) -> None:
     cast_to, form, length = g.maybe(*CASTS), g.maybe("DENSE", "SPARSE", "SPARSE"), g.integer(1, 6)
     dtype = g.dtype_among((FLOAT32, STRING))
-    texts = ("1", "-7", "0", "12345678901", *("2.5", "1e-3") * (cast_to != "TO_INT64")) * (dtype == STRING)
+    fractions = () if cast_to == "TO_INT64" else ("2.5", "1e-3")
+    texts = ("1", "-7", "0", "12345678901", *fractions) if dtype == STRING else ()
     x = _map(g, np.arange(length) if form == "SPARSE" else keys(g, INT64, length), dtype, texts)
     g.emit(x, cast_to=cast_to, map_form=form, max_map=length if form == "SPARSE" else None)

@@ -54,7 +54,7 @@ def non_max_suppression(g: Builder) -> None:
     shape = (boxes.shape[0], min(g.dim(), 3), boxes.shape[1])
     scores = g.given(g.rng().uniform(g.choice((0, -1)), 1, shape).astype(FLOAT32))
     # The text asks for scalars, and the node tests give vectors of one.
-    wrap = (1,) * g.chance()
+    wrap = (1,) if g.chance() else ()
     most = g.choice((2, 1, 3, 5, 100, 2**63 - 1, 0)) if g.chance(0.95) else None
     overlap, least = g.maybe(0.5, 0.0, 0.1, 0.25, 0.7, 1.0), g.maybe(0.0, 0.4, -0.5, 0.8)
     g.emit(

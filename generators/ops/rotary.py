@@ -40,7 +40,7 @@ class Rotation:
 
     def position_ids(self, g: Builder, batch: int, length: int) -> Array:
         if self.positions != "table":
-            return np.full((1,) * (self.positions == "offset"), g.integer(0, self.rows - max(length, 1)), INT64)
+            return np.full((1,) if self.positions == "offset" else (), g.integer(0, self.rows - max(length, 1)), INT64)
         if self.rows >= length and not g.chance(0.7):
             return np.tile(np.arange(length, dtype=INT64), (batch, 1))
         return g.rng().integers(0, self.rows, (batch, length))

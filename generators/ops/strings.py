@@ -68,7 +68,7 @@ def string_split(g: Builder) -> None:
 @generator("StringNormalizer")
 def string_normalizer(g: Builder) -> None:
     words = _WORDS[: g.choice((3, len(_WORDS) - 1, len(_WORDS)))]
-    shape = (*[1] * g.chance(), g.width(zero=False, most=17, longest=1024))
+    shape = (*([1] if g.chance() else []), g.width(zero=False, most=17, longest=1024))
     x = g.operand(1, 2, fits=lambda dims: dims[:-1] in ((), (1,))) if g.nodes else _texts(g, words, shape, 1)
     g.emit(
         x,

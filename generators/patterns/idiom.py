@@ -205,7 +205,7 @@ class Idiom:
             named = deviations.other_attribute(g, declared, named)
         if isinstance(first := next(iter(operands), None), Ref) and isinstance(first.value, Tensor):
             if count == 1 and self.deviates(Deviation.REDRAWN):
-                return self._redrawn(op, first)
+                return self._redrawn(op, first, self._usual(op, operands, named))
             if declared.attributes and self.deviates(Deviation.BORROWED):
                 named = deviations.borrowed_attribute(g, op, named, first)
         data = next((each for each in reversed(operands) if isinstance(each, Ref)), None)
@@ -218,10 +218,20 @@ class Idiom:
         named = {name: self._operand(op, value, data) if name in names else value for name, value in named.items()}
         return g.add_many(op, count, *inputs, **named)
 
-    def _redrawn(self, op: str, x: Ref) -> list[Ref]:
-        """The rest of a template counts on the type and the rank of a result."""
+    def _usual(self, op: str, operands: Sequence[Operand], named: dict[str, Any]) -> tuple[DType, int] | None:
+        """Returns the dtype and rank that a node's result has without deviations. It adds nothing to the graph."""
+        kinds, constants, self.kinds, found = self.kinds, list(self._constants), (), None
+        with suppress(*REFUSALS), self.g.attempt():
+            [y] = self._node(op, 1, operands, named)
+            found = (y.dtype, y.rank) if isinstance(y.value, Tensor) else None
+            raise DoesNotFit("only its result is wanted")
+        self.kinds, self._constants = kinds, constants
+        return found
+
+    def _redrawn(self, op: str, x: Ref, usual: tuple[DType, int] | None) -> list[Ref]:
+        """Draws a node afresh. The rest of a template counts on the usual dtype and rank of its result."""
         y = deviations.redrawn(self.g, op, x)[0]
-        if not (isinstance(y.value, Tensor) and (y.dtype, y.rank) == (x.dtype, x.rank) and y.tensor.size):
+        if not (isinstance(y.value, Tensor) and (y.dtype, y.rank) == usual and y.tensor.size):
             raise DoesNotFit("the result is of another kind")
         return [y]
 

@@ -61,7 +61,7 @@ def _of_tensor(place: str, expected: Tensor, actual: Plain, source: Source, item
 
 
 def _of_answers(place: str, answers: Answers, actual: Plain) -> Iterator[str]:
-    """Where several answers are right, it spells out those of the element that failed and of the first ones."""
+    """Yields checks for an output with several right answers: of the element that failed, and of the first ones."""
     if isinstance(answers, Sampled):
         worst = None if actual is None else answers.miscounted(actual)
         for tally in dict.fromkeys([*([worst[0]] if worst else []), *answers.tallies[:_MOST_TALLIES]]):

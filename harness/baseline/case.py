@@ -176,7 +176,7 @@ class Case:
 
     @property
     def failing(self) -> list[str]:
-        """The targets on which replaying it shows the failure."""
+        """The targets on which a replay of the case shows the failure."""
         return self.agreeing or [self.target]
 
     def is_about(self, name: str) -> bool:
@@ -184,7 +184,7 @@ class Case:
         return product_of(name) in map(product_of, self.failing)
 
     def applies_to(self, target: Target, *, inherited: bool = True) -> bool:
-        """Cases carry over to other releases and options, and to an optimizer that inherits the failure."""
+        """Whether the target is a release of the case's, in any options, or an optimizer that inherits the failure."""
         baselines = [target.baseline, target.baseline.partition("[")[0]]
         products = [
             target.product,
@@ -194,7 +194,7 @@ class Case:
         return not set(map(product_of, self.failing)).isdisjoint(products)
 
     def accepted(self, reason: str) -> "Case":
-        """To accept a case against the engine is to record that the specification backs it: the oracles are wrong."""
+        """Returns the case as accepted. Accepting one against the engine records that the oracles are wrong."""
         case = replace(self._final(), status=Status.ACCEPTED, reason=reason, fixed_in="")
         if self.target == ENGINE and self.agreeing:
             return replace(case, target=self.agreeing[0], version=self.version_of(self.agreeing[0]))
@@ -227,7 +227,7 @@ def _plain(value: Any) -> Any:
 
 
 def case_name(target: str, signature: Signature, content: bytes = b"", run: str = "") -> str:
-    """A pending case goes by its `content`. Others go by their `run`, so that two branches never share a name."""
+    """Returns a folder name. It depends on a pending case's `content`, or else on the `run`, so branches merge."""
     product = re.sub(r"[^A-Za-z0-9]+", "-", product_of(target)).strip("-")[-40:]
     ops = re.sub(r"[^A-Za-z0-9]+", "-", "-".join(sorted(map(bare, signature.ops))))[:60] or "any"
     identity = json.dumps([target if content else product_of(target), _plain(signature), run])

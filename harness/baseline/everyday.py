@@ -39,7 +39,7 @@ class Usage(NamedTuple):
 
 @cache
 def _table() -> dict[str, Any]:
-    """A set of sources is a mask of bits."""
+    """Returns the table of forms. It stores each set of sources as a mask of bits."""
     return json.loads(gzip.decompress(files(__package__).joinpath(TABLE_FILE).read_bytes()))
 
 
@@ -124,7 +124,7 @@ def _nearest(op: str, own: FeatureSet) -> tuple[int, int]:
 
 
 @lru_cache(maxsize=256)
-def likeness(example: Example) -> tuple[Usage, int]:
+def nearest_usage(example: Example) -> tuple[Usage, int]:
     """Returns the models that have an example's very nodes, and in how many features it differs from the nearest."""
     nodes, mask = example.model.graph.nodes, -1
     differences = sum(each.startswith(_NEVER_WRITTEN) for each in model_properties(example))

@@ -134,7 +134,7 @@ class FeatureSet:
 
     @cached_property
     def trigger(self) -> Features:
-        """What a failure needs, if the example is minimal."""
+        """The features that a failure needs, if the example is minimal."""
         return of_kind(self.features, ~Kind.DETAIL)
 
     @cached_property

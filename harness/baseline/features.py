@@ -95,7 +95,7 @@ def node_features(node: Node, example: Example, *, has_values: bool = True) -> s
 
 
 def _choices(node: Node, declared: Signature, example: Example) -> _Found:
-    """A type parameter goes by the first operand that has it."""
+    """Yields a node's version and dtypes. A type parameter is named after the first operand that has it."""
     yield "", "version", str(declared.version)
     for parameter, names in ((declared.input, node.inputs), (declared.output, node.outputs)):
         for at, name in enumerate(names):
@@ -106,7 +106,7 @@ def _choices(node: Node, declared: Signature, example: Example) -> _Found:
 
 @cache
 def with_newest_names(op: str, declared: Signature, dialect: str) -> Signature:
-    """Some versions only rename an operand, which must not make it another one."""
+    """Returns a signature with the newest names of its operands, since some versions only rename one."""
     newest = signature(op, _NAMING_OPSET, dialect) or declared
 
     def renamed(own: tuple[Parameter, ...], theirs: tuple[Parameter, ...]) -> tuple[Parameter, ...]:

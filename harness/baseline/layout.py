@@ -59,12 +59,12 @@ def radii(value: Value | None) -> Plain:
 
 
 def _of_radii(declared: ValueType) -> ValueType:
-    """Those of maps are one tensor, in the order of the keys."""
+    """Returns the type of an output's radii. Those of maps are one tensor, in the order of the keys."""
     return TensorType() if isinstance(declared, MapType) else declared
 
 
 def files(example: Example, history: Sequence[bytes] = ()) -> dict[str, bytes | Path]:
-    """By path within the folder."""
+    """Returns an example's files by their paths within its folder."""
     graph = example.model.graph
     written: dict[str, bytes | Path] = {name: Path(example.folder, name) for name in example.data_files}
     written |= {"model.onnx": example.proto.SerializeToString()} | (
@@ -82,7 +82,7 @@ def files(example: Example, history: Sequence[bytes] = ()) -> dict[str, bytes | 
 
 
 def read_value(path: Path, declared: ValueType) -> tuple[str, Plain]:
-    """A .pb file's value, and the name that it carries."""
+    """Returns the name that a .pb file carries, and its value."""
     data = read_file(path)
     try:
         if isinstance(declared, MapType):
@@ -106,7 +106,7 @@ def read_value(path: Path, declared: ValueType) -> tuple[str, Plain]:
 
 
 def read_values(folder: Path, kind: str, declared: Mapping[str, ValueType]) -> Feeds:
-    """One file per declared value, matched by the names in the files if those are right, and otherwise by position."""
+    """Reads one file for each declared value. They are matched by name if possible, and otherwise by position."""
     values = [read_value(folder / f"{kind}_{at}.pb", each) for at, each in enumerate(declared.values())]
     named = dict(values)
     return (
@@ -169,7 +169,7 @@ def read_model(folder: Path) -> tuple[onnx.ModelProto, Model]:
 
 
 def load(folder: Path, *, undefined: bool = False, as_stored: bool = False) -> Example:
-    """The engine gives the expected values; where it lacks an operator, or `as_stored`, the stored outputs do."""
+    """Reads a folder. The engine gives the expected values, unless it lacks an operator or `as_stored` is set."""
     if not folder.is_dir():
         raise BadInput(f"{folder} is not a folder")
     proto, model = read_model(folder)

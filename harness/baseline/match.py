@@ -78,7 +78,7 @@ def has_site(case: Case, failure: Observation, locator: Locator | None) -> bool:
 
 
 def _site_suffices(case: Case, failure: Observation, locator: Locator | None) -> bool:
-    """One site and one message are one bug, whatever the operator or the dtype."""
+    """Whether the failure has the case's site and message, which make one bug in any operator or dtype."""
     if not (case.signature.shows_in(failure) and _applies(case, failure)):
         return False
     if case.site.passes:
@@ -91,7 +91,7 @@ def _site_suffices(case: Case, failure: Observation, locator: Locator | None) ->
 
 
 def explains(case: Case, failure: Observation, locator: Locator | None = None) -> bool:
-    """Without a locator, a case whose site takes further runs to compare explains nothing."""
+    """Whether the failure is the case's bug. Without a locator, a site that takes further runs never matches."""
     is_met = case.recurs and (_site_suffices(case, failure, locator) or met_trigger(case, failure))
     return bool(is_met) and has_site(case, failure, locator)
 
@@ -102,7 +102,7 @@ def may_explain(case: Case, failure: Observation) -> bool:
 
 
 def explains_flake(case: Case, failure: Observation) -> bool:
-    """A failure that does not come again by itself is explained only by a case that did not either."""
+    """Whether the case is a like failure that did not come again by itself either."""
     has_ops = case.signature.ops in (features_of(failure.example).ops, frozenset())
     return not case.recurs and has_ops and case.signature.shows_in(failure) and _applies(case, failure)
 

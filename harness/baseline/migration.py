@@ -66,7 +66,7 @@ def _signature(old: dict[str, Any], shared: dict[str, Any]) -> dict[str, Any]:
 
 
 def _symptom_of_format_1(data: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """Its signatures name no ending, NaN or output. The rest of the case shows which they were."""
+    """Returns the ending, NaN and outputs that a signature of format 1 lacks, from the rest of the case."""
     signature, detail = data["signature"], data.get("detail", "")
     if signature["verdict"] == "crash":
         return {"ending": OUT_OF_MEMORY if OUT_OF_MEMORY in detail else detail.partition(".")[0]}

@@ -31,7 +31,7 @@ class Saved:
 
     @property
     def targets(self) -> list[str]:
-        """Those to replay on when none is named."""
+        """The targets to replay on when none is named."""
         if case := self.case:
             return list(dict.fromkeys([on_cpu(case.target, case.cpu, case.version), *case.agreeing]))
         return [name for name in DEFAULTS if BUILT_IN[name].codebase]
@@ -73,7 +73,7 @@ class Replayed:
 
     @property
     def remark(self) -> str:
-        """What has changed since the case was saved."""
+        """Says what has changed since the case was saved."""
         if self.case.status == Status.FIXED:
             return "this bug was fixed, and is back" if self.seen.fails else ""
         return {
@@ -94,7 +94,7 @@ def is_covered(case: Case, failure: Observation) -> bool:
 
 
 def replay(runner: Runner, name: str, saved: Saved, must_run: bool = False) -> Replayed:
-    """A case that passes gets several chances to fail, and a flaky one several to fail as it did."""
+    """Runs a case and returns its state. One that passes, or is flaky, is run several times."""
     case, version = saved.case, runner.workers.version(name)
     assert case
     # A version may be wrong, as in a checkout without tags. Only naming another interpreter vouches for it.

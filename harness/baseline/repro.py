@@ -77,7 +77,7 @@ def _assertions(failure: Observation, step: int) -> Iterator[str]:
 
 
 def standalone_script(runner: Runner, failure: Observation, *, is_flaky: bool, needs_bytes: bool, source: str) -> str:
-    """With `needs_bytes` it loads model.onnx. `source` is the model in plain torch, for a target that runs that."""
+    """Returns repro.py. With `needs_bytes` it loads model.onnx. `source` is the model in plain torch, if any."""
     workers, example, failed = runner.workers, failure.example, failure.judgement
     target = workers.target(failure.target)
     graph, (text, parsed) = example.model.graph, as_text(example.serialized)

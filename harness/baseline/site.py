@@ -20,7 +20,7 @@ class Site:
     """The operators that the optimizer brings into the model."""
 
     def text(self, ending: str = "") -> str:
-        """`ending` is how a crashed process ended."""
+        """Returns the site as one line. `ending` is how a crashed process ended."""
         frames = " in ".join(filter(None, [ending.removeprefix("killed by "), " < ".join(self.frames)]))
         makes = f" (makes {', '.join(self.makes)})" if self.makes and self.passes else ""
         return "; ".join(filter(None, [", ".join(self.passes) + makes, frames]))

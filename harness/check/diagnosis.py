@@ -25,7 +25,7 @@ class Diagnosis:
     _removed: set[Node] = field(default_factory=set)
 
     def run(self, whole: Observation | None) -> None:
-        """`whole` is the failure of the model as it is, if it has one."""
+        """Finds and reduces the causes. `whole` is the failure of the model as it is, if it has one."""
         trace = self.prober.trace
         # Without the nodes that are not judged, the rest may show a failure that the outputs cannot.
         is_cured = not (whole or trace.not_judged) or self._take_out_causes(whole)

@@ -106,7 +106,7 @@ class Inspection:
                 self._session.emit(Noted(f"{label}: {first}{more}: {reasons[first].removeprefix(f'{first}: ')}"))
 
     def _inspect_runs(self, trace: Trace) -> None:
-        """They overlap by half, so that each shorter run lies within one."""
+        """Judges runs of nodes. They overlap by half, so that each shorter run lies within one."""
         nodes = [node for node in trace.judged if node.op != "Constant"]
         if trace.elements(nodes) > _SMALL_MODEL[0] or len(nodes) > _SMALL_MODEL[1]:
             return
@@ -123,7 +123,7 @@ class Inspection:
                     self._inspect(piece, trace, run, clear)
 
     def _borrow(self, example: Example) -> list[Plain] | None:
-        """The outputs of a node that the engine has none for. A crash or a hang needs no reference values."""
+        """Gets the outputs of a node that the engine cannot compute from a target, and records a crash or a hang."""
         runners = [name for name in self._targets if self._workers.target(name).adapter]
         for name in runners:
             failure = self._runner.run(name, example)
@@ -204,7 +204,7 @@ class Inspection:
 
 
 def _identity(piece: Example) -> Hashable:
-    """Of one node with small operands, whatever its names."""
+    """Returns a key for one node with small operands, which does not depend on its names."""
     graph, [node] = piece.model.graph, piece.model.graph.nodes
     operands = [
         piece.steps[0].get(name, name in graph.initializers and to_plain(piece.values[0][name])) for name in node.reads

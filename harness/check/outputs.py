@@ -41,7 +41,7 @@ def _arrays(expected: Value, actual: Plain) -> list[Array]:
 
 
 def _largest_error(expected: Value, actual: Plain, bound: float) -> float:
-    """A mask that is within its own last places does not count."""
+    """Returns an output's largest error. A mask that is off only in its last digits does not count."""
     largest = 0.0
     for x, array in zip(tensors_in(expected), _arrays(expected, actual)):
         for _, (value, radius, got) in in_blocks(x.value, x.radii, array) if array.shape == x.shape else ():
@@ -76,7 +76,7 @@ class Output:
         return self._compared(value, actual, trace.sensitivity.bound(self.name, value))
 
     def by_expected(self, trace: Trace, expected: Plain, actual: Plain) -> OutputResult:
-        """The user's output comes from another run, which rounds too, and may be of another float type."""
+        """Judges a result by the user's own output, which was rounded too and may be of another float type."""
         value = from_plain(expected, trace.model.graph.outputs[self.name])
         is_known = self.name in trace.store and not unjudged_source(trace, self.name)
         bound = trace.sensitivity.bound(self.name, value) if is_known else 0.0

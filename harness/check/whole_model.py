@@ -29,7 +29,7 @@ _UNSEEN_CHOICES = "it depends on choices that the target does not show; give the
 
 class WholeModel:
     def __init__(self, runner: Runner, traces: Sequence[Trace], expected: Feeds, limit: Limit | None) -> None:
-        """Each trace is one step. `expected` has the user's own outputs for the first."""
+        """Takes one trace for each step. `expected` has the user's own outputs for the first."""
         self._runner, self.traces, self._expected, self.limit = runner, traces, expected, limit
         self._names = list(traces[0].model.graph.outputs)
         values = [{name: reference(trace, name) for name in self._names if name in trace.store} for trace in traces]
@@ -58,7 +58,7 @@ class WholeModel:
         return results
 
     def with_expected(self, seen: Observation, results: Sequence[OutputResult]) -> list[OutputResult]:
-        """The user's own output decides, unless it agrees with a result that the engine finds wrong."""
+        """Judges by the user's own output, unless that agrees with a result which the engine finds wrong."""
         actual, decided = self._actual(seen, 0), []
         for result in results:
             if result.output in self._expected and result.output in actual:

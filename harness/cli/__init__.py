@@ -67,7 +67,7 @@ def _explain(error: Exception) -> int:
 
 
 def _retract(why: str) -> None:
-    """For a run that ends without a report. Its flags may be what is wrong, so only --out is looked for."""
+    """Marks an earlier report in --out as failed. Other flags are not parsed, since they may be what is wrong."""
     if sys.argv[1:2] not in (["fuzz"], ["check"]):
         return
     from ..errors import BadInput

@@ -44,7 +44,7 @@ def _external(proto: ModelProto) -> list[TensorProto]:
 
 
 def _with_small_tensors(proto: ModelProto, folder: Path) -> ModelProto:
-    """A model that holds those external tensors that may decide a shape, if their files are there."""
+    """Returns the model with those external tensors loaded that may decide a shape, if their files are there."""
     if not _external(proto):
         return proto
     loaded = ModelProto()

@@ -27,7 +27,7 @@ class Advice:
     result: Difference
 
     def give(self, mixture: MixedPrecision, others: Iterable[Trace], runner: Runner, tick: Callable[[], None]) -> None:
-        """`others` are the original's runs on further inputs, on which the kept nodes have to do as well."""
+        """Adds advice on what to keep. It has to hold on `others` too, the original's runs on further inputs."""
         first, copy, result = mixture.original, self.copy, self.result
         if self._is_good(first, {name: copy.store.plain(own) for own, name in self.outputs.items()}, 1):
             result.notes.append(f"B has less precision, and is within --rtol {_USUAL_LIMIT.rtol} on these inputs.")

@@ -38,7 +38,7 @@ class Match:
 
 class Alignment:
     def __init__(self, first: ValueIndex, second: Trace, inputs: Mapping[str, str]) -> None:
-        """`inputs` has the first model's name for each input of the second."""
+        """Takes two traces. `inputs` has the first model's name for each input of the second."""
         self.first, self.second, self._place = first, second, 0
         self.matches = {own: Match(other, 0.0, True) for own, other in inputs.items() if own in second.feeds}
         self.altered: dict[Node, str] = {}
@@ -56,7 +56,7 @@ class Alignment:
 
     @cached_property
     def meant(self) -> dict[str, str]:
-        """After the walk: the values that stand for their counterparts. A product before its bias is merely near."""
+        """Returns the values that stand for their counterparts, unlike a product before its bias. Walk first."""
         best: dict[bytes, str] = {}
         for name, match in sorted(self.matches.items(), key=lambda item: item[1].error):
             best.setdefault(self.first.digests[match.name], name)
@@ -70,7 +70,7 @@ class Alignment:
     def added_errors(
         self, plain: "Alignment", borrow: ModelRunner, on_node: Callable[[], None]
     ) -> dict[str, tuple[float, str]]:
-        """By value: its error if all before it is set right, and the reason. `plain` has walked the same model."""
+        """Returns each value's own error and its reason. `plain` has walked the same model without corrections."""
         added = {}
         for node in self._nodes(borrow, on_node):
             for name in (each for each in node.outputs if each in plain.meant and each in self.second.store):
@@ -81,7 +81,7 @@ class Alignment:
         return added
 
     def _nodes(self, borrow: ModelRunner, on_node: Callable[[], None]) -> Iterator[Node]:
-        """Those that an input bears on, each as soon as it is computed."""
+        """Yields the nodes that an input bears on, each as soon as it is computed."""
         for node, _ in self.second.steps(borrow, on_node):
             if not self.second.constant.issuperset(filter(None, node.outputs)):
                 yield node
@@ -94,7 +94,7 @@ class Alignment:
             self.second.store.put(name, Tensor.of(theirs))
 
     def twins(self, node: Node) -> list[Node]:
-        """The first model's nodes that read the same values."""
+        """Returns the first model's nodes that read the same values."""
         matches = (self.matches.get(name) for name in operands(self.second, node))
         digests = [self.first.digests[each.name] if each and each.is_same else None for each in matches]
         return self.first.readers(digests, self._place)
@@ -137,7 +137,7 @@ class Alignment:
         return own.dtype == theirs.dtype and not strays(theirs, own, 2 * self._radius(node, name))
 
     def _radius(self, node: Node, name: str) -> Array | float:
-        """Gathered since the last values that have a counterpart."""
+        """Returns the radius that has built up since the last values that have a counterpart."""
         trace, taken = self.second, {node}
 
         def is_bridge(each: Node) -> bool:
@@ -157,7 +157,7 @@ class Alignment:
         return np.where(np.isfinite(result.radii), result.radii, 0.0) if isinstance(result, Tensor) else 0.0
 
     def differing_weights(self, node: Node) -> Iterator[tuple[str, float]]:
-        """Each with the share of its elements that differ from those of the node's counterpart."""
+        """Returns the weights that differ from the counterpart's, each with the share of elements that do."""
         match, first = self.matches.get(node.outputs[0]), self.first.trace
         twin = first.makers.get(match.name) if match else None
         if not twin or twin.op != node.op or twin not in self.twins(node):

@@ -49,7 +49,7 @@ def diff_run(first: Path, second: Path, given: Given, limit: Limit | None, chose
 
 
 def _clear(out: Path) -> None:
-    """An earlier comparison must not stand in for this one."""
+    """Removes an earlier comparison, so that it cannot pass for this one."""
     if (out / difference.DATA).exists():
         for name in (difference.DATA, difference.PAGE):
             (out / name).unlink(missing_ok=True)

@@ -40,7 +40,7 @@ _NOTICEABLE = 0.01
 
 
 def _paired(first: Sequence[str], second: Sequence[str]) -> dict[str, str]:
-    """By the second model's name. Those that have no namesake go by position."""
+    """Maps the second model's names to the first's. Those that have no namesake are paired by position."""
     rest = iter(name for name in first if name not in second)
     pairs = {name: name if name in first else next(rest, "") for name in second}
     return {own: other for own, other in pairs.items() if other}
@@ -51,7 +51,7 @@ def _fed(graph: Graph) -> list[str]:
 
 
 def _converted(plain: Plain, declared: object) -> Plain:
-    """A copy may take its inputs in another precision."""
+    """Returns the inputs in the dtypes of a copy, which may take them in another precision."""
     if is_numeric(plain) and isinstance(declared, TensorType) and declared.dtype is not None:
         with np.errstate(all="ignore"):
             is_kin = any({plain.dtype, declared.dtype} <= kind for kind in (FLOATS, INTEGERS))
@@ -101,7 +101,7 @@ class Comparison:
             if not result.is_same:
                 break
             passed.append(first)
-        if result.parting and (mixture := mixed_precision(first, alignment.second)):
+        if result.divergence and (mixture := mixed_precision(first, alignment.second)):
             advice = Advice(alignment.second, self._outputs, self._limit, result)
             advice.give(mixture, islice(chain(passed, traces), _LEAST_SETS - 1), self._runner, self._tick)
 
@@ -165,7 +165,7 @@ class Comparison:
             return
         if not (found := divergence.find(alignment, differing, partial(self._matters, alignment, differing))):
             return
-        result.parting = _place(alignment, found)
+        result.divergence = _place(alignment, found)
         self.pair = divergence.pair(alignment, found)
         added = self._beside(alignment.first).added_errors(alignment, self._borrow, self._tick)
         result.nodes = list(_node_errors(alignment, added))

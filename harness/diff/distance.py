@@ -18,7 +18,7 @@ MASKED = -1e9
 
 
 def digest(plain: Plain) -> bytes:
-    """Of its elements, whatever its shape."""
+    """Returns a hash of an array's elements, whatever its shape."""
     return hashlib.sha1(wire.pack(plain.reshape(-1) if isinstance(plain, np.ndarray) else plain)).digest()
 
 
@@ -27,7 +27,7 @@ def is_numeric(plain: Plain) -> bool:
 
 
 def sample(array: Array, count: int = _SAMPLE) -> Array:
-    """The same places of all arrays of one size. A regular stride would keep to one channel."""
+    """Returns the elements at places that depend only on the size. A regular stride would keep to one channel."""
     places = (np.arange(count) * (math.sqrt(5) - 1) / 2 % 1 * array.size).astype(np.int64)
     return (array.reshape(-1)[places] if array.size > count else array.reshape(-1)).astype(FLOAT64)
 
@@ -48,7 +48,7 @@ def saturated(values: Array, dtype: DType) -> Array:
 
 
 def errors(a: Array, b: Array) -> Array:
-    """Along the last axis: the root mean square of the differences, relative to that of `a`."""
+    """Returns the root mean square of the differences along the last axis, relative to that of `a`."""
     with np.errstate(all="ignore"):
         gaps = _unmasked_gaps(a, b)
         size = np.where(np.isfinite(a) & (a > MASKED), a, 0.0)
@@ -57,7 +57,7 @@ def errors(a: Array, b: Array) -> Array:
 
 
 def error(a: Plain, b: Plain) -> float:
-    """Infinite for values that cannot be compared."""
+    """Returns the relative error, which is infinite for values that cannot be compared."""
     if isinstance(a, list) and isinstance(b, list) and len(a) == len(b):
         return max(map(error, a, b), default=0.0)
     if isinstance(a, dict) and isinstance(b, dict) and a.keys() == b.keys():
@@ -96,7 +96,7 @@ def _type_of(plain: Plain) -> ValueType:
 
 
 def strays(a: Array, b: Array, radius: Array | float = 0.0, places: int = _LAST_PLACES) -> int:
-    """How many elements of two numeric arrays of one size are further apart than rounding leaves them."""
+    """Counts the elements of two numeric arrays of one size that are further apart than rounding explains."""
     if a.dtype.kind in "iu" and b.dtype.kind in "iu" and not np.any(radius):
         return int((a.reshape(-1) != b.reshape(-1)).sum())
     eps = min((precision(each.dtype).eps for each in (a, b) if each.dtype in FLOATS), default=0.0)

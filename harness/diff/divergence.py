@@ -65,7 +65,7 @@ def find(alignment: Alignment, outputs: Mapping[str, str], matters: Callable[[Fe
 
 
 def _replaced(alignment: Alignment, node: Node) -> Node | None:
-    """The first model's node of another operator that stands in this one's place, and in no more than that."""
+    """Returns the first model's node of another operator that does exactly this node's work, if there is one."""
     first, second = alignment.first.trace, alignment.second
 
     def surroundings(trace: Trace, each: Node) -> object:
@@ -92,13 +92,13 @@ class _Piece:
         self.inputs = {each: key for each, key in self.inputs.items() if each not in made}
 
     def unshared(self, other: "_Piece") -> list[str]:
-        """Of its inputs that a node computes. The latest comes first."""
+        """Returns the inputs that a node computes and the other piece lacks, the latest first."""
         names = (name for name, key in self.inputs.items() if key not in other.inputs.values())
         places, makers = self.trace.places, self.trace.makers
         return sorted(filter(makers.__contains__, names), key=lambda name: -places[makers[name]])
 
     def example(self, shared: Sequence[object], shape: object) -> Example:
-        """Its inputs are those that both pieces have, under the same names. The others become constants."""
+        """Returns the piece as a model. The inputs that both pieces have are fed, and the others become constants."""
         part = self.trace.cut(sorted(self.nodes, key=self.trace.places.__getitem__), [self.output])
         model, [given] = with_leaves(part, lambda _, array: array)
         store, nodes = self.trace.store, model.graph.nodes
@@ -117,12 +117,12 @@ class _Piece:
         return complete(replace(model, graph=graph), [feeds])
 
 
-def pair(alignment: Alignment, parting: Divergence) -> tuple[Example, Example] | None:
-    """None if a side has no node there, or the engine lacks one."""
+def pair(alignment: Alignment, divergence: Divergence) -> tuple[Example, Example] | None:
+    """Returns the nodes of both models that show a difference, or None if a side has none that the engine runs."""
     first, second = alignment.first.trace, alignment.second
-    if parting.counterpart not in first.makers or parting.value not in second.makers:
+    if divergence.counterpart not in first.makers or divergence.value not in second.makers:
         return None
-    a, b = _Piece(first, parting.counterpart), _Piece(second, parting.value)
+    a, b = _Piece(first, divergence.counterpart), _Piece(second, divergence.value)
     for _ in range(_MOST_WIDENINGS):
         same = {match.name for match in map(alignment.matches.get, b.inputs) if match and match.is_same}
         # What has no equal in the other model has to be followed anyway. Otherwise the piece that began later is.
@@ -138,7 +138,7 @@ def pair(alignment: Alignment, parting: Divergence) -> tuple[Example, Example] |
     shared = [key for key in dict.fromkeys(a.inputs.values()) if key in b.inputs.values()]
     shapes = [getattr(piece.trace.store.plain(piece.output), "shape", ()) for piece in (a, b)]
     is_reshaped = shapes[0] != shapes[1] and np.prod(shapes[0]) == np.prod(shapes[1])
-    is_inner = parting.value not in second.model.graph.outputs
+    is_inner = divergence.value not in second.model.graph.outputs
     try:
         return a.example(shared, None), b.example(shared, shapes[0] if is_reshaped and is_inner else None)
     except (InvalidModel, UnsupportedModel):

@@ -21,7 +21,7 @@ def operands(trace: Trace, node: Node) -> list[str]:
 
 class ValueIndex:
     def __init__(self, trace: Trace) -> None:
-        """Of a trace that has been walked."""
+        """Indexes a trace that has been walked."""
         self.trace = trace
         made = (name for name in trace.makers if name in trace.store and name not in trace.constant)
         self.digests: dict[str, bytes] = {}
@@ -43,13 +43,13 @@ class ValueIndex:
         return self.trace.places[self.trace.makers[name]] if name in self.trace.makers else -1
 
     def readers(self, digests: Sequence[bytes | None], place: int) -> list[Node]:
-        """The nodes near a place that read these values and constants alone."""
+        """Returns the nodes near a place that read only these values and constants."""
         nodes = self._readers.get(tuple(digests), []) if digests and all(digests) else []
         middle = bisect(nodes, place, key=self.trace.places.__getitem__)
         return nodes[max(middle - 8, 0) : middle + 8]
 
     def nearest(self, array: Array, place: int) -> list[str]:
-        """The value that looks most like this one, if any has its size."""
+        """Returns the value that looks most like this one, if any has its size."""
         names = self._by_size.get(array.size, [])
         start = max(bisect(names, place, key=self.place) - _REACH, 0)
         rows = self._samples[array.size][start : start + 2 * _REACH] if names else ()

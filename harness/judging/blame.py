@@ -37,7 +37,7 @@ def witnesses_for(target: Target) -> list[str]:
 
 
 def is_earlier_release(since: str, name: str) -> bool:
-    """A user's own code may go by any name. One built-in runtime excuses no other."""
+    """Whether `since` may excuse a target. A user's code may go by any name, but built-in runtimes must match."""
     products = {parse(each).plain_product for each in (since, name) if each}
     return (
         since not in ("", name)
@@ -109,7 +109,7 @@ class Blame:
         return next((each for each in below.facets if each.symptom.covers(own.symptom)), None)
 
     def _rewriters_excuse(self, own: Observation) -> str:
-        """A tool that only rewrites fails where the untouched model runs right, or where it makes things worse."""
+        """Returns why a rewriting tool is not to blame, unless the untouched model runs right or less wrong."""
         target = self.workers.target(own.target)
         before = self.observe(target.baseline_name, own.example).judgement
         has_run = before.verdict.is_wrong_result or before.verdict == Verdict.INCONCLUSIVE

@@ -121,7 +121,7 @@ def _compare_in_blocks(expected: Tensor, actual: Array) -> Judgement:
 
 
 def _gross(expected: Tensor, actual: Array, wrong: Array) -> tuple[Array, Array]:
-    """The wrong elements that are not slightly off, and among them the NaNs that should be finite."""
+    """Returns masks of the elements that are more than slightly off, and of the NaNs that should be finite."""
     if not expected.is_float:
         return wrong, np.zeros((), bool)
     largest, got = precision(expected.dtype).largest, actual.astype(FLOAT64)
@@ -137,7 +137,7 @@ def _shown(element: object, dtype: DType) -> str:
 
 
 def distances(expected: Array, actual: Array, dtype: DType, radius: Array) -> Array:
-    """How far each element is from its expected value. Integers are subtracted as integers."""
+    """Returns how far each element is from its expected value. Integers are subtracted as integers."""
     if dtype in FLOATS:
         got = actual.astype(FLOAT64)
         # An infinity stands for any number too large for the type.

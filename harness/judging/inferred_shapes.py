@@ -16,7 +16,7 @@ from .verdicts import PASSED, Judgement, Verdict
 
 
 def compare_claim(value: Value, claim: Mapping[str, Any] | None) -> Judgement:
-    """`claim` has a dtype name and a shape; it, they and each dim may be None for unknown."""
+    """Judges an inferred dtype and shape. The claim, either part and any dim may be None for unknown."""
     if not isinstance(value, Tensor) or not claim or (claim["dtype"] is None and claim["shape"] is None):
         return Judgement(Verdict.INCONCLUSIVE, "nothing was inferred")
     if claim["dtype"] not in (None, NAMES[value.dtype]):
@@ -28,7 +28,7 @@ def compare_claim(value: Value, claim: Mapping[str, Any] | None) -> Judgement:
 
 
 def judge_inference(example: Example) -> Judgement:
-    """The `shapes` target: every value of every step against opdiff's own inference."""
+    """Judges opdiff's own inference by every value of every step. This is the `shapes` target."""
     try:
         types = infer(example.model).types
         for step, values in enumerate(example.values):

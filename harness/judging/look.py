@@ -13,7 +13,7 @@ _PERHAPS, _RARE = "perhaps ", 0.1
 
 
 def look_of(actual: Array, wrong: Array) -> frozenset[str]:
-    """A word that begins with "perhaps" does not tell two results apart, but it shows what a bug may look like."""
+    """Returns words for a wrong result. One that begins with "perhaps" is too weak to tell two results apart."""
     if actual.dtype.kind in "Oc" or actual.size < 2:
         return frozenset()
     wrong = np.broadcast_to(wrong, actual.shape)

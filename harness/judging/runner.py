@@ -23,7 +23,7 @@ class Runner:
     def __init__(
         self, workers: Workers, record: Callable[[Observation], object] = lambda _: None, since: str = ""
     ) -> None:
-        """A command that prints every verdict needs no `record`. What the release `since` passes must still run."""
+        """`record` gets each failure. A target may not refuse a model that the release `since` passes."""
         self.workers, self._record, self.since = workers, record, since
         self.blame = Blame(workers, self.observe, self.call)
         self._latest: dict[str, Observation] = {}

@@ -56,7 +56,7 @@ class Symptom:
 
 @lru_cache(maxsize=4096)
 def _words(message: str) -> list[str]:
-    """A saved message may hold the name of an operator that the engine has learned since."""
+    """Returns a message's words, less the names of operators. A saved one may hold one that was new then."""
     return [word for word in message.split() if word not in _operator_names()]
 
 

@@ -54,7 +54,7 @@ PASSED = Judgement(Verdict.PASS)
 
 
 def overall(judgements: Sequence[Judgement]) -> Judgement:
-    """The worst finding, with the others; otherwise a pass, unless nothing at all was constrained."""
+    """Returns the worst finding with the others, or else a pass, unless nothing at all was constrained."""
     findings = [
         each for judgement in judgements if judgement.verdict.is_finding for each in (judgement, *judgement.others)
     ]

@@ -22,7 +22,7 @@ _THREADS = 4
 
 
 def threads_for(example: Example) -> int:
-    """Runtimes share out only large work, and starting threads would double the cost of a small model."""
+    """Returns the number of threads. A small model gets one, since starting more would double its cost."""
     return 1 if example.is_small else _THREADS
 
 

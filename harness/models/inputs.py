@@ -29,7 +29,7 @@ class Given(NamedTuple):
 
 
 def given_inputs(graph: Graph, sources: Sequence[str], dims: Mapping[str, int]) -> tuple[Feeds, dict[str, int]]:
-    """And the lengths that are fixed. A source is NAME=FILE, a .npz file or a test-data folder."""
+    """Returns the user's inputs and fixed lengths. A source is NAME=FILE, a .npz file or a test-data folder."""
     feeds = _read_all(sources, "input", graph)
     symbols = {name for each in graph.inputs.values() for dim in element_type(each).dims or () for name in names(dim)}
     _check_names("dim", dims, symbols)
@@ -40,7 +40,7 @@ def given_inputs(graph: Graph, sources: Sequence[str], dims: Mapping[str, int]) 
 
 
 def expected_outputs(graph: Graph, sources: Sequence[str], expectations: Sequence[str]) -> Feeds:
-    """Those that are named, and those that lie beside the inputs of a test-data folder."""
+    """Returns the outputs that the user names, and those that lie beside the inputs of a test-data folder."""
     beside = [each for each in sources if Path(each).is_dir() and any(_data_set(Path(each)).glob("output_*.pb"))]
     return _read_all([*beside, *expectations], "output", graph)
 

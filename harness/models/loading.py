@@ -57,7 +57,7 @@ def _conforming(proto: ModelProto) -> tuple[ModelProto, list[str]]:
 
 
 def _spilled(proto: ModelProto, folder: Path) -> ModelProto:
-    """A copy, since protobuf gives memory back only with the whole message."""
+    """Returns a copy whose weights are on disk. protobuf frees memory only with the whole message."""
     folder.mkdir(exist_ok=True)
     with (folder / _SPILLED).open("wb") as file:
         for tensor in proto.graph.initializer:
@@ -69,7 +69,7 @@ def _spilled(proto: ModelProto, folder: Path) -> ModelProto:
 
 
 def _check_structure(proto: ModelProto) -> None:
-    """The checker would look for data files in the working folder, so their tensors are shown to it as inputs."""
+    """Runs onnx's checker. External tensors are shown to it as inputs, or it would look in the working folder."""
     shown = ModelProto()
     shown.CopyFrom(proto)
     graph, declared = shown.graph, {each.name for each in proto.graph.input}

@@ -39,7 +39,7 @@ def _stand_in(declared: ValueType, lengths: dict[object, int]) -> Value:
 
 
 def _features(node: Node, model: Model, types: Mapping[str, ValueType]) -> Iterator[Feature]:
-    """`model` holds only the node and its producers."""
+    """Returns a node's features. `model` holds only the node and its producers."""
     lengths: dict[object, int] = {}
     values = {name: _stand_in(each, lengths) for name, each in types.items() if element_type(each).dtype is not None}
     example = Example(model, (), known_values=[values])

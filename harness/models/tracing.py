@@ -26,7 +26,7 @@ def borrowed(runner: Runner, example: Example, preferred: Sequence[str] = ()) ->
 
 @contextmanager
 def within_limits() -> Iterator[None]:
-    """A kernel's scratch arrays may dwarf its result. Asking for too much must fail, not get a process killed."""
+    """Caps the memory, so that a kernel that asks for too much fails and the process is not killed."""
     before, free = resource.getrlimit(resource.RLIMIT_DATA), psutil.virtual_memory().available
     if before[0] == resource.RLIM_INFINITY:
         resource.setrlimit(resource.RLIMIT_DATA, (psutil.Process().memory_info().data + free, before[1]))

@@ -17,7 +17,7 @@ from .search import Test, valid
 
 
 def plainest_neighbours(failure: Observation, test: Test, budget: Budget) -> Observation:
-    """Where a failure needs several nodes, one may stand for any other. It becomes the plainest that will do."""
+    """Replaces each node that a failure needs only as a neighbour by the plainest one that will do."""
     count = len(failure.example.model.graph.nodes)
     for at in range(count if count > 1 and not failure.example.undefined else 0):
         for example in takewhile(lambda _: not budget.is_spent, stand_ins(failure.example, at)):

@@ -23,7 +23,7 @@ class Predicate:
         *,
         keeps_races_frequent: bool = False,
     ) -> None:
-        """No edit leads out of `scope`. With `keeps_races_frequent`, an edit with threads has to fail repeatedly."""
+        """Admits only edits within `scope`. With `keeps_races_frequent`, one with threads must fail repeatedly."""
         self.runner, self.original, self._keeps_races_frequent = runner, original, keeps_races_frequent
         self.scope = scope if scope.admits(original.example) else Scope()
         self.is_hang = original.verdict == Verdict.TIMEOUT
@@ -73,7 +73,7 @@ class Predicate:
         return self._fails_with(example, replace(seen, slight=seen.verdict == Verdict.VALUE, nan=False))
 
     def _fails_with(self, example: Example, sought: Symptom) -> Observation | None:
-        """An error may grow, since plainer values often show it better. Its site and its optimizer must stay."""
+        """Returns a like failure. It may be grosser, but its site and its optimizer must stay."""
         seen, own = self.observe(example), self.original
         if not seen.fails or (seen.inherited and not own.inherited) or (own.frames and seen.frames != own.frames):
             return None

@@ -24,7 +24,7 @@ _SECONDS_IN_VAIN = 1.0
 
 
 def is_reducible(example: Example) -> bool:
-    """Only the engine can tell whether an edit leaves a model valid."""
+    """Whether the engine runs the example. Only then can it tell that an edit leaves the model valid."""
     model = example.model
     found = (OPERATORS.find(op, opset_of(op, model), model.dialect) for op in model.ops)
     return all(found)
@@ -34,7 +34,7 @@ class Reduction:
     def __init__(
         self, failure: Observation, test: Test, budget: Budget, enough: Callable[[Observation], object]
     ) -> None:
-        """It stops early at a failure that is `enough`."""
+        """Prepares a reduction, which stops early at a failure that is `enough`."""
         self.best, self._test, self._budget, self._enough = failure, test, budget, enough
         self.is_complete = False
 
@@ -88,7 +88,7 @@ class Reduction:
                 self.best = other
 
     def _tidied(self) -> Observation:
-        """With plain names, where the failure does not mind."""
+        """Returns the failure with plain names, unless it needs its own."""
         example = self.best.example
         tidy = (
             None if any(node.subgraphs for node in example.model.graph.nodes) else validate(renamed(example), example)

@@ -61,7 +61,7 @@ def _arrays(example: Example) -> list[Any]:
 
 
 def _oddness(parts: Iterable[Any]) -> float:
-    """0 for all ones, and growing with each number's size, sign and digits."""
+    """Returns 0 for all ones, and more as the numbers' sizes, signs and digits grow."""
     arrays = [np.asarray(each).ravel() for each in parts]
     texts = (each for array in arrays if array.dtype.kind in "OUc" for each in array if each != "a")
     with np.errstate(all="ignore"):

@@ -45,7 +45,7 @@ def severity_of(case: Case) -> Severity:
 
 
 def rarity(case: Case) -> tuple[int, int]:
-    """Is least for the form that most real models have, and then for the operators that most have."""
+    """Returns a key that is least for the form that most real models have, and then for the commonest operators."""
     found = usage(case.signature)
     return -(case.ordinary or found).models, -found.with_operators
 
@@ -68,7 +68,7 @@ def owner_of(case: Case) -> str:
 
 
 def id_of(case: Case) -> str:
-    """An id follows from a bug's symptom and site, or else its trigger, so that other runs and machines agree on it."""
+    """Returns an id that follows from the symptom and the site or trigger, so that all machines agree on it."""
     identity = json.dumps([product_of(case.target), severity_of(case), next(_keys(case))], default=sorted)
     return f"bug-{hashlib.sha256(identity.encode()).hexdigest()[:6]}"
 
@@ -125,7 +125,7 @@ class Bug:
 
     @cached_property
     def rank(self) -> tuple[object, ...]:
-        """A silent wrong result under default options does as much harm as a crash."""
+        """Orders by class, then harm. A silent wrong result under default options is as bad as a crash."""
         harm = 0 if self.severity == Severity.WRONG and "[" not in self.target else list(Severity).index(self.severity)
         return list(Class).index(self.class_), harm, min(map(rarity, self.cases)), len(self.lead.ops), self.lead.name
 
@@ -139,7 +139,7 @@ def _marks(form: Signature) -> frozenset[str]:
 
 
 def _by_trigger(form: Signature) -> Iterator[Hashable]:
-    """The same operators with the same trigger; or kin, where the trigger or an error's text names something."""
+    """Gives keys for the same operators with the same trigger, and for kin if the trigger or error is specific."""
     is_named = form.verdict == Verdict.ERROR and len(form.message.split()) >= _WORDS_OF_A_NAME
     if is_named or _marks(form):
         kin = frozenset(facts(op).kin or op for op in operators(form))
@@ -154,7 +154,7 @@ def _by_trigger(form: Signature) -> Iterator[Hashable]:
 
 
 def _keys(case: Case) -> Iterator[Hashable]:
-    """Cases of one product and severity that share any of these are one bug."""
+    """Gives a case's keys. Cases of one product and severity that share any of them are one bug."""
     site, seen = case.site, case.signature
     frames = () if case.verdict == Verdict.TIMEOUT else site.frames
     if seen.is_declared:
@@ -178,8 +178,8 @@ def _keys(case: Case) -> Iterator[Hashable]:
 
 
 def _weight(case: Case) -> tuple[object, ...]:
-    standing = case.is_pending, list(Status).index(case.status), bool(case.entry)
-    return standing, case.flaky, not case.is_minimal, rarity(case), len(case.ops), case.name
+    progress = case.is_pending, list(Status).index(case.status), bool(case.entry)
+    return progress, case.flaky, not case.is_minimal, rarity(case), len(case.ops), case.name
 
 
 def group(cases: Iterable[Case]) -> list[Bug]:

@@ -88,7 +88,7 @@ class Card:
 
     @property
     def ops(self) -> list[str]:
-        """Each has its domain, if that is not the default one."""
+        """The operators, each with its domain if that is not the default one."""
         ops = (op for op in self.as_seen.signature.ops if domain_of(op) != LOCAL_DOMAIN)
         whole = {bare(op): op.replace("::", ".") for op in ops}
         return [whole.get(op, op) for op in self.entry.ops]
@@ -130,7 +130,7 @@ class Card:
 
     @property
     def text(self) -> str:
-        """Everything, as plain text."""
+        """The whole card as plain text."""
         why = reasons(self.case) if self.case else {}
         return TEMPLATES.get_template("card.txt.jinja").render(card=self, reasons=why).rstrip()
 

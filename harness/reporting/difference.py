@@ -48,7 +48,7 @@ class Difference:
     borrowed: list[str] = field(default_factory=list)
     """The operators whose results came from onnxruntime."""
     outputs: list[OutputPair] = field(default_factory=list)
-    parting: Place | None = None
+    divergence: Place | None = None
     pair: list[str] = field(default_factory=list)
     """The text of the two reduced models."""
     nodes: list[NodeError] = field(default_factory=list)
@@ -64,7 +64,7 @@ class Difference:
 
     @property
     def is_same(self) -> bool:
-        return not self.parting and all(each.is_same for each in self.outputs)
+        return not self.divergence and all(each.is_same for each in self.outputs)
 
     @property
     def ranked(self) -> list[NodeError]:

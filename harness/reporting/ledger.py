@@ -40,7 +40,7 @@ class Ledger:
         return sum(count for (name, _, cases), count in self._counts.items() if name == target and cases == {SHARED})
 
     def outcomes(self, target: str, of_case: Mapping[str, Outcome]) -> dict[Outcome, int]:
-        """Whatever no case accounts for is pending."""
+        """Counts a target's failures by outcome. Whatever no case accounts for is pending."""
         counts, order = dict.fromkeys(Outcome, 0), list(Outcome)
         for (name, _, cases), count in self._counts.items():
             if name == target:

@@ -42,7 +42,7 @@ def _row(result: OutputResult, has_steps: bool) -> Row:
 
 
 def rows(report: Report) -> list[Row]:
-    """What is wrong comes first, and then what is in doubt."""
+    """Returns the rows of the outputs, the wrong ones first and then those in doubt."""
     has_steps = any(each.step for each in report.outputs)
     return sorted(
         (_row(each, has_steps) for each in report.outputs), key=lambda row: ("bad", "warn", "good").index(row.tone)
@@ -73,6 +73,6 @@ def is_partial(report: Report) -> bool:
 
 
 def coverage(report: Report) -> str:
-    """Empty unless the run was of a user's model."""
+    """Says how much of a user's model was judged. It is empty for a fuzzing run."""
     outputs = " and {:,} of {:,} outputs".format(*_counts(report)) if report.outputs else ""
     return "{:,} of {:,} nodes".format(*report.nodes) + f"{outputs} judged" if report.nodes[1] else ""

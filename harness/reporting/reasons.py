@@ -43,7 +43,7 @@ def some(names: Iterable[str], last: str = "and") -> str:
 
 
 def _choices(signature: Signature, name: str) -> Iterator[str]:
-    """`name` is "dtype" or "version"."""
+    """Words the dtypes or the versions of a signature. `name` is "dtype" or "version"."""
     slots = sorted({each[:3] for each in signature.choices if each.name == name})
     for slot in slots:
         failing, passed, spared = (

@@ -208,7 +208,7 @@ class Report:
                 self.state, self.error = state, error
 
     def drop(self, case: str, successors: Sequence[str] = ()) -> None:
-        """Without a successor, as for a case that someone has deleted, its examples count as skipped."""
+        """Removes an entry that has no successor, such as a deleted case. Its examples then count as skipped."""
         self.findings = [entry for entry in self.findings if entry.case != case]
         for target, verdict, _, count in self.ledger.replace(case, successors):
             self.targets[target].verdicts[Verdict(verdict)] -= count

@@ -13,7 +13,7 @@ def unexplained_failures(report: Report) -> int:
 
 
 def shortfall(report: Report) -> str:
-    """Why a run without findings still proves nothing. A default target may lack every operator that was drawn."""
+    """Says why a run without findings proves nothing. A default target may lack every operator that was drawn."""
     idle = [name for name, results in report.targets.items() if not results.judged]
     silent = [
         name for name in idle if not (report.targets[name].skipped or any(report.targets[name].verdicts.values()))
@@ -36,7 +36,7 @@ def exit_status(report: Report) -> int:
 
 
 def trouble(report: Report) -> str:
-    """Why a run without a finding is not green."""
+    """Says why a run without a finding is not green."""
     status = exit_status(report)
     if status in (OK, FAILURES):
         return ""

@@ -29,7 +29,7 @@ def read_report(folder: Path) -> Report:
 
 
 def _account_by_hits(report: Report) -> None:
-    """A report without a ledger has only each case's hits. The failures beyond those stay pending, with no model."""
+    """Builds the ledger of a report that has only each case's hits. Failures beyond those stay pending."""
     for name, results in report.targets.items():
         built_in = BUILT_IN.get(product_of(name))
         # What an optimizer inherited was listed only for the runtime below it.

@@ -33,7 +33,7 @@ def _fence(text: str, least: int) -> str:
 
 
 def _code_span(text: str) -> str:
-    """Markdown in which nothing of `text` is markup, a link or a mention."""
+    """Returns Markdown in which nothing of `text` is markup, a link or a mention."""
     line = one_line(text) or " "
     fence = _fence(line, 1)
     return f"{fence} {line} {fence}" if "`" in line else f"{fence}{line}{fence}"

@@ -48,7 +48,7 @@ class Item:
 
     @property
     def others(self) -> list[Card]:
-        """One for each further case."""
+        """One card for each further case."""
         firsts: dict[str, Card] = {}
         return [card for card in self.cards if firsts.setdefault(card.entry.case, card) is card][1:]
 
@@ -132,7 +132,7 @@ class Worklist:
         return release_order(self.version(name))
 
     def _item(self, bug: Bug, cards: list[Card]) -> Item:
-        """The card that leads fails the run, and is of the newest release that fails."""
+        """Returns a bug's item. Its leading card fails the run, and is of the newest release that fails."""
         cards = [*cards, *(other for card in cards for other in self._in_other_releases(card, cards))]
         cards.sort(key=lambda card: self.release(card.entry.target), reverse=True)
         cards.sort(key=lambda card: card.entry.status == "known")

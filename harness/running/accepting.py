@@ -120,7 +120,7 @@ def _scope(case: Case, samplings: Sequence[Sampling], controls: Sized) -> str:
 
 
 def _folders(name: Path, folder: Path, are_fixed: bool) -> list[Path]:
-    """Of a bug, returns the cases that are not accepted yet, or else all that are not fixed."""
+    """Returns a name's folders. A bug's are those not accepted yet, or else all that are not fixed."""
     if name.exists() or not re.fullmatch(r"bug-[0-9a-f]{6}", str(name)):
         return case_folders(name) if (name / CASE_FILE).exists() else [name]
     bugs = [bug for bug in group(Store(folder).cases()) if str(name) in map(id_of, bug.cases)]

@@ -86,7 +86,7 @@ class CaseFolders:
         return next((each for each in self.known.cases.get(target, ()) if each.name == case.name), case)
 
     def _with_operator(self, case: Case, match: Match) -> Case:
-        """One site may serve several operators, and the case names those in which the run has met it."""
+        """Notes the match's operator in one of the run's cases, since one site may serve several operators."""
         if self.is_own(case) and len(match.ops) == 1:
             case, op = self._current(case, match.target), bare(match.ops[0])
             if op not in (*case.ops, *case.seen_in):

@@ -120,13 +120,13 @@ def settings(values: Mapping[str, Any], describe: Callable[[str], str], *, by_na
 
 
 def from_flags(**flags: Any) -> dict[str, Any]:
-    """Flags go by their key's name. Those that are None or empty were not given."""
+    """Returns the settings of flags, which go by their keys' names. Those that are None or empty were not given."""
     given = {name.replace("_", "-"): value for name, value in flags.items() if value is not None and value != []}
     return settings({k: str(v) if isinstance(v, Path) else v for k, v in given.items()}, lambda key: f"--{key}")
 
 
 def project_table(start: Path) -> tuple[Path, dict[str, Any]]:
-    """The nearest pyproject.toml at or above `start`, and its `[tool.opdiff]`."""
+    """Returns the nearest pyproject.toml at or above `start`, and its `[tool.opdiff]`."""
     path = next((each for folder in (start, *start.parents) if (each := folder / "pyproject.toml").is_file()), None)
     if path is None:
         return start, {}
@@ -142,7 +142,7 @@ def project_table(start: Path) -> tuple[Path, dict[str, Any]]:
 
 
 def from_project(start: Path) -> dict[str, Any]:
-    """Its folders are relative to its file."""
+    """Returns the project's settings. Their folders are relative to its pyproject.toml."""
     path, table = project_table(start)
     found = settings(table, lambda key: f"{key} under [tool.opdiff] in {path}")
     return found | {name: str(path.parent / found[name]) for name in FOLDERS if name in found}

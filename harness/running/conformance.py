@@ -52,7 +52,7 @@ def _in_one_line() -> Iterator[None]:
 
 
 def _config(pytest_config: pytest.Config, arguments: dict[str, Any]) -> Config:
-    """Flags win over `conformance`'s arguments, and those over the project's settings."""
+    """Returns the settings. Flags win over `conformance`'s arguments, and those over the project's."""
     option = pytest_config.getoption
     flags = from_flags(targets=option("opdiff_target"), seed=option("opdiff_seed"), examples=option("opdiff_examples"))
     # A gate and a search around one case are whole runs, as a length in time is.
@@ -74,7 +74,7 @@ def _operators(config: Config) -> list[Any]:
 
 
 def _targets_of(config: Config, case: Case) -> list[str]:
-    """The suite's releases of the products that fail it, or else the very targets that it names."""
+    """Returns the suite's releases of the products that fail a case, or else the targets that it names."""
     return list(filter(case.is_about, config.target_names)) or case.failing
 
 
@@ -160,7 +160,7 @@ def conformance_class(arguments: dict[str, Any], finding_property: str) -> type:
     started: list[tuple[Session, Review, Scope]] = []
 
     def job_for(config: Config, jobs: dict[Any, Job]) -> Job:
-        """Suites share their targets' processes wherever the limits are the same."""
+        """Returns a job. Suites share their targets' processes wherever the limits are the same."""
         job = jobs.setdefault((config.timeout, config.memory), Job(config))
         job.config, job.scope = config, scope_of(config)
         return job

@@ -113,7 +113,7 @@ class LocalExecutor(Executor):
         return ours
 
     def _end_job(self, connection: Connection) -> None:
-        """The job's workers die with it."""
+        """Kills a job, whose workers die with it."""
         process = self._jobs.pop(connection)
         process.kill()
         process.join()

@@ -32,7 +32,7 @@ class Reviewed(NamedTuple):
 
 
 def review(runner: Runner, store: Store, targets: Sequence[str]) -> Iterator[Reviewed]:
-    """Each reduced case, on its own targets, or on those of `targets` that are releases of them."""
+    """Replays each reduced case on its own targets, or on those of `targets` that are releases of them."""
     broken: dict[str, str] = {}
     for case in (each for each in store.cases() if not each.is_pending):
         saved = open_saved(store.folder / case.path, case)

@@ -10,7 +10,7 @@ from ...engine.example import Example
 from ...generators.scope import Scope
 from ..baseline import layout
 from ..baseline.case import ORDINARY, Case, Ordinary
-from ..baseline.everyday import likeness, usage
+from ..baseline.everyday import nearest_usage, usage
 from ..baseline.features import features_of
 from ..baseline.match import explains
 from ..budget import UNLIMITED
@@ -31,7 +31,7 @@ _STEPS: tuple[Callable[[Example, Random], Iterable[Candidate]], ...] = (
 
 
 def _oddness(example: Example) -> tuple[int, ...]:
-    return likeness(example)[1], -growth.fullness(example)
+    return nearest_usage(example)[1], -growth.fullness(example)
 
 
 def with_ordinary(runner: Runner, failure: Observation, case: Case, scope: Scope) -> tuple[Case, dict[str, Any]]:
@@ -52,11 +52,11 @@ def with_ordinary(runner: Runner, failure: Observation, case: Case, scope: Scope
 
     for step in (_STEPS if possible.models else _STEPS[:2]) * _ROUNDS:
         best = improved(list(valid(islice(step(best.example, random), _EDITS), best.example, budget)))
-    if possible.models and len(case.signature.ops) == 1 and likeness(best.example)[1]:
+    if possible.models and len(case.signature.ops) == 1 and nearest_usage(best.example)[1]:
         best = improved(fresh_nodes(min(case.signature.ops), scope))
-    found, differences = likeness(best.example)
+    found, differences = nearest_usage(best.example)
     # The trigger stands, unless an example that meets it stops failing as it comes nearer to a real model.
-    found = found if found.models or any(likeness(each)[1] < differences for each in spared) else possible
+    found = found if found.models or any(nearest_usage(each)[1] < differences for each in spared) else possible
     files = {} if best is failure else layout.files(best.example)
     ordinary = Ordinary(found.models, found.source, best.judgement.detail[:300] if files else "")
     return replace(case, ordinary=ordinary), {f"{ORDINARY}/{name}": data for name, data in files.items()}

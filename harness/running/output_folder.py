@@ -11,7 +11,7 @@ from ..files import ensure_writable
 
 @contextmanager
 def output_folder(chosen: str) -> Iterator[Path]:
-    """The chosen folder, or a new one in ./reports that no other run can have, and that goes if it stays empty."""
+    """Yields the chosen folder, or a new one in ./reports, which is removed if it stays empty."""
     ensure_writable(Path(chosen or "reports"))
     if chosen:
         yield Path(chosen)

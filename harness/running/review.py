@@ -146,7 +146,7 @@ class Review:
 def _replay_all(
     pairs: Sequence[tuple[Saved, str]], context: Context, seconds: float, doubted: Set[str] | None, job: Job
 ) -> list[Replayed | None]:
-    """Once its time is over, it waits for no further hang. `doubted` is None unless the run answers for the cases."""
+    """Replays cases, but awaits no hang once time is over. `doubted` is None unless the run answers for them."""
     budget, replays, has_hung = UNLIMITED.within(seconds), list[Replayed | None](), False
     for saved, name in pairs:
         if has_hung and budget.is_spent:
@@ -162,7 +162,7 @@ def _replay_all(
 
 
 def _is_kept_by(saved: Saved, job: Job, is_answering: bool) -> Callable[[Observation], bool]:
-    """On another CPU a case may fail in any way. Only a run that answers for the cases makes a finding of that."""
+    """Returns a test for the failures that a case stands for. On another CPU, a mere lookup lets it fail anyhow."""
 
     def is_kept(failure: Observation) -> bool:
         case, is_own = saved.case, failure.example is saved.example

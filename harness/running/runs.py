@@ -38,7 +38,7 @@ _KEPT_BY_A_RESUMED_RUN = (
 
 
 def fuzz_run(flags: dict[str, Any], resume: bool, project: Path) -> int:
-    """Flags win over a resumed run's settings, and those over the project's."""
+    """Runs `opdiff fuzz`. Flags win over a resumed run's settings, and those over the project's."""
     defaults = {"seconds": DEFAULT_SECONDS, "seed": secrets.randbelow(10**6), "jobs": len(os.sched_getaffinity(0))}
     chosen: dict[str, Any] = defaults | from_project(project)
     out = (chosen | flags).get("out", "")
@@ -83,7 +83,7 @@ def checked_config(values: dict[str, Any]) -> Config:
 
 
 def _implied_targets(flags: dict[str, Any], others: dict[str, Any]) -> dict[str, Any]:
-    """Where none is named: those of the case to search around, or today's release of the one to compare with."""
+    """Returns default targets: those of the case to search around, or today's release of the one in --since."""
     named = others.get("targets", [])
     if "around" in flags:
         saved = open_saved(Path(flags["around"]))
@@ -93,7 +93,7 @@ def _implied_targets(flags: dict[str, Any], others: dict[str, Any]) -> dict[str,
 
 
 def _catch_up(report: Report) -> None:
-    """Since the run stopped, a case may have been accepted or deleted."""
+    """Updates a resumed report for the cases that were accepted or deleted since the run stopped."""
     for entry in list(report.findings):
         folder = Path(entry.case)
         if (moved := whereabouts(folder)) != folder:

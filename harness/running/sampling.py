@@ -79,7 +79,7 @@ class Sampling:
         return [each for each in self._inside if self.is_inside(each) and self.predicate.passes(each)]
 
     def _drawn(self) -> Iterator[Example]:
-        """Fresh nodes are what a run meets. A narrow trigger is only reached by walks from the case itself."""
+        """Yields examples in the trigger: fresh nodes, and then walks from the case, which reach a narrow one."""
         own, random = self.predicate.original.example, Random(0)
         steps = tuple(each for each in ANY_WAY if each is not sibling)
         yield from (fresh := list(filter(self.is_inside, [own, *self.fresh])))
@@ -88,7 +88,7 @@ class Sampling:
                 yield from filter(self.is_inside, [walked])
 
     def _widen(self) -> None:
-        """A feature that only makes the minimal example fail goes, if all fresh nodes that lack it fail too."""
+        """Drops a feature from the trigger if all fresh nodes that lack it fail too."""
         for feature in sorted(of_kind(self.form.triggers[0], Kind.CONTENT | Kind.SIZE | Kind.RANK)):
             narrow, outside = self.form, [each for each in self.fresh if not self.is_inside(each)]
             self.form = replace(narrow, triggers=(narrow.triggers[0] - {feature}, *narrow.triggers[1:]))

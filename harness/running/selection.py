@@ -12,7 +12,7 @@ from .config import Config, opset_range
 
 
 def named_ops(names: list[str]) -> frozenset[str]:
-    """A bare name stands for that operator in every domain."""
+    """Returns the operators with these names. A bare name stands for that operator in every domain."""
     known = GENERATORS.ops()
     found: set[str] = set()
     for name in _listed(names):
@@ -25,7 +25,7 @@ def named_ops(names: list[str]) -> frozenset[str]:
 
 
 def named_dtypes(names: list[str]) -> frozenset[DType]:
-    """By NumPy's name or by ONNX's."""
+    """Returns the dtypes with these names, which are NumPy's or ONNX's."""
     known = {name: dtype for table in (SCHEMA_NAMES, NAMES) for dtype, name in table.items()}
     for name in (each for each in _listed(names) if each.lower() not in known):
         raise BadInput(f"unknown dtype {name}{nearest(name, known) or '; there are ' + ', '.join(NAMES.values())}")
@@ -33,7 +33,7 @@ def named_dtypes(names: list[str]) -> frozenset[DType]:
 
 
 def _listed(names: list[str]) -> list[str]:
-    """One flag may name several, with commas between them."""
+    """Splits names at commas, since one flag may name several."""
     return [word.strip() for name in names for word in name.split(",")]
 
 
@@ -44,7 +44,7 @@ def scope_of(config: Config) -> Scope:
 
 
 def focuses(config: Config, scope: Scope) -> dict[str, list[str]]:
-    """By family, the operators that a run draws examples for."""
+    """Returns the operators that a run draws examples for, by family."""
     every = families()
     for name in config.families:
         if name not in every:

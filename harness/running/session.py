@@ -40,7 +40,7 @@ class Failed(NamedTuple):
 
 
 def _identity(name: str, found: Introduction) -> object:
-    """A user's function may wrap a package, of which each environment has its own."""
+    """Returns what tells a target's code from another's. A user's function may wrap its environment's packages."""
     target = parse(name)
     options = {key: value for key, value in target.options.items() if key != "module"}
     return (
@@ -197,7 +197,7 @@ class Session:
         return refs
 
     def _withdraw(self, folder: Path, successors: Sequence[CaseRef | Shared]) -> None:
-        """The successors are saved and reported first, so that a kill at any point loses nothing."""
+        """Removes a replaced case. Its successors are saved and reported first, so that a kill loses nothing."""
         if any(entry.case == str(folder) for entry in self.report.findings):
             self.emit(Replaced(folder, successors))
         if all(each.folder != folder for each in successors if isinstance(each, CaseRef)):

@@ -36,7 +36,7 @@ class TriageQueue:
             self._waiting[record.case.name] = record
 
     def remove(self, name: str, seconds: float = 0.0) -> None:
-        """`seconds` is what the case's step of triage took."""
+        """Takes a case off the queue. `seconds` is what its step of triage took."""
         record = self._taken.pop(name, None) or self._waiting.pop(name, None)
         self._settled += bool(record and record.case.stage == Stage.ISOLATED)
         self.seconds += seconds

@@ -88,7 +88,7 @@ def described(
 
 
 def _needs_bytes(runner: Runner, failure: Observation) -> bool:
-    """The parser stores constants in typed fields, which a runtime reads with other code than raw bytes."""
+    """Whether the failure needs model.onnx. Parsed text has typed constants, which other code reads."""
     example, parsed = failure.example, as_text(failure.example.serialized)[1]
     if not parsed:
         return True

@@ -81,7 +81,7 @@ class Generalization:
         return any(features_of(each).has(features) for each in self.failing)
 
     def _try_sizes(self) -> None:
-        """Where a larger model does not fail, the case ends: another bug may begin there."""
+        """Tries larger models. The case ends where one does not fail, since another bug may begin there."""
         ways = [guarded_loops(self._example)]
         if not self._is_by_chance():
             ways += [negative(self._example), *growth.larger(self._example)]

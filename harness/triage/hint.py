@@ -22,7 +22,7 @@ _CONFIRMATIONS = 3
 
 
 def behaves_as_if(predicate: Predicate, failing: Sequence[Example], budget: Budget) -> str:
-    """A reduced model fits many changes by chance, so one must also hold for larger models and other values."""
+    """Returns a change that gives the wrong result, also in larger models and on other values, or nothing."""
     own = predicate.original
     hints = _hints(predicate, own.example) if own.verdict.is_wrong_result else []
     larger = [each for each in failing if each.largest > own.example.largest]

@@ -79,7 +79,7 @@ def _fewest_nodes(predicate: Predicate, singles: Sequence[Observation], budget: 
 
 
 def _within_functions(predicate: Predicate, culprit: Observation, budget: Budget) -> list[Observation]:
-    """A target that gets a local function inlined may fail in just one of its nodes."""
+    """Returns the culprits inside a local function, for a target that gets the function inlined."""
     example, runner = culprit.example, predicate.runner
     flat = _hides_nodes(runner.workers, culprit) and validate(Candidate(inlined(example.model), example.steps), example)
     inner = list(culprits(Predicate(runner, replace(culprit, example=flat), predicate.scope), budget)) if flat else []
@@ -88,7 +88,7 @@ def _within_functions(predicate: Predicate, culprit: Observation, budget: Budget
 
 
 def _probed(failure: Observation, predicate: Predicate) -> Observation:
-    """A runtime that hands on a wrong shape refuses whichever node comes next, each in its own words."""
+    """Returns the wrong shape behind an error, if there is one. Whichever node reads it refuses in its own words."""
     example = failure.example
     is_short = 1 < len(example.model.graph.nodes) <= MOST_NODES_SWAPPED
     if failure.verdict == Verdict.ERROR and is_short and not example.undefined:
@@ -135,7 +135,7 @@ def _follows_from(runner: Runner, parts: Sequence[Observation], whole: Observati
 def _as_computed(
     runner: Runner, part: Observation, last: Node, whole: Observation, step: int, scope: dict[str, Value]
 ) -> dict[str, Value]:
-    """What the target makes of a part that ends in this node, given the values so far."""
+    """Returns what the target makes of a part that ends in this node, given the values so far."""
     own, example = {name for node in part.example.model.graph.nodes for name in node.outputs if name}, whole.example
     if own.isdisjoint(last.outputs) or part.example.model.graph.outputs.keys().isdisjoint(last.outputs):
         return {}

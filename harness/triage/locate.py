@@ -31,7 +31,7 @@ class Locator:
 
     @cached_property
     def rewritten(self) -> bytes:
-        """What the optimizer makes of the model, if it is to blame and gets that far."""
+        """The model that the optimizer makes, if the optimizer is to blame and gets that far."""
         failure = self._failure
         if not self._is_optimizers or failure.verdict == Verdict.TIMEOUT:
             return b""
@@ -39,7 +39,7 @@ class Locator:
 
     @cached_property
     def frames(self) -> tuple[str, ...]:
-        """Native frames come only from a process that is told to expect a failure."""
+        """The target's frames. Native ones take another run, in a process that is told to expect a failure."""
         failure, runner = self._failure, self._runner
         is_complete = failure.verdict.is_wrong_result or (failure.verdict == Verdict.ERROR and failure.frames)
         if is_complete or not runner.workers.target(failure.target).adapter:

@@ -95,7 +95,7 @@ class Triage:
         return causes
 
     def _handed_down(self, failure: Observation) -> Observation:
-        """What an optimizer inherits from a runtime of the run, or a port from its original, is triaged there."""
+        """Returns the failure to triage: that of the runtime below, if an optimizer or a port only inherits it."""
         below, target = self.runner.blame.inherited(failure), self.runner.workers.target(failure.target)
         if below and (target.is_port or target.baseline_name in self.targets):
             return below.beside([])

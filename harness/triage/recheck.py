@@ -39,7 +39,7 @@ def recheck(runner: Runner, name: str, saved: Saved, must_run: bool = False) -> 
 
 
 def _with_current_site(runner: Runner, replayed: Replayed) -> Replayed:
-    """Lines and offsets move with each build. A crash in another function is another failure."""
+    """Renews the frames, which move with each build. A crash in another function is another failure."""
     case, seen = replayed.case, replayed.seen
     is_same_build = product_of(seen.target) in BUILT_IN and replayed.version == case.version_of(seen.target)
     if not case.site.frames or case.flaky or is_same_build or seen.verdict not in (Verdict.ERROR, Verdict.CRASH):
@@ -51,7 +51,7 @@ def _with_current_site(runner: Runner, replayed: Replayed) -> Replayed:
 
 
 def _with_controls(runner: Runner, replayed: Replayed, saved: Saved) -> Replayed:
-    """A case whose control fails would excuse that failure and its like, so it explains nothing."""
+    """Runs the controls. A case whose control fails explains nothing, since it would excuse that failure."""
     case, name = replayed.case, replayed.target
     for control, _ in examples_in(saved.controls):
         seen = runner.run(name, control, must_run=True)

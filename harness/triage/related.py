@@ -48,7 +48,7 @@ def _in_relative(predicate: Predicate, node: Node, op: str, budget: Budget) -> O
 
 
 def _needs_trigger(predicate: Predicate, node: Node, op: str) -> bool:
-    """An operator that also fails where the original is cured has a bug of its own."""
+    """Whether the other operator passes where the original does. If not, it has a bug of its own."""
     own, tried = predicate.original, set[int]()
     edited = (each for edit in SHRINKING for each in islice(simpler_examples(own, edit, tried), _CURES_TRIED))
     cured = (each for each in edited if set(each.model.ops) == set(own.example.model.ops) and predicate.passes(each))

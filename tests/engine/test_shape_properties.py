@@ -195,7 +195,7 @@ def variant(example, rng):
         changed = rng.choice([node.inputs[:-1], node.inputs + node.inputs[:1], tuple(blanked)])
         node = replace(node, inputs=changed) if rng.random() < 0.7 else replace(node, outputs=(*node.outputs, "extra"))
     else:
-        model = replace(model, opsets={**model.opsets, "": rng.randrange(9, model.opsets[""] + 1)})
+        model = replace(model, opsets={**model.opsets, "": rng.randrange(7, model.opsets[""] + 1)})
     return with_graph(model, nodes=(*others, node), inputs=inputs, initializers=constants), feeds
 
 

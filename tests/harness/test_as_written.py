@@ -11,7 +11,8 @@ from onnx import numpy_helper
 DEFAULTED = "(float[2] w, float[2] x) => (float[2] y) <float[2] w = {1, 1}> { y = Mul(x, w) }"
 FOLDING = """
 def fold(model):
-    del model.graph.input[0]
+    model.graph.node[0].op_type = "Identity"
+    del model.graph.node[0].input[1]
     return model
 """
 NO_FUNCTIONS = """

@@ -66,7 +66,7 @@ def test_the_node_of_a_changed_weight_is_named_and_its_pair_differs_too(layer, c
     save("a.onnx", PLAIN)
     save("b.onnx", layer, **changed)
     result, found = diff()
-    assert result.returncode == 1 and found["parting"]["second"] == node
+    assert result.returncode == 1 and found["divergence"]["second"] == node
     command = next(line for line in result.stdout.splitlines() if line.strip().startswith("opdiff diff"))
     assert opdiff(*shlex.split(command)[1:]).returncode == 1
     assert len(onnx.load("out/pair/b/model.onnx").graph.node) <= 2
@@ -101,7 +101,7 @@ def test_a_copy_in_less_precision_is_ranked_by_the_error_that_each_node_adds():
 )
 def test_another_operator_or_attribute_is_named(first, second, node):
     result, found = small(first, second)
-    assert result.returncode == 1 and found["parting"]["second"] == node
+    assert result.returncode == 1 and found["divergence"]["second"] == node
 
 
 def test_a_later_comparison_leaves_nothing_of_an_earlier_one():

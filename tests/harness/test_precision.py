@@ -44,8 +44,8 @@ def diff(copy, *more):
 def test_an_overflow_is_named_and_the_printed_code_cures_it():
     onnx.save(convert_float_to_float16(save(NORMED), keep_io_types=True), "b.onnx")
     result, found = diff("b.onnx", "--rtol", 0.01)
-    assert result.returncode == 1 and found["parting"]["second"] == "Pow node 'squares'"
-    assert found["parting"]["detail"].startswith("overflows float16: ") and "on a CPU hides this" in result.stdout
+    assert result.returncode == 1 and found["divergence"]["second"] == "Pow node 'squares'"
+    assert found["divergence"]["detail"].startswith("overflows float16: ") and "on a CPU hides this" in result.stdout
     page = Path("out/diff.html").read_text()
     assert "they part at Pow node" in page and "overflow, NaN" in page and ">0</text>" in page
     assert found["keep"] == ["squares", "mean", "root"]

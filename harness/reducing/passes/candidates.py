@@ -25,7 +25,7 @@ _SLACK = 2**16
 
 
 def room_for(origin: Example) -> int:
-    """The elements that a tensor may have after an edit."""
+    """Returns how many elements a tensor may have after an edit."""
     return origin.largest * 2 + _SLACK
 
 
@@ -41,7 +41,7 @@ def validate(candidate: Candidate, origin: Example) -> Example | None:
 
 
 def _may_be_refused(example: Example) -> bool:
-    """The engine runs some nodes that break the specification. A target's error on one would be a false alarm."""
+    """Whether a node breaks the specification, though the engine runs it. An error there is a false alarm."""
     model = example.model
     for node in (each for each in model.graph.nodes if not example.undefined):
         if rule := facts(node.op).may_be_refused:
@@ -65,7 +65,7 @@ def with_node(candidate: Candidate | Example, old: Node, *new: Node) -> Candidat
 
 
 def pruned(candidate: Candidate) -> Candidate:
-    """Without what no output depends on, and without outputs that no node gives."""
+    """Removes what no output depends on, and the outputs that no node gives."""
     graph = candidate.model.graph
     results = {name for node in graph.nodes for name in node.outputs}
     outputs = {name: declared for name, declared in graph.outputs.items() if name in results}
@@ -81,7 +81,7 @@ def pruned(candidate: Candidate) -> Candidate:
 
 
 def fed(candidate: Candidate | Example, names: Iterable[str], values: Sequence[Mapping[str, Value]]) -> Candidate:
-    """The named values become inputs, holding what `values` has for each step."""
+    """Turns the named values into inputs, which hold what `values` has for each step."""
     graph, names = candidate.model.graph, list(names)
     symbols = _symbols(candidate)
     inputs = {**graph.inputs, **{name: _named([step[name] for step in values], symbols) for name in names}}
@@ -91,7 +91,7 @@ def fed(candidate: Candidate | Example, names: Iterable[str], values: Sequence[M
 
 
 def _symbols(candidate: Candidate | Example) -> dict[tuple[int, ...], Dim]:
-    """The named dims of the inputs, by their lengths over the steps."""
+    """Returns the named dims of the inputs, by their lengths over the steps."""
     inputs = {name: each for name, each in candidate.model.graph.inputs.items() if name in candidate.steps[0]}
     return {
         tuple(np.shape(feeds[name])[axis] for feeds in candidate.steps): dim
@@ -115,7 +115,7 @@ def _named(values: Sequence[Value], symbols: dict[tuple[int, ...], Dim]) -> Valu
 
 
 def leaves(candidate: Candidate | Example) -> dict[str, Array]:
-    """The tensors that no node computes: the last step's feeds, and the initializers."""
+    """Returns the tensors that no node computes: the last step's feeds, and the initializers."""
     stored = {**candidate.model.graph.initializers, **candidate.steps[-1]}
     return {name: np.asarray(each) for name, each in stored.items() if not isinstance(each, list | dict | None)}
 

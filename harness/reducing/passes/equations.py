@@ -28,7 +28,9 @@ def _simpler(example: Example, node: Node, ranks: list[int]) -> Candidates:
     yield with_equation(equation)
     yield with_equation(equation.translate(dict(zip(map(ord, filter(str.isupper, labels)), unused))))
     if not arrow:
-        yield with_equation(f"{left}->{'...' * ('...' in left)}{''.join(x for x in labels if left.count(x) == 1)}")
+        yield with_equation(
+            f"{left}->{'...' if '...' in left else ''}{''.join(x for x in labels if left.count(x) == 1)}"
+        )
     if "..." in left:
         spans = [rank - len(term.replace("...", "")) for term, rank in zip(terms, ranks)]
         spelled = ["".join(unused[max(spans) - span : max(spans)]) for span in (*spans, max(spans))]

@@ -28,14 +28,14 @@ def _data(example: Example) -> dict[str, Array]:
 
 
 def _with_data(example: Example, change: Callable[[Array], Array]) -> Iterator[Candidate]:
-    """All of it changed, then only the first."""
+    """Yields the example with all its data changed, and then with only the first tensor changed."""
     names = list(_data(example))
     for chosen in dict.fromkeys([tuple(names), tuple(names[:1])]):
         yield with_leaves(example, lambda name, array, chosen=chosen: change(array) if name in chosen else array)  # type: ignore[misc]
 
 
 def larger(example: Example) -> Iterator[Candidates]:
-    """For each longer axis and each higher rank, the ways to get there."""
+    """Yields, for each longer axis and each higher rank, the ways to get there."""
     longest = max((dim for array in _data(example).values() for dim in array.shape), default=1)
     yield from (_in_proportion(_longer(example, length), length) for length in _LENGTHS if length > longest)
     yield from (islice(_longer(example, length), _WAYS_TO_BE_LONG) for length in _LONG_LENGTHS if length > longest)
@@ -47,7 +47,7 @@ def larger(example: Example) -> Iterator[Candidates]:
 
 
 def _in_proportion(candidates: Candidates, factor: int) -> Candidates:
-    """Each also with its numbers grown, for a failure that needs a shift or a pad to be longer than the axis."""
+    """Yields each candidate also with larger numbers, since a shift or a pad may have to exceed the axis."""
     for candidate in candidates:
         yield from (
             candidate,
@@ -56,7 +56,7 @@ def _in_proportion(candidates: Candidates, factor: int) -> Candidates:
 
 
 def _longer(example: Example, length: int) -> Candidates:
-    """By one axis of each leaf at most, or the sizes would explode."""
+    """Yields longer tensors. At most one axis of each grows, or the sizes would explode."""
     arrays = leaves(example)
     if max((array.size for array in arrays.values()), default=0) * length > _MOST_ELEMENTS:
         return
@@ -68,7 +68,7 @@ def _longer(example: Example, length: int) -> Candidates:
 
 
 def folded(example: Example) -> Candidates:
-    """The same elements or a few more, in a cube."""
+    """Yields the same elements, or a few more, in the shape of a cube."""
 
     def cube(array: Array) -> Array:
         return np.resize(array, (math.ceil(array.size ** (1 / 3)),) * 3) if array.size > 3 else array
@@ -87,7 +87,7 @@ def _floats(example: Example) -> dict[str, Array]:
 
 
 def ordinary(example: Example) -> Candidates:
-    """With constant parameters, varied values, a higher rank, or attributes written out as exporters write them."""
+    """Yields edits towards a real model: constant parameters, varied values, a higher rank, explicit attributes."""
     random, graph = np.random.default_rng(0), example.model.graph
     yield with_constants(example, list(example.steps[0])[1:])
     for names in (_floats(example), *([name] for name in _floats(example))):

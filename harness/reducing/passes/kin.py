@@ -40,7 +40,7 @@ def _oddness(op: str) -> int:
 
 
 def stand_ins(example: Example, at: int) -> Iterator[Example | None]:
-    """With a plainer node at this place: one that merely gives or reads a value, or else the first of its sort."""
+    """Yields a plainer node at this place: one that merely gives or reads a value, or the first of its sort."""
     graph = example.model.graph
     node = graph.nodes[at]
     if node.op == "CastLike":
@@ -64,7 +64,7 @@ def stand_ins(example: Example, at: int) -> Iterator[Example | None]:
 
 
 def swapped(example: Example, node: Node, op: str) -> Example | None:
-    """With the operands and attributes that both operators have, and plain ones for those that only `op` needs."""
+    """Replaces a node's operator by `op`. It keeps the operands and attributes of both, and adds plain ones."""
     model, values = example.model, example.values[0]
     old = resolve(node, model)[1]
     opset = _fittest_opset(op, old, model.opsets[""])
@@ -100,7 +100,7 @@ def swapped(example: Example, node: Node, op: str) -> Example | None:
 
 
 def _fittest_opset(op: str, old: Signature, present: int) -> int:
-    """The nearest in which the operator takes most of the same inputs: `axes` became one at different times."""
+    """Returns the nearest opset in which the operator takes most of the same inputs, such as `axes`."""
 
     def unfitness(opset: int) -> tuple[int, int]:
         declared = signature(op, opset)
@@ -110,7 +110,7 @@ def _fittest_opset(op: str, old: Signature, present: int) -> int:
 
 
 def _matched(node: Node, old: Signature, new: Signature) -> list[str]:
-    """The first operand stays first. The others go by name, if any name is shared, and otherwise by place."""
+    """Pairs two operators' operands: the first with the first, and the others by name or else by place."""
     names = [parameter.name.lower() for parameter in new.inputs]
     given = {old.input(at).name.lower(): name for at, name in enumerate(node.inputs)}
     if new.inputs[-1].variadic:

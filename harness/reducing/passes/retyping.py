@@ -25,14 +25,14 @@ def dtypes_in(example: Example) -> list[DType]:
 
 
 def _refloated(array: Array, dtype: DType) -> Array:
-    """A number too small or too large for the new type becomes its smallest or largest."""
+    """Converts floats. A number too small or too large for the new type becomes its smallest or largest."""
     values, info = array.astype(FLOAT64), ml_dtypes.finfo(dtype)
     sized = np.sign(values) * np.clip(np.abs(values), float(info.smallest_subnormal), float(info.max))
     return np.where(np.isfinite(values), sized, values).astype(dtype)
 
 
 def retyped(example: Example, old: DType, new: DType) -> Iterator[Candidate]:
-    """With one dtype in place of another: everywhere, for one type parameter, in a cast, or in a typed list."""
+    """Yields one dtype in place of another: everywhere, for one type parameter, in a cast, or in a typed list."""
 
     def converted(array: Array) -> Array:
         if array.dtype != old or STRING in (old, new):

@@ -131,7 +131,7 @@ def smaller_factors(example: Example, _: Judgement) -> Candidates:
 
 
 def single_parts(example: Example, _: Judgement) -> Candidates:
-    """A count, such as that of heads, drops to 1, and the last axis of the first operand to whatever then fits."""
+    """Lowers a count, such as that of heads, to 1, and the first operand's last axis to whatever then fits."""
     arrays = leaves(example)
     for node in example.model.graph.nodes:
         first = arrays.get(node.inputs[0]) if node.inputs else None
@@ -145,7 +145,7 @@ def single_parts(example: Example, _: Judgement) -> Candidates:
 
 
 def _following(candidate: Candidate, old: int, new: int) -> Candidates:
-    """A shortened axis may need its sizes restated, or its indices brought back in range."""
+    """Yields a shortened example with its sizes restated, or with its indices brought back in range."""
     yield with_numbers(candidate, lambda number: new if number == old else number)
     yield with_numbers(candidate, lambda number: min(max(number, -new), new - 1), attributes=False)
     yield with_numbers(candidate, lambda number: number - old + new if number >= old - 1 else number, attributes=False)
@@ -195,7 +195,7 @@ def _renumbered(candidate: Candidate, gone: int, rank: int) -> Candidate:
 
 
 def lower_ranks(example: Example, _: Judgement) -> Candidates:
-    """Toward rank 1, from above and from below."""
+    """Yields the example with ranks nearer to 1, from above and from below."""
     arrays = leaves(example)
     scalars = [name for name, array in arrays.items() if array.ndim == 0]
     for names in [scalars, *([name] for name in scalars)] if scalars else []:

@@ -33,7 +33,7 @@ def fewer_steps(example: Example, failure: Judgement) -> Candidates:
 def alone(
     example: Example, nodes: Sequence[Node], values: Sequence[Mapping[str, Value]], steps: slice = slice(None)
 ) -> Candidate:
-    """Some of the nodes as a model of their own, fed with `values`, one table per step. What was constant stays so."""
+    """Returns some nodes as a model of their own, fed with `values`, one table per step. Constants stay so."""
     graph = example.model.graph
     reads = dict.fromkeys(name for node in nodes for name in node.reads)
     others = {name: each.op for each in graph.nodes if each not in nodes for name in each.outputs if name in reads}
@@ -44,13 +44,13 @@ def alone(
 
 
 def _frozen(candidate: Candidate, names: Sequence[str], values: Mapping[str, Value]) -> Candidate:
-    """The named tensors become initializers."""
+    """Turns the named tensors into initializers."""
     arrays = {name: value.plain() for name in names if isinstance(value := values[name], Tensor)}
     return with_graph(candidate, initializers={**candidate.model.graph.initializers, **arrays})
 
 
 def without(example: Example, nodes: Sequence[Node], *, constant: bool = False) -> Candidate:
-    """The nodes' results become inputs, or initializers, and what only they read becomes an output."""
+    """Removes nodes. Their results become inputs or initializers, and what only they read becomes an output."""
     graph = example.model.graph
     kept = tuple(node for node in graph.nodes if node not in nodes)
     results = [name for node in nodes for name in node.outputs if name]
@@ -61,7 +61,7 @@ def without(example: Example, nodes: Sequence[Node], *, constant: bool = False) 
 
 
 def with_probe(example: Example) -> Candidates:
-    """Cut short at each value that one node hands another, where a last node shows that value's shape.
+    """Yields the model cut at each value that one node hands another, with a last node that shows its shape.
 
     Identity passes on a wrong result. Concat only fits if the runtime has inferred the right shape.
     """
@@ -107,7 +107,7 @@ def _bypassed(example: Example, skipped: Node, source: str) -> Candidate:
 
 
 def plainer_operators(example: Example, _: Judgement) -> Candidates:
-    """A failure that survives when a node becomes Identity is not about that operator."""
+    """Yields the model with a node as Identity. A failure that survives this is not about that operator."""
     for node in example.model.graph.nodes:
         result = next(filter(None, node.outputs))
         if node.op == "Constant" and len(example.model.graph.nodes) == 1:
@@ -119,7 +119,7 @@ def plainer_operators(example: Example, _: Judgement) -> Candidates:
 
 
 def plainer_operands(example: Example, _: Judgement) -> Candidates:
-    """Static dims, inputs rather than constants, and no value read twice."""
+    """Yields the model with static dims, with inputs in place of constants, and with no value read twice."""
     graph = example.model.graph
     fixed = {name: feed for name, feed in example.steps[0].items() if isinstance(graph.inputs[name], TensorType)}
     static = {**graph.inputs, **{name: TensorType(feed.dtype, feed.shape) for name, feed in fixed.items()}}
@@ -144,14 +144,14 @@ def plainer_operands(example: Example, _: Judgement) -> Candidates:
 
 
 def led_by_leaves(example: Example) -> list[Node]:
-    """The commutative nodes that take an input or a constant first, and another node's result second."""
+    """Returns the commutative nodes that take an input or a constant first, and another node's result second."""
     results = {name for node in example.model.graph.nodes if node.op != "Constant" for name in node.outputs}
     pairs = (node for node in example.model.graph.nodes if node.op in COMMUTATIVE and len(node.inputs) == 2)
     return [node for node in pairs if node.inputs[0] not in results and node.inputs[1] in results]
 
 
 def results_first(example: Example, _: Judgement) -> Candidates:
-    """So that a pattern has one spelling, however it was drawn."""
+    """Puts computed operands first, so that a pattern has one spelling however it was drawn."""
     for node in led_by_leaves(example):
         yield with_node(example, node, replace(node, inputs=node.inputs[::-1]))
 
@@ -194,7 +194,7 @@ def _smaller_sizes(size: int) -> list[int]:
 
 
 def simpler_numbers(number: float) -> list[float]:
-    """None is negative unless the number is: a new sign could trade one bug for another."""
+    """Gives simpler numbers. None is negative unless the number is, as a new sign could show another bug."""
     sign = -1 if number < 0 else 1
     if not np.isfinite(number):
         return list(dict.fromkeys([1, 0, sign, np.inf]))
@@ -228,7 +228,7 @@ def _simpler_attribute(value: Any) -> list[Any]:
 
 
 def _simpler_list(numbers: tuple[Any, ...]) -> list[tuple[Any, ...]]:
-    """By halves and quarters, since each try costs as much as the list is long."""
+    """Simplifies a list by halves and quarters, since each try costs as much as the list is long."""
     kind, size = type(numbers[0]), len(numbers)
     spans = [range(size * at // parts, size * (at + 1) // parts) for parts in (1, 2, 4) for at in range(parts)]
     filled = [
@@ -238,13 +238,13 @@ def _simpler_list(numbers: tuple[Any, ...]) -> list[tuple[Any, ...]]:
 
 
 def with_constants(example: Example, names: Sequence[str]) -> Candidate:
-    """These inputs become initializers, holding what they do in the first step."""
+    """Turns these inputs into initializers, which hold the values of the first step."""
     inputs = {name: each for name, each in example.model.graph.inputs.items() if name not in names}
     return _frozen(with_graph(example, inputs=inputs), names, example.values[0])
 
 
 def mirrored(example: Example) -> Candidates:
-    """The same operation with the roles of its operands exchanged, or with other signs."""
+    """Yields the same operation with the roles of its operands exchanged, or with other signs."""
     for node in example.model.graph.nodes:
         if len(node.inputs) == 2 and all(node.inputs):
             yield with_node(example, node, replace(node, inputs=node.inputs[::-1]))
@@ -252,7 +252,7 @@ def mirrored(example: Example) -> Candidates:
 
 
 def other_outputs(example: Example) -> Candidates:
-    """With another of the last node's outputs as the model's only one."""
+    """Yields the model with another of the last node's outputs as its only one."""
     node = example.model.graph.nodes[-1]
     declared, stem = resolve(node, example.model)[1].outputs, next(filter(None, node.outputs))
     for at in range(len(declared) if len(declared) > 1 else 0):
@@ -264,7 +264,7 @@ def other_outputs(example: Example) -> Candidates:
 
 
 def renamed(example: Example) -> Candidate:
-    """With inputs x0, x1 … in the order of use, constants c0 … and results y0 …"""
+    """Names the inputs x0, x1 … in the order of use, the constants c0 … and the results y0 …"""
     graph = example.model.graph
     used = dict.fromkeys(name for node in graph.nodes for name in (*node.inputs, *node.outputs) if name)
     kinds = {name: "x" if name in graph.inputs else "c" if name in graph.initializers else "y" for name in used}

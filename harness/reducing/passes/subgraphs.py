@@ -14,7 +14,7 @@ from .candidates import Candidate, Candidates, fed, with_node, with_outputs
 
 
 def body_size(example: Example) -> int:
-    """What these edits make smaller."""
+    """Returns the measure that these edits make smaller."""
     bodies = [graph for node in example.model.graph.nodes for graph in node.subgraphs]
     types = [each for graph in bodies for each in (*graph.inputs.values(), *graph.outputs.values())]
     nodes = sum(1 if node.op == "Identity" else 2 for graph in bodies for node in graph.nodes)
@@ -22,7 +22,7 @@ def body_size(example: Example) -> int:
 
 
 def counting_loops(example: Example, _: Judgement) -> Candidates:
-    """A Loop that stops as before, but only gives its iteration numbers: all of them, or the last.
+    """Yields a Loop that stops as before, but only gives its iteration numbers: all of them, or the last.
 
     A wrong number of passes shows through whatever the body computes, and would give a case for each such body.
     """
@@ -43,7 +43,7 @@ def counting_loops(example: Example, _: Judgement) -> Candidates:
 
 
 def guarded_loops(example: Example) -> Candidates:
-    """The other way: a Loop is given the condition that it lacks, which puts it in another mode."""
+    """Gives a Loop the condition that it lacks, which puts it in another mode."""
     for node in example.model.graph.nodes:
         if node.op == "Loop" and not any(node.inputs[1:2]):
             name = f"{next(filter(None, node.outputs))}_cond"
@@ -102,7 +102,7 @@ def _pruned(body: Graph) -> Graph:
 
 
 def _narrower(node: Node, source: int | None, result: int | None) -> Node:
-    """Without one input, one output or both. Counted from the end, a node's lists line up with its body's."""
+    """Drops one input, one output or both. Counted from the end, a node's lists line up with its body's."""
     backward = {
         "input": None if source is None else len(node.inputs) - source,
         "output": None if result is None else len(node.outputs) - result,

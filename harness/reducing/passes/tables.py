@@ -17,7 +17,7 @@ _MOST_ENTRIES = 32
 
 
 def plainer_tables(example: Example, _: Judgement) -> Candidates:
-    """With an entry less, then with a plain key in the table and in the input at once."""
+    """Yields a table with an entry less, and then with a plain key in the table and in the input at once."""
     arrays = leaves(example)
     for node in example.model.graph.nodes:
         names = (name for name in node.attributes if name.startswith((*_KEYS, "values_")))
@@ -41,7 +41,7 @@ def _renamed(array: Array, old: Any, new: Any) -> Array:
 
 
 def _with(node: Node, columns: dict[str, Array]) -> Node:
-    """Each stays a list or a tensor, as it was."""
+    """Replaces attributes. Each stays a list or a tensor, as it was."""
     own = node.attributes
     changed = {name: tuple(each.tolist()) if isinstance(own[name], tuple) else each for name, each in columns.items()}
     return replace(node, attributes={**own, **changed})

@@ -17,7 +17,7 @@ _MOST_BRANCHES_TRIED = 32
 
 
 def smaller_forests(example: Example, _: Judgement) -> Candidates:
-    """With fewer trees, then with a child in its parent's place."""
+    """Yields fewer trees, and then trees with a child in its parent's place."""
     nodes = () if example.undefined else example.model.graph.nodes
     for node in (each for each in nodes if "nodes_treeids" in each.attributes):
         forest = _Forest(node.attributes)
@@ -41,7 +41,7 @@ class _Forest:
         return [] if is_leaf else [(place[0], self._attributes[side][row]) for side in _SIDES]
 
     def prunings(self) -> Iterator[tuple[Sequence[Place], dict[Place, Place]]]:
-        """The roots to keep, and the nodes that others stand in for."""
+        """Yields the roots to keep, and the nodes that others stand in for."""
         roots, size = self._roots, len(self._roots) // 2
         while size:
             yield from ((roots[:at] + roots[at + size :], {}) for at in range(0, len(roots), size))

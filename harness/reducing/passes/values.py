@@ -93,7 +93,7 @@ def plainer_elements(example: Example, _: Judgement) -> Candidates:
 
 
 def nearby(example: Example) -> Candidates:
-    """With some elements of the first operand a little further from zero."""
+    """Yields the example with some elements of the first operand a little further from zero."""
 
     def nudged(period: int, array: Array) -> Array:
         steps = np.arange(array.size).reshape(array.shape) % period
@@ -104,6 +104,6 @@ def nearby(example: Example) -> Candidates:
 
 
 def negative(example: Example) -> Candidates:
-    """With the signs of the first operand turned."""
+    """Yields the example with the signs of the first operand turned."""
     for name, factor in product(example.model.graph.nodes[0].inputs[:1], (1, 7)):
         yield with_leaf(example, name, _filled(partial(np.multiply, np.int8(-factor))))

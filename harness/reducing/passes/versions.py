@@ -14,7 +14,7 @@ from .candidates import Candidate, Candidates, leaves, with_graph
 
 
 def other_opsets(example: Example) -> Candidates:
-    """One opset for each other combination of its operators' versions, newest first."""
+    """Yields one opset for each other combination of the operators' versions, newest first."""
     ops = [op for op in example.model.ops if not domain_of(op)]
     for opset in sorted({first for op in ops for first, _ in opset_spans(op)}, reverse=True):
         if candidate := _at_opset(example, opset):

@@ -94,7 +94,7 @@ def summarize(result: Difference, out: Path) -> None:
         say(screen, f"… and {len(rest)} more, of which {sum(row[0] == 'bad' for row in rest)} differ")
     if result.borrowed:
         say(screen, one_line(f"computed by onnxruntime: {', '.join(result.borrowed)}"), "yellow")
-    if place := result.parting:
+    if place := result.divergence:
         say(screen, "\n" + one_line(f"They part at {place.second} of {result.second}"), "red")
         say(screen, "  " + one_line(f"beside {place.first} of {result.first}: {place.detail}"))
     if result.pair:
@@ -117,7 +117,7 @@ def summarize(result: Difference, out: Path) -> None:
 def _plot(result: Difference) -> dict[str, object]:
     """Places and heights from 0 to 1, on a logarithmic scale. A bar stands for the worst of the nodes that share it."""
     step = math.ceil(len(result.nodes) / _MOST_BARS)
-    marked = result.parting.second if result.parting else ""
+    marked = result.divergence.second if result.divergence else ""
     groups = (result.nodes[at : at + step] for at in range(0, len(result.nodes), step))
     nodes = [max(group, key=lambda each: (each.second == marked, each.added)) for group in groups]
     powers = [math.log10(each) for node in nodes for each in (node.added, node.accumulated) if 0 < each < math.inf]

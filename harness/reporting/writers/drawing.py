@@ -28,7 +28,7 @@ def _attribute(value: Any) -> str:
 
 
 def _type_text(declared: ValueType) -> str:
-    """The number of a blank dim means nothing to a reader."""
+    """Returns a type as text, without the numbers of blank dims, which mean nothing to a reader."""
     return re.sub(r"\?\d+", "?", str(declared))
 
 

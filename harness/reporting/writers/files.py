@@ -17,7 +17,7 @@ _DOCUMENTS = {"summary.md": summary, "junit.xml": junit, "index.html": page}
 
 
 def retract(out: Path, why: str) -> None:
-    """An earlier run's verdict must not stand in for that of a later one. Its report can still be resumed."""
+    """Removes an earlier run's verdict, so that it cannot pass for a later one's. The run can still be resumed."""
     with suppress(BadInput, OSError):
         for name in _DOCUMENTS if (out / REPORT_FILE).exists() else ():
             (out / name).unlink(missing_ok=True)

@@ -13,7 +13,7 @@ from .terminal import SEVERITY_STYLES, console, say
 
 
 def _folders(bug: Bug, folder: Path) -> list[Path]:
-    """A case that comes with opdiff has no folder here, and goes by its name."""
+    """Returns the folders of a bug's cases. One that comes with opdiff has none, and goes by its name."""
     return [folder / case.path if (folder / case.path).is_dir() else case.path for case in bug.cases]
 
 
@@ -30,7 +30,7 @@ def as_data(bug: Bug, folder: Path, nodes: list[str]) -> dict[str, Any]:
 
 
 def show(listed: Sequence[tuple[Bug, list[str]]], folder: Path, fixed: int) -> None:
-    """Each bug comes with the nodes of a user's model that can meet it."""
+    """Prints the bugs, each with the nodes of a user's model that can meet it."""
     screen, bugs = console(), [bug for bug, _ in listed]
     for bug, nodes in listed:
         labels = f"{bug.id}  {bug.class_:9}  {bug.severity:7}  {bug.status:8}"

@@ -56,7 +56,7 @@ def _named(worklist: Worklist, target: str) -> Iterator[tuple[str, str, str, str
 
 
 def _cell(counts: Mapping[str, int], named: list[tuple[str, str]], outcome: str) -> Cell:
-    """`outcome` is that of the failures which no finding names."""
+    """Returns one cell. `outcome` is that of the failures which no finding names."""
     failed = sum(number for verdict, number in counts.items() if Verdict(verdict).is_finding)
     if named or failed:
         state = min((state for state, _ in named), key=["new", "pending", "known"].index, default=outcome)

@@ -31,7 +31,7 @@ SEVERITY_STYLES = {
 
 
 def console(*, stderr: bool = False) -> Console:
-    """Text from models and targets stays text: no markup is read from it."""
+    """Returns a console that reads no markup, so that text from models and targets stays text."""
     made = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
     if not made.is_terminal:
         made.width = 120
@@ -39,7 +39,7 @@ def console(*, stderr: bool = False) -> Console:
 
 
 def say(screen: Console, text: str = "", style: str | None = None) -> None:
-    """Never wrapped, so that commands and paths can be copied."""
+    """Prints a line without wrapping it, so that commands and paths can be copied."""
     screen.print(printable(text), style=style, soft_wrap=True)
 
 

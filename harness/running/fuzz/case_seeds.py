@@ -36,7 +36,7 @@ class CaseSeeds:
         )
 
     def focuses(self, usual: Callable[[], dict[str, list[str]]]) -> dict[str, list[str]]:
-        """By family. `usual` gives those of a run that is not around a case."""
+        """Returns the operators by family. `usual` gives those of a run that is not around a case."""
         table = usual()
         fresh = {name: [op for op in self.ops if op in table.get(name, ())] for name in _FRESH}
         return {_FAMILY: list(self.centre.model.ops)[:1]} | {name: ops for name, ops in fresh.items() if ops}

@@ -105,7 +105,7 @@ class FuzzLoop:
             )
 
     def _assign(self) -> bool:
-        """Triage gets half of the time, and all of it once the pending cases need what is left."""
+        """Hands out one task. Triage gets half of the time, and all of it once the pending cases need the rest."""
         queue, is_owing = self._session.queue, bool(self._queue) and self._queue[0] in self._owed
         has_examples = bool(self._queue) or self._next < (self._config.examples or math.inf)
         may_search = has_examples and not (self._triage if is_owing else self._search).is_spent

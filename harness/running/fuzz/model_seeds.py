@@ -37,7 +37,7 @@ _KINDS_OF_EACH = 6
 
 
 def implied_limits(path: Path) -> dict[str, Any]:
-    """The settings that keep even a reduced case to what the model holds."""
+    """Returns the settings that keep even a reduced case to what the model holds."""
     with tempfile.TemporaryDirectory(prefix="opdiff-") as scratch:
         model = open_model(path, Path(scratch)).model
     try:
@@ -90,7 +90,7 @@ class ModelSeeds:
         return Random(repr(recipe)).randrange(len(self.seeds[recipe.family, recipe.focus]))
 
     def needed_for(self, recipes: Sequence[Recipe]) -> "ModelSeeds":
-        """A model's weights are too much to send along with each batch."""
+        """Returns only the seeds of these recipes, since all weights are too much to send with each batch."""
         needed = {((recipe.family, recipe.focus), self._place(recipe)) for recipe in recipes}
         return ModelSeeds(
             {
@@ -117,7 +117,7 @@ def _kind(trace: Trace, nodes: Iterable[Node]) -> Hashable:
 
 
 def _pieces(trace: Trace, most_nodes: int) -> Iterator[tuple[str, list[Node]]]:
-    """Each node alone, and with the nearest of those that lead to it."""
+    """Yields each node alone, and with the nearest of those that lead to it."""
     judged = {node for node in trace.judged if node not in trace.nonconforming and node.op != "Constant"}
     for node in (each for each in trace.judged if each in judged):
         yield NODES, [node]

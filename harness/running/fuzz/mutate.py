@@ -33,7 +33,7 @@ def larger(example: Example, random: Random) -> Iterable[Candidate]:
 
 
 def resized(example: Example, random: Random) -> Iterator[Candidate]:
-    """With one length of its leaves changed to another, short or beside the edge of a tile."""
+    """Changes one length of the inputs and constants to another, which is short or beside the edge of a tile."""
     arrays = leaves(example)
     for old in {dim for array in arrays.values() for dim in array.shape if dim}:
         new = random.choice([old - 1, old + 1, 2 * old, random.randint(0, 7), random.choice(LENGTHS[:9]) + 1])
@@ -86,7 +86,7 @@ def other_surroundings(example: Example, random: Random) -> Iterator[Example | N
 
 
 def other_attribute(example: Example, random: Random) -> Iterator[Candidate]:
-    """As a fresh node of that operator has it."""
+    """Sets one attribute as a fresh node of that operator has it."""
     node = random.choice(example.model.graph.nodes)
     recipes = [Recipe("node", node.op, 0, random.randrange(2**32))] if node.op in GENERATORS.ops() else []
     for fresh in (each for each in generate(recipes, Scope(max_nodes=1)) if isinstance(each, Example)):
@@ -119,7 +119,7 @@ def _step(example: Example, step: Step, random: Random, scope: Scope) -> Example
 
 
 def neighbour(example: Example, random: Random, scope: Scope, steps: tuple[Step, ...] = _AROUND) -> Example | None:
-    """None if no step led anywhere."""
+    """Returns the end of a random walk, or None if no step led anywhere."""
     moved = example
     for step in random.choices(steps, k=random.randint(1, _LONGEST_WALK)):
         moved = _step(moved, step, random, scope)

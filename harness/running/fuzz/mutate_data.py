@@ -20,7 +20,7 @@ _GROUPS_TRIED, _SHORTEST = 3, 16
 
 
 def _with_length(candidate: Candidate | Example, old: int, new: int) -> Iterator[Candidate]:
-    """A shape that names the old length follows, and indices stay within the new one."""
+    """Changes a length. A shape that names the old one follows, and indices stay within the new one."""
     arrays = leaves(candidate)
     for group in sizes.axis_groups({k: v for k, v in arrays.items() if not sizes.is_setting(v)}, old)[:_GROUPS_TRIED]:
         cut = sizes.along(candidate, group, sizes.stretched(new))
@@ -63,7 +63,7 @@ def other_length(example: Example, random: Random) -> Iterator[Candidate]:
 
 
 def other_data(example: Example, random: Random) -> Iterator[Candidate]:
-    """A single constant, such as an epsilon or an exponent, is part of the model's structure."""
+    """Changes the data. A single constant, such as an epsilon or an exponent, is structure and stays."""
     fed, draws = example.steps[0], Draws(random.randrange)
 
     def changed(name: str, array: Array) -> Array:

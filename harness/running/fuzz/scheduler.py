@@ -86,7 +86,7 @@ class FixedScheduler:
         return frozenset()
 
     def rewards(self, report: Report) -> dict[str, float] | None:
-        """The more seldom a pass has fired, the more its models are worth. A named pass outweighs all others."""
+        """Returns each pass's reward. It is higher for one that has seldom fired, and highest for a named one."""
         fired = {name: count for each in report.targets.values() for name, count in each.passes.items()}
         for name in self._config.passes if all(each.passes for each in report.targets.values()) else ():
             if name not in fired:
@@ -117,7 +117,7 @@ class AdaptiveScheduler(FixedScheduler):
         """The part of its interval that each arm has still to wait."""
 
     def recipes(self, first: int, count: int) -> list[Recipe]:
-        """Each arm comes at even intervals, so that even a slow target meets every operator soon."""
+        """Draws each arm at even intervals, so that even a slow target meets every operator soon."""
         weights, recipes, now = self._weights(), [], 0.0
         due = sorted((self._waits[arm] / weight, arm) for arm, weight in weights.items())
         for number in range(first, first + count):
@@ -136,7 +136,7 @@ class AdaptiveScheduler(FixedScheduler):
         return sorted(found)
 
     def _weights(self) -> dict[Arm, float]:
-        """Before it is tried, an arm counts as one new example at its family's usual cost."""
+        """Returns each arm's weight. An untried arm counts as one new example at its family's usual cost."""
         seconds, examples = defaultdict[str, float](float), Counter[str]()
         for (name, _), result in self._results.items():
             seconds[name] += result.seconds
@@ -175,7 +175,7 @@ class AdaptiveScheduler(FixedScheduler):
         return frozenset(f for f, count in tries.items() if f not in ran and count >= least[bool(f[0]), bool(f[2])])
 
     def candidates(self, report: Report) -> int:
-        """Slow targets get the newest of several examples, as long as drawing takes the lesser part of the time."""
+        """Returns how many examples to draw for each that is run: several for slow targets, if drawing is cheap."""
         running = sum(each.seconds for each in report.targets.values())
         is_slow = running > max(_SLOW_SECONDS * report.examples, _KEEPING_PACE * report.generation_seconds)
         return _CANDIDATES if is_slow and not self._is_gate else 1

@@ -33,7 +33,7 @@ _InputSets: TypeAlias = dict[Example, Origin | None]
 
 
 def search(batch: Batch, job: Job) -> Searched:
-    """It returns after a failure that no case explains, so that triage can make a case before more such come."""
+    """Runs a batch. It returns early at a failure that no case explains, so that triage can make a case first."""
     searcher, budget, left = _Searcher(batch, job), UNLIMITED.within(batch.seconds), list(batch.recipes)
     drawn: list[_InputSets] = []
     with suppress(OutOfTime):
@@ -56,7 +56,7 @@ class _Searcher:
 
     @contextmanager
     def _timed(self, recipe: Recipe, target: str = "") -> Iterator[None]:
-        """A fault of opdiff is reported, and costs only this part of the example."""
+        """Charges the time to a target and an arm. A fault of opdiff is reported, and costs only this step."""
         start = time.monotonic()
         try:
             yield
@@ -90,7 +90,7 @@ class _Searcher:
         return sets
 
     def _newest(self, recipe: Recipe, scope: Scope) -> Recipe:
-        """Of several recipes like this one, returns that whose operator has the most features that it has not met."""
+        """Returns the one of several like recipes whose operator has the most features that it has not met."""
         recipes = [recipe._replace(seed=recipe.seed + (turn << 32)) for turn in range(self._batch.candidates)]
         drawn = ((each, x) for each, x in zip(recipes, generate(recipes, scope)) if isinstance(x, Example))
         unmet = {each: set(_features(recipe, example)) - self._job.coverage for each, example in drawn}
@@ -145,7 +145,7 @@ class _Searcher:
                         self._job.probe(self._batch.context, recorder, failure, cause.case, met[1])
 
     def _reward(self, recipe: Recipe, example: Example, verdicts: dict[str, Verdict]) -> float:
-        """On optimizers, that of the best pass that fired. Otherwise 1 if two features meet for the first time."""
+        """Returns the reward of the best pass that fired, or on a runtime 1 if two features meet for the first time."""
         rewards, coverage, before = self._batch.rewards, self._job.coverage, len(self._job.coverage)
         if rewards is None:
             coverage.update(hash((recipe.family, pair)) for pair in combinations(_features(recipe, example), 2))
