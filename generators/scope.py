@@ -47,6 +47,8 @@ class Scope:
     """What is not worth drawing just now. Unlike the rest, it does not bind the reducer."""
     favoured: frozenset[str] = frozenset()
     """Operators that a pattern should hold together, where it can."""
+    has_functions: bool = True
+    """Whether nodes may be moved into local functions, which a runtime sees as operators of their own."""
 
     def avoids(self, op: str, version: int, dtype: DType | None = None) -> bool:
         return bool(self.avoided) and is_among((op, version, "" if dtype is None else NAMES[dtype]), self.avoided)

@@ -51,6 +51,8 @@ def _structure(g: GraphBuilder, example: Example) -> Spelling:
         forms.append(Spelling.SPARSE_CONSTANTS)
     if forms and g.chance():
         return spelling | g.choice(forms)
+    if not g.scope.has_functions:
+        return spelling
     for form in _OF_FUNCTIONS:
         spelling |= form if g.chance(0.4) else Spelling(0)
     return spelling | Spelling.LOCAL_FUNCTIONS

@@ -66,7 +66,6 @@ BUGS = {
     "neg-aborts": bug("Neg", dies(signal.SIGABRT)),
     "neg-segfaults-on-matrices": bug("Neg", dies(signal.SIGSEGV), lambda x: x.ndim == 2),
     "neg-exits-on-matrices": bug("Neg", Fatal(lambda _, status: os._exit(status), 3), lambda x: x.ndim == 2),
-    "neg-aborts-on-int32": bug("Neg", dies(signal.SIGABRT), dtype=I32),
     "neg-refuses": bug("Neg", raises(LONG_ERROR)),
     "neg-refuses-float16": bug("Neg", raises(LONG_ERROR), dtype=F16),
     "neg-refuses-matrices-otherwise": bug("Neg", raises("no rows"), lambda x: x.ndim == 2),

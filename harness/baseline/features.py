@@ -135,7 +135,7 @@ def model_properties(example: Example) -> list[str]:
     properties = {
         "odd names": has_odd_names(graph),
         "undefined behaviour": example.undefined,
-        "a fed default": any(name in graph.initializers for name in example.steps[0]),
+        "a fed default": any(name in graph.initializers for feeds in example.steps for name in feeds),
         "several steps": len(example.steps) > 1,
         SYMBOLIC.value: any(not isinstance(dim, int) for dim in dims),
         "a value read twice": any(count > 1 for count in readers.values()),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ...engine.example import Example
+from ...engine.ir.functions import inlined
 from ...oracles.process import Answer
 from .symptom import Symptom, symptom
 from .verdicts import Judgement, Verdict
@@ -37,6 +38,11 @@ class Observation:
         return tuple(self.answer.frames[:SITE_FRAMES])
 
     @cached_property
+    def ops(self) -> set[str]:
+        """The model's operators, with those inside its functions."""
+        return {*self.example.model.ops, *inlined(self.example.model).ops}
+
+    @cached_property
     def symptom(self) -> Symptom:
         return symptom(self.judgement, self.example, self.answer.ending)
 
@@ -60,4 +66,4 @@ class Observation:
             return False
         if self.frames and other.frames:
             return self.frames == other.frames
-        return not set(self.example.model.ops).isdisjoint(other.example.model.ops)
+        return not self.ops.isdisjoint(other.ops)

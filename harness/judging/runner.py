@@ -69,9 +69,12 @@ class Runner:
         return seen
 
     def trial(self, name: str, example: Example, options: Mapping[str, str]) -> Observation:
-        """Runs a recorded failure with other options, or written in another way. Nothing more is recorded."""
+        """Runs a recorded failure with other options, or written in another way. Only a crash or a hang is new."""
         answer = self.workers.ask(name, example, self.workers.full_timeout(name), False, options=options)
-        return Observation(name, example, judge_answer(example, answer, self.workers.target(name)), answer)
+        seen = Observation(name, example, judge_answer(example, answer, self.workers.target(name)), answer)
+        if seen.verdict.is_fatal and not options:
+            self._record(seen)
+        return seen
 
     def _ran_before(self, name: str, example: Example) -> bool:
         is_gated = is_earlier_release(self.since, name) and not example.undefined

@@ -175,6 +175,7 @@ def _keys(case: Case) -> Iterator[Hashable]:
         place = frames[:1], seen.ending, case.verdict == Verdict.TIMEOUT
         yield from ((place, key) for form in seen.forms for key in _by_trigger(form))
         yield from ((place, operators(form)) for form in seen.forms if frames)
+        yield from [(case.hint, *sorted(case.ops))] if case.hint.endswith("ignored") else ()
 
 
 def _weight(case: Case) -> tuple[object, ...]:

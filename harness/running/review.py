@@ -6,7 +6,6 @@ from functools import partial
 from itertools import groupby
 from math import inf
 
-from ...engine.ir.functions import inlined
 from ...engine.ir.graph import bare
 from ...oracles.process import Answer
 from ...oracles.targets import parse
@@ -47,11 +46,10 @@ class Review:
 
     def prepare_for(self, failure: Observation) -> None:
         """Replays the other cases that may explain a failure."""
-        ops = {*failure.example.model.ops, *inlined(failure.example.model).ops} if self._left else set()
 
         def is_related(case: Case) -> bool:
             has_site = case.site.frames and case.signature.covers(failure.symptom)
-            return bool(has_site) or any(form.ops <= GLUE or ops & form.ops for form in case.signature.forms)
+            return bool(has_site) or any(form.ops <= GLUE or failure.ops & form.ops for form in case.signature.forms)
 
         self._replay([case for case in self._left.values() if not case.is_pending and is_related(case)], inf, False)
 

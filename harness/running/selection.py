@@ -40,7 +40,8 @@ def _listed(names: list[str]) -> list[str]:
 def scope_of(config: Config) -> Scope:
     others = frozenset(OPERATORS.ops()) - named_ops(config.only) if config.only else frozenset()
     first, last = opset_range(config.opset)
-    return Scope(config.max_nodes, last, named_ops(config.exclude) | others, first, named_dtypes(config.dtypes))
+    excluded = named_ops(config.exclude) | others
+    return Scope(config.max_nodes, last, excluded, first, named_dtypes(config.dtypes), has_functions=not config.only)
 
 
 def focuses(config: Config, scope: Scope) -> dict[str, list[str]]:

@@ -83,7 +83,7 @@ SIGNS = {
     Deviation.COMPUTED: lambda e, g: the("Pow", g).inputs[1] in g.inputs,
     Deviation.STRANGER: lambda e, g: readers(g)[the("Pow", g).inputs[0]] == 1,
     Deviation.TWIN: lambda e, g: sum(node.op == "Sqrt" for node in g.nodes) == 2,
-    Deviation.BORROWED: lambda e, g: mean_axes(e)[-1:] not in ([-1], [operand("Pow", 0, e).rank - 1]),
+    Deviation.BORROWED: lambda e, g: the("ReduceMean", g).attributes.get("keepdims") == 0,
     Deviation.REDRAWN: lambda e, g: operand("Pow", 1, e).size > 1,
 }
 

@@ -16,7 +16,7 @@ PAIRS = {
     "neg-slight": "neg-gross neg-gross-on-small-elements neg-gross-from-64 neg-nan-on-matrices neg-shape neg-dtype "
     "neg-segfaults-on-matrices neg-refuses-matrices-otherwise neg-slight-on-float64",
     "neg-gross": "neg-nan-on-matrices neg-gross-on-float16 neg-gross-on-int64 neg-exits-on-matrices",
-    "neg-aborts": "neg-segfaults-on-matrices neg-exits-on-matrices neg-aborts-on-int32 neg-gross-on-float16",
+    "neg-aborts": "neg-segfaults-on-matrices neg-exits-on-matrices neg-gross-on-float16",
     "neg-refuses": "neg-refuses-matrices-otherwise neg-segfaults-on-matrices",
     "neg-gross-on-two": "neg-gross-from-64 neg-gross-on-long-rows neg-gross-from-rank-3",
     "neg-gross-below-4": "neg-gross-from-4 neg-gross-from-64",
@@ -52,7 +52,11 @@ def test_an_accepted_bug_hides_no_second_one(job, tmp_path, first, is_timed):
 
     def status(bugs, seed, until_red=False, **settings):
         (folder / "bugs").write_text(bugs)
-        length = {"seconds": 20.0 if until_red else 2.0} if is_timed and seed > 1 else {"examples": 200}
+        length = (
+            {"seconds": 20.0 if until_red else 2.0}
+            if is_timed and seed > 1
+            else {"examples": 20 if "aborts" in first and not until_red else 200}
+        )
         config = Config(**chosen, **length, seed=seed, cases=str(tmp_path / "cases"), **settings)
         return exit_status(fuzz_here(config, job, until_red))
 

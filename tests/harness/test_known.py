@@ -104,8 +104,10 @@ def test_an_accepted_case_excuses_its_own_bug_and_no_other(fuzz, accepted, later
 
 def test_accepting_says_how_much_it_excuses(fuzz):
     fuzz("wrong")
-    share, failing = map(int, re.findall(r"(\d+)% of generated Neg nodes; (\d+) of 64 examples", accept())[0])
-    assert 20 < share < 60 and failing > 55, "float32 is the commonest dtype, and only infinities come out right"
+    share, failing, drawn = map(int, re.findall(r"(\d+)% of generated Neg nodes; (\d+) of (\d+) examples", accept())[0])
+    assert 20 < share < 60 and failing > 0.85 * drawn > 30, (
+        "float32 is the commonest dtype, and only infinities come out right"
+    )
 
 
 def test_a_narrower_type_is_named_as_a_hint(fuzz):

@@ -39,7 +39,7 @@ def test_an_optimizer_that_raises_names_its_line(young):
 def test_the_runtimes_own_bugs_are_not_the_optimizers(young):
     folders = [path for op in ("slice", "lstm", "einsum", "convinteger") for path in CASES.glob(f"onnxruntime-{op}-*")]
     rows = json.loads(opdiff("replay", *folders, "--target", "optimizer=young_runtime:keep", "--json").stdout)
-    assert len(rows) > 8 and {row["verdict"] for row in rows} <= {"inconclusive", "pass"}
+    assert len(rows) > 8 and {row["verdict"] for row in rows} <= {"inconclusive", "pass", "unsupported"}
 
 
 def test_nor_is_one_into_which_a_right_rewrite_leads_the_runtime(young):

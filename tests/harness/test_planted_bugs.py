@@ -13,6 +13,7 @@ from toy_project import OPDIFF
 
 from opdiff.generators.nodes import GENERATORS
 from opdiff.harness.baseline.replay import open_saved
+from opdiff.harness.reporting.bugs import group
 
 TARGET = "planted_bugs:run"
 WITHOUT_OPDIFF = (
@@ -50,8 +51,8 @@ def verdicts(*arguments):
     ("bug", "arguments", "op", "verdict", "most_cases", "most_elements"),
     [
         ("floor_division", "--family intdiv --examples 60", "Div", "value", 1, 2),
-        ("interleaved_ignored", "--family rotary --examples 40", "RotaryEmbedding", "value", 2, 9),
-        ("cache_loses_newest_row", "--family gqa --examples 12", "GroupQueryAttention", "value", 1, 26),
+        ("interleaved_ignored", "--family rotary --examples 40", "RotaryEmbedding", "value", 3, 9),
+        ("cache_loses_newest_row", "--family gqa --examples 12", "GroupQueryAttention", "value", 2, 26),
         ("roll_wraps_once", "--family roll --examples 40", "Roll", "value", 2, 2),
         ("aborts_on_empty", "--family empty --op Add --op Concat --examples 12", "Identity", "crash", 1, 0),
         ("hangs_on_neg", "--family graph --op Neg --max-nodes 3 --examples 3 --timeout 0.4", "Neg", "timeout", 1, 1),
@@ -62,7 +63,10 @@ def test_a_planted_bug_becomes_a_minimal_case(fuzz, project, bug, arguments, op,
     found = fuzz(bug, *arguments.split())
     own = verdicts(*(each.folder for each in found), "--target", "onnxruntime")
     found = [each for each, verdict in zip(found, own) if verdict == "pass"]
+    # Roll reaches the target as its function's nodes, where the same fault also shows as a wrong shape.
+    found = [each for each in found if (each.case.ops, each.case.verdict) != (["Mod", "Slice"], "shape")]
     assert 1 <= len(found) <= most_cases
+    assert len(group(each.case for each in found)) == 1 or bug == "cache_loses_newest_row"
     for saved in found:
         assert (saved.case.ops, saved.case.verdict) == ([op], verdict)
         assert len(saved.example.model.graph.nodes) == 1

@@ -225,7 +225,7 @@ def test_bugs_are_filtered_and_linked_with_the_matrix(tab):
         return tab.locator("article:visible h3 a").all_inner_texts()
 
     assert tab.locator("#bug-filters label").evaluate_all("all => all.map(each => each.firstChild.data.trim())") == [
-        *("Target", "Operator", "Severity")
+        *("Target", "Operator", "Class", "Severity")
     ]
     tab.select_option("[name=op]", "Abs")
     tab.reload()

@@ -12,6 +12,8 @@ from ....engine.registry import resolve
 from ....generators.nodes import live_versions, opset_spans
 from .candidates import Candidate, Candidates, leaves, with_graph
 
+_AS_ATTRIBUTE = {"K": "k"}
+
 
 def other_opsets(example: Example) -> Candidates:
     """Yields one opset for each other combination of the operators' versions, newest first."""
@@ -34,7 +36,7 @@ def _at_opset(example: Example, opset: int) -> Candidate | None:
         new = old if domain_of(node.op) else signature(node.op, opset, model.dialect)
         if new is None or new.deprecated:
             return None
-        old_names, new_names = ([parameter.name for parameter in each.inputs] for each in (old, new))
+        old_names, new_names = ([_AS_ATTRIBUTE.get(p.name, p.name) for p in each.inputs] for each in (old, new))
         inputs, attributes = list(node.inputs), {}
         for name, value in node.attributes.items():
             if name in new.attributes:
@@ -42,12 +44,13 @@ def _at_opset(example: Example, opset: int) -> Candidate | None:
             elif name in new_names:
                 inputs += [""] * (new_names.index(name) + 1 - len(inputs))
                 inputs[new_names.index(name)] = leaf = f"{node.outputs[0]}_{name}"
-                constants[leaf] = np.array(value, FLOAT32 if np.asarray(value).dtype.kind == "f" else INT64)
+                dtype = FLOAT32 if np.asarray(value).dtype.kind == "f" else INT64
+                constants[leaf] = np.array([value] if name == "k" else value, dtype)
             elif value != old.defaults.get(name):
                 return None
         for at, name in enumerate(old_names[: len(node.inputs)]):
             if name in new.attributes and name not in new_names and inputs[at] in arrays:
-                listed = arrays[inputs[at]].tolist()
+                listed = arrays[inputs[at]].item() if name == "k" else arrays[inputs[at]].tolist()
                 attributes[name], inputs[at] = tuple(listed) if isinstance(listed, list) else listed, ""
         while len(inputs) > len(new.inputs) and not inputs[-1]:
             inputs.pop()
