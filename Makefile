@@ -20,7 +20,7 @@ nightly: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
-# Every saved script and case, also those of the optional runtimes.
+# The slow tests, and every saved script and case, also those of the optional runtimes.
 test-nightly: .venv/installed-dev runtimes
 	$(BIN)/pytest -n auto -m nightly $(ARGS)
 

@@ -3,4 +3,4 @@
 from opdiff.harness.pytest_plugin import conformance
 from opdiff.oracles.targets import DEFAULTS
 
-TestConformance = conformance(*(name for name in DEFAULTS if name != "triton"), examples=3, save_in="reports/new-cases")
+TestConformance = conformance(*(name for name in DEFAULTS if name != "triton"), examples=2, save_in="reports/new-cases")

@@ -81,6 +81,7 @@ def test_a_run_outlives_a_worker_and_names_a_lost_scheduler(tmp_path):
         assert project.report("second")["resume"]["next"] == 0
 
 
+@pytest.mark.nightly
 def test_a_stalled_worker_stalls_no_other_and_a_run_without_workers_is_not_green(tmp_path):
     project = Project(tmp_path / "local")
     with ExitStack() as stack:

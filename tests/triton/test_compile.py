@@ -39,6 +39,7 @@ def test_no_kernel_is_left_out():
     assert kernels() == sorted({sample.kernel for sample in SAMPLES})
 
 
+@pytest.mark.nightly
 @pytest.mark.parametrize("group", range(GROUPS))
 def test_kernels_compile_for_each_dtype(group, tmp_path):
     names = kernels()[group::GROUPS]
