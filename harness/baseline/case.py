@@ -186,12 +186,8 @@ class Case:
     def applies_to(self, target: Target, *, inherited: bool = True) -> bool:
         """Whether the target is a release of the case's, in any options, or an optimizer that inherits the failure."""
         baselines = [target.baseline, target.baseline.partition("[")[0]]
-        products = [
-            target.product,
-            target.plain_product,
-            *(baselines if inherited and not target.only_rewrites else ()),
-        ]
-        return not set(map(product_of, self.failing)).isdisjoint(products)
+        below = baselines if inherited and not target.only_rewrites else []
+        return not set(map(product_of, self.failing)).isdisjoint([target.product, target.plain_product, *below])
 
     def accepted(self, reason: str) -> "Case":
         """Returns the case as accepted. Accepting one against the engine records that the oracles are wrong."""

@@ -73,11 +73,8 @@ def is_ordinary(feature: Feature) -> bool:
         # Ids and positions that are fed or computed count from the front.
         return False
     # Quantizers use the whole range of a byte, and real tensors are longer than those that were counted.
-    return (
-        feature.name in _ORDINARY_VALUES
-        or feature.value == SATURATING_PAIRS
-        or feature.kind in Kind.LENGTH | Kind.DETAIL
-    )
+    is_size = feature.kind in Kind.LENGTH | Kind.DETAIL
+    return is_size or feature.name in _ORDINARY_VALUES or feature.value == SATURATING_PAIRS
 
 
 def _with_trigger(form: Signature, trigger: Features, op: str) -> int:

@@ -26,8 +26,6 @@ class Kind(Flag):
 
     SIZE = LENGTH | UNLIKE
     """Cutting a tensor down may bring these about."""
-    FORM = SIZE | RANK | PRESENCE
-    """Often a node cannot be valid without such a feature."""
 
 
 # Saved signatures hold these names, so changing one needs a new case format.

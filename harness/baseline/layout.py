@@ -67,9 +67,8 @@ def files(example: Example, history: Sequence[bytes] = ()) -> dict[str, bytes | 
     """Returns an example's files by their paths within its folder."""
     graph = example.model.graph
     written: dict[str, bytes | Path] = {name: Path(example.folder, name) for name in example.data_files}
-    written |= {"model.onnx": example.proto.SerializeToString()} | (
-        {HISTORY_FILE: wire.pack(history)} if history else {}
-    )
+    written["model.onnx"] = example.proto.SerializeToString()
+    written |= {HISTORY_FILE: wire.pack(history)} if history else {}
     for step, (feeds, values) in enumerate(zip(example.steps, example.values)):
         folder = f"test_data_set_{step}"
         written[f"{folder}/"] = b""

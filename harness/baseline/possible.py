@@ -36,7 +36,5 @@ def is_possible(form: Signature, wanted: Features, node: FeatureSet, occurs: Cal
     """Whether a node has a form's dtypes, and has the features or can get them from inputs that `occurs` admits."""
     # A larger example that passed says too little about all larger ones.
     is_spared = any(node.has(each) for each in form.unless if not of_kind(each, Kind.SIZE))
-    lacking = node.lacks(wanted)
-    return all(is_up_to_inputs(each, node) and occurs(each) for each in lacking) and not (
-        is_spared or form.untried(node)
-    )
+    can_have = all(is_up_to_inputs(each, node) and occurs(each) for each in node.lacks(wanted))
+    return can_have and not (is_spared or form.untried(node))

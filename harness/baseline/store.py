@@ -56,9 +56,8 @@ class Store:
             if twin := next(filter(is_same, (read_case(self.folder / name) for name in unseen)), None):
                 return twin
             names = (case.name if number == 1 else f"{case.name}-{number}" for number in count(1))
-            case = replace(
-                case, name=next(name for name in names if name not in taken and not (self.folder / name).exists())
-            )
+            free = (name for name in names if name not in taken and not (self.folder / name).exists())
+            case = replace(case, name=next(free))
             with self._staging() as staging:
                 # Most pending cases are gone within a second, so they are not worth waiting for the disk.
                 write_folder(staging, {**files, CASE_FILE: case.to_json()}, durable=not case.is_pending)

@@ -147,9 +147,8 @@ class Inspection:
             judgement = seen.judgement
             tally.spent[name] += time.monotonic() - start
             if is_single:
-                tally.support[
-                    name, nodes[0].op, dtype_of(piece, piece.model.graph.nodes[0]), judgement.verdict.value
-                ] += 1
+                dtype = dtype_of(piece, piece.model.graph.nodes[0])
+                tally.support[name, nodes[0].op, dtype, judgement.verdict.value] += 1
             if not judgement.verdict.is_finding:
                 tally.verdicts[name, judgement.verdict] += 1
                 known[name] = judgement.verdict

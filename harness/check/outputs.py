@@ -22,9 +22,7 @@ _TOO_SENSITIVE = "rounding alone may move it by over a tenth; try other inputs, 
 
 def unjudged_source(trace: Trace, name: str) -> Node | None:
     """Returns the first node that a value depends on, and that the engine has no answer for."""
-    return next(
-        (each for each in trace.ancestors([name] if trace.not_judged else ()) if each in trace.not_judged), None
-    )
+    return next(filter(trace.not_judged.__contains__, trace.ancestors([name] if trace.not_judged else ())), None)
 
 
 def reference(trace: Trace, name: str) -> Value:

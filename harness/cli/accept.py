@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from .options import Cases, Targets, Timeout
+from .options import Cases, Targets, Timeout, case_settings
 
 
 def accept(
@@ -22,12 +22,11 @@ def accept(
     from ..baseline.case import Class
     from ..errors import BadInput
     from ..running.accepting import accept_all
-    from ..running.config import Config, from_flags, from_project
     from ..text import one_line
 
     if class_ not in ("", *Class):
         raise BadInput(f"--class is one of: {', '.join(Class)}")
     labels = {name: value for name, value in (("class_", class_ and Class(class_)), ("owner", owner)) if value}
-    config = Config(**from_project(Path.cwd()) | from_flags(cases=cases, targets=target, timeout=timeout))
+    config = case_settings(cases, may_be_missing=True, targets=target, timeout=timeout)
     for line in accept_all(names, reason if reason.strip() else "", fixed, config, **labels):
         print(one_line(line), flush=True)

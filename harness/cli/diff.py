@@ -23,6 +23,5 @@ def diff(
     from ..models.limit import Limit
     from ..onnx_files import dim_bindings
 
-    raise Exit(
-        diff_run(first, second, Given(sources or [], dim_bindings(dim or [])), Limit.of(rtol, atol), str(out or ""))
-    )
+    given = Given(sources or [], dim_bindings(dim or []))
+    raise Exit(diff_run(first, second, given, Limit.of(rtol, atol), str(out or "")))

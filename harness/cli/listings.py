@@ -15,9 +15,8 @@ def targets() -> None:
             try:
                 version = workers.version(name)
             except TargetError as error:
-                version = (
-                    f"missing: {target.install_command}" if error.missing and target.install_command else str(error)
-                )
+                command = error.missing and target.install_command
+                version = f"missing: {command}" if command else str(error)
             listing.add_row(name, "yes" if name in DEFAULTS else "", one_line(version), target.summary)
     console().print(listing)
 

@@ -21,9 +21,8 @@ def refresh(cases: Cases = None, target: Targets = None, timeout: Timeout = None
     store = Store(Path(config.cases))
     with Workers(config.timeout, config.memory) as workers:
         for reviewed in maintenance.review(Runner(workers), store, config.targets):
-            print(
-                one_line(f"{reviewed.case.name}: {maintenance.refresh(Runner(workers), store, reviewed)}"), flush=True
-            )
+            outcome = maintenance.refresh(Runner(workers), store, reviewed)
+            print(one_line(f"{reviewed.case.name}: {outcome}"), flush=True)
 
 
 def prune(

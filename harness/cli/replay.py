@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from ..errors import BadInput
-from .options import Memory, Targets, Timeout
+from .options import Memory, Targets, Timeout, case_settings
 
 
 def replay(
@@ -28,10 +28,9 @@ def replay(
     from ..judging.workers import Workers
     from ..reporting.writers.replayed import show
     from ..reporting.writers.terminal import console
-    from ..running.config import Config, from_flags, from_project
     from ..triage.recheck import recheck
 
-    config = Config(**from_project(Path.cwd()) | from_flags(timeout=timeout, memory=memory))
+    config = case_settings(None, may_be_missing=True, timeout=timeout, memory=memory)
     opened, refused, rows = [], [], []
     for folder in (each for given in folders for each in case_folders(given)):
         try:
@@ -47,15 +46,8 @@ def replay(
                 replayed = recheck(runner, name, saved) if saved.case else None
                 seen = observations[name] = replayed.seen if replayed else replay.rerun(runner, name, saved.example)
                 remarks[name] = replayed.remark if replayed and replayed.case.is_about(name) else ""
-                rows.append(
-                    {
-                        "case": str(saved.folder),
-                        "target": name,
-                        "verdict": seen.verdict,
-                        "detail": seen.judgement.detail,
-                        "remark": remarks[name],
-                    }
-                )
+                row = {"case": str(saved.folder), "target": name, "verdict": seen.verdict}
+                rows.append(row | {"detail": seen.judgement.detail, "remark": remarks[name]})
             if not as_json:
                 show(console(), runner, saved, observations, remarks)
     failing = {row["case"] for row in rows if Verdict(row["verdict"]).is_finding}

@@ -39,11 +39,8 @@ def witnesses_for(target: Target) -> list[str]:
 def is_earlier_release(since: str, name: str) -> bool:
     """Whether `since` may excuse a target. A user's code may go by any name, but built-in runtimes must match."""
     products = {parse(each).plain_product for each in (since, name) if each}
-    return (
-        since not in ("", name)
-        and bool(parse(name).adapter)
-        and (len(products) == 1 or not products <= BUILT_IN.keys())
-    )
+    is_comparable = len(products) == 1 or not products <= BUILT_IN.keys()
+    return since not in ("", name) and bool(parse(name).adapter) and is_comparable
 
 
 def in_judging_order(names: Sequence[str]) -> list[str]:

@@ -3,10 +3,11 @@
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from functools import cache, partial
 from importlib.metadata import version
 from statistics import mean
-from typing import Any, Self
+from typing import Any
 
 from ...engine.example import Example
 from ...engine.facts import facts
@@ -26,7 +27,7 @@ def threads_for(example: Example) -> int:
     return 1 if example.is_small else _THREADS
 
 
-class Workers:
+class Workers(AbstractContextManager["Workers"]):
     """Holds one worker for each target, and starts it when it is first needed. Only `Runner` sends them models."""
 
     def __init__(
@@ -37,9 +38,6 @@ class Workers:
         self._workers: dict[str, Worker] = {}
         self._versions: dict[str, str] = {}
         self._seconds: defaultdict[str, deque[float]] = defaultdict(partial(deque, maxlen=_TIMINGS_KEPT))
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

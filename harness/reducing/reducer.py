@@ -90,9 +90,8 @@ class Reduction:
     def _tidied(self) -> Observation:
         """Returns the failure with plain names, unless it needs its own."""
         example = self.best.example
-        tidy = (
-            None if any(node.subgraphs for node in example.model.graph.nodes) else validate(renamed(example), example)
-        )
+        has_subgraphs = any(node.subgraphs for node in example.model.graph.nodes)
+        tidy = None if has_subgraphs else validate(renamed(example), example)
         return (tidy and self._test(tidy)) or self.best
 
 

@@ -26,41 +26,35 @@ class Failing(NamedTuple):
     causes: Sequence[CaseRef | Shared]
 
 
-@dataclass(frozen=True)
-class Started:
+class Started(NamedTuple):
     versions: dict[str, str]
     ops: list[str]
     """Those that the run means to reach."""
 
 
-@dataclass(frozen=True)
-class Noted:
+class Noted(NamedTuple):
     text: str
 
 
-@dataclass(frozen=True)
-class Counted:
+class Counted(NamedTuple):
     tally: Tally
     failures: Sequence[Failing] = ()
 
 
-@dataclass(frozen=True)
-class Sighted:
+class Sighted(NamedTuple):
     """A case that is not accepted fails, or has just been saved."""
 
     ref: CaseRef
 
 
-@dataclass(frozen=True)
-class Replaced:
+class Replaced(NamedTuple):
     """A case gives way: a pending one to its causes, or a larger one to a smaller."""
 
     folder: Path
     successors: Sequence[CaseRef | Shared]
 
 
-@dataclass(frozen=True)
-class Passed:
+class Passed(NamedTuple):
     """A saved case does not fail when it is replayed."""
 
     ref: CaseRef
@@ -99,16 +93,14 @@ class Workaround:
     code: str
 
 
-@dataclass(frozen=True)
-class Checked:
+class Checked(NamedTuple):
     """How many nodes a user's model has, or how its outputs came out. A later result replaces an earlier one."""
 
     nodes: int = 0
     outputs: Sequence[OutputResult] = ()
 
 
-@dataclass(frozen=True)
-class Finished:
+class Finished(NamedTuple):
     state: str = "finished"
     error: str = ""
 

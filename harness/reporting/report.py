@@ -19,20 +19,8 @@ from ...oracles.cpus import cpuinfo
 from ..baseline.case import Outcome, Status
 from ..judging.verdicts import Verdict
 from ..triage.causes import Shared
-from .events import (
-    CaseRef,
-    Checked,
-    Counted,
-    Event,
-    Finished,
-    Noted,
-    OutputResult,
-    Passed,
-    Replaced,
-    Sighted,
-    Started,
-    Workaround,
-)
+from . import events
+from .events import CaseRef, OutputResult, Workaround
 from .ledger import SHARED, Ledger, Row
 from .tally import Tally
 
@@ -170,41 +158,41 @@ class Report:
     def outcomes(self, target: str) -> dict[Outcome, int]:
         return self.ledger.outcomes(target, {entry.case: entry.outcome for entry in self.findings})
 
-    def apply(self, event: Event) -> None:
+    def apply(self, event: events.Event) -> None:
         self.tick()
         match event:
-            case Started(versions, ops):
+            case events.Started(versions, ops):
                 self.state, self.error, self.passing = "running", "", []
                 self.unreached = [op for op in ops if op not in self.ops]
                 for name, text in versions.items():
                     self.targets.setdefault(name, TargetResults()).version = text
-            case Noted(text) if text not in self.notes:
+            case events.Noted(text) if text not in self.notes:
                 self.notes.append(text)
-            case Counted(tally, failures):
+            case events.Counted(tally, failures):
                 self._count(tally)
                 for target, verdict, causes in failures:
                     self.targets[target].verdicts[Verdict(verdict)] += 1
                     self.ledger.add(target, verdict, map(_ledger_name, causes))
                     self._record(causes, hits=1)
-            case Sighted(ref):
+            case events.Sighted(ref):
                 self._record([ref], hits=0)
-            case Replaced(folder, successors):
+            case events.Replaced(folder, successors):
                 hits = sum(entry.hits for entry in self.findings if entry.case == str(folder))
                 self.drop(str(folder), list(map(_ledger_name, successors)))
                 self._record(successors, hits)
-            case Passed((case, folder, target), verdict, why):
+            case events.Passed((case, folder, target), verdict, why):
                 entries = self.passing if why else self.fixed
                 entries[:] = [each for each in entries if (each.case, each.target) != (str(folder), target)]
                 entries.append(
                     Entry(str(folder), target, verdict, case.ops, "passing" if why else "fixed", why or case.reason)
                 )
-            case Checked(nodes, outputs):
+            case events.Checked(nodes, outputs):
                 self.nodes = self.nodes[0], nodes or self.nodes[1]
                 latest = {(each.target, each.step, each.output): each for each in (*self.outputs, *outputs)}
                 self.outputs = list(latest.values())
             case Workaround():
                 self.workarounds.append(event)
-            case Finished(state, error):
+            case events.Finished(state, error):
                 self.state, self.error = state, error
 
     def drop(self, case: str, successors: Sequence[str] = ()) -> None:

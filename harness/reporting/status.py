@@ -15,9 +15,7 @@ def unexplained_failures(report: Report) -> int:
 def shortfall(report: Report) -> str:
     """Says why a run without findings proves nothing. A default target may lack every operator that was drawn."""
     idle = [name for name, results in report.targets.items() if not results.judged]
-    silent = [
-        name for name in idle if not (report.targets[name].skipped or any(report.targets[name].verdicts.values()))
-    ]
+    silent = [n for n in idle if not (report.targets[n].skipped or any(report.targets[n].verdicts.values()))]
     if silent or not report.targets:
         return f"{', '.join(silent) or 'the targets'} judged nothing: the run ended before any answer came"
     if missing := missing_verdict(report):

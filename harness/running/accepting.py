@@ -100,11 +100,7 @@ def close(job: Job, saved: Saved, case: Case, others: Sequence[Case]) -> tuple[C
     case = replace(case, signature=replace(own.form, also=tuple(each.form for each in also)))
     case, files = with_ordinary(runner, failure, case, predicate.scope)
     data = wire.pack([request_for(each.proto.SerializeToString(), each.steps) for each in controls])
-    return (
-        replace(case, cpu=cpu_of(name)),
-        {CONTROLS_FILE: data, **files},
-        _scope(case, samplings, controls),
-    )
+    return replace(case, cpu=cpu_of(name)), {CONTROLS_FILE: data, **files}, _scope(case, samplings, controls)
 
 
 def _scope(case: Case, samplings: Sequence[Sampling], controls: Sized) -> str:

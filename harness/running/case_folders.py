@@ -43,10 +43,8 @@ class CaseFolders:
         for bug in group(cases) if self._around else ():
             names = {case.name for case in bug.cases}
             self.doubted |= names if self._around and self._around.name in names else set()
-        return [
-            replace(c, status=Status.NEW) if c.name in self.doubted and c.status == Status.ACCEPTED else c
-            for c in cases
-        ]
+        doubted = {case.name for case in cases if case.status == Status.ACCEPTED} & self.doubted
+        return [replace(case, status=Status.NEW) if case.name in doubted else case for case in cases]
 
     def folder(self, case: Case) -> Path:
         return self._folders.get(case.name) or self.store.folder / case.name

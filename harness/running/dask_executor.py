@@ -81,11 +81,8 @@ class DaskExecutor(Executor):
             self._client.wait_for_workers(1, timeout=6 * _CONNECT_SECONDS)
         except (OSError, ValueError, RuntimeError) as error:
             raise BadInput(f"no Dask scheduler with a worker at {config.scheduler}: {error}") from None
-        self._config, self._run, self.width = (
-            config,
-            f"opdiff-{uuid.uuid4().hex}",
-            sum(self._client.nthreads().values()),
-        )
+        self._config, self._run = config, f"opdiff-{uuid.uuid4().hex}"
+        self.width = sum(self._client.nthreads().values())
         self._failures = Queue(self._run, self._client)
         self._running: dict[str, tuple[Any, Deliver]] = {}
         self._patience, self._stopped = UNLIMITED, threading.Event()

@@ -8,10 +8,10 @@ import resource
 import signal
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import psutil
 
@@ -46,7 +46,7 @@ def perform(task: Task, job: Job, save: Callable[[Unsaved], object]) -> Done:
         return Done(error=error)
 
 
-class Executor:
+class Executor(AbstractContextManager["Executor"]):
     width = 1
     """How many tasks may run at a time."""
 
@@ -61,9 +61,6 @@ class Executor:
 
     def close(self) -> None:
         """Ends the processes of all jobs and targets."""
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from time import monotonic
+from typing import NamedTuple
 
 from ...engine.example import Example
 from ...generators.seeded import Origin
@@ -62,8 +63,7 @@ class Job:
             probe(self.runner(recorder), culprit, trigger, self.scope)
 
 
-@dataclass(frozen=True)
-class Introduction:
+class Introduction(NamedTuple):
     version: str = ""
     max_opset: int | None = None
     error: TargetError | None = None
@@ -87,8 +87,7 @@ def start_targets(names: Sequence[str], job: Job) -> dict[str, Introduction]:
     return found
 
 
-@dataclass(frozen=True)
-class Triaged:
+class Triaged(NamedTuple):
     causes: list[Cause]
     """They take the record's place. There are none if time ran out first."""
     met: list[Match]

@@ -73,13 +73,11 @@ class Review:
         for saved, group in groupby(replays, lambda pair: pair[0]):
             own = [each for _, each in group]
             for each in filter(None, own):
-                heirs = [
-                    n for n in self._watched if parse(n).baseline_name == each.target and not each.case.is_about(n)
-                ]
+                above = (name for name in self._watched if parse(name).baseline_name == each.target)
+                heirs = [name for name in above if not each.case.is_about(name)]
                 is_telling = each.state == State.HOLDS or not each.case.recurs
-                if is_telling and not (
-                    each.case.is_pending or (each.is_shared and each.case.status != Status.ACCEPTED)
-                ):
+                is_void = each.case.is_pending or (each.is_shared and each.case.status != Status.ACCEPTED)
+                if is_telling and not is_void:
                     self._folders.known = self._folders.known.including(each.case, [each.target, *heirs])
             if is_answering:
                 self._report(saved, list(filter(None, own)))

@@ -67,9 +67,7 @@ def fuzz_run(flags: dict[str, Any], resume: bool, project: Path) -> int:
 
 
 def checked_config(values: dict[str, Any]) -> Config:
-    folders = {"cases": values.get("cases", "cases")} | {
-        name: values.get(name, "") for name in ("save_in", "around", "like")
-    }
+    folders = {name: values.get(name, getattr(Config(), name)) for name in ("cases", "save_in", "around", "like")}
     config = Config(**values | {name: os.path.abspath(folder) for name, folder in folders.items() if folder})
     for name in config.target_names:
         parse(name)

@@ -43,13 +43,8 @@ def _identity(name: str, found: Introduction) -> object:
     """Returns what tells a target's code from another's. A user's function may wrap its environment's packages."""
     target = parse(name)
     options = {key: value for key, value in target.options.items() if key != "module"}
-    return (
-        found.location or name,
-        found.version,
-        target.adapter,
-        options,
-        target.codebase or target.extra or found.prefix,
-    )
+    packages = target.codebase or target.extra or found.prefix
+    return found.location or name, found.version, target.adapter, options, packages
 
 
 class Session:

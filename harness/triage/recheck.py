@@ -33,7 +33,7 @@ def recheck(runner: Runner, name: str, saved: Saved, must_run: bool = False) -> 
             seen = runner.run(name, form, must_run=must_run)
             if is_covered(case, seen) or seen.answer.ending == LOST:
                 return replace(
-                    replayed, state=State.UNSETTLED, why="it still fails in another dtype, version or operator"
+                    replayed, state=State.UNSETTLED, why="it still fails in another dtype, opset or operator"
                 )
     return replayed
 

@@ -60,13 +60,8 @@ def _headline(result: Difference) -> str:
     inputs = f"{count(result.runs, 'set')} of made-up inputs" if result.made_up else "the given inputs"
     if result.is_same:
         return f"The models {'agree within your limit' if result.limit else 'compute the same'} on {inputs}"
-    gaps = [each.relative_gap or 0.0 for each in result.outputs if not each.is_same]
-    gap = max(gaps, default=0.0)
-    return (
-        f"The models differ by {gap:.2g} of an output's largest magnitude"
-        if 0 < gap < math.inf
-        else "The models differ"
-    )
+    gap = max((each.relative_gap or 0.0 for each in result.outputs if not each.is_same), default=0.0)
+    return "The models differ" + (f" by {gap:.2g} of an output's largest magnitude" if 0 < gap < math.inf else "")
 
 
 def _keep(result: Difference, out: Path) -> tuple[str, str]:

@@ -22,12 +22,7 @@ from ..worklist import Item, Worklist
 
 _LOG_INTERVAL = 60.0
 _PENDING_LISTED, _OUTPUTS_LISTED = 10, 12
-SEVERITY_STYLES = {
-    Severity.CRASH: "bold red",
-    Severity.WRONG: "red",
-    Severity.ERROR: "magenta",
-    Severity.INEXACT: "yellow",
-}
+SEVERITY_STYLES = dict(zip(Severity, ("bold red", "red", "magenta", "yellow")))
 
 
 def console(*, stderr: bool = False) -> Console:

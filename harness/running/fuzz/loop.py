@@ -38,10 +38,8 @@ _SECONDS_TO_STOP = 3.0
 class FuzzLoop:
     def __init__(self, session: Session, executor: Executor) -> None:
         self._session, self._executor, self._config, self._report = session, executor, session.config, session.report
-        self._next, self._queue = (
-            self._report.resume["next"],
-            [Recipe(*each) for each in self._report.resume["pending"]],
-        )
+        self._next = self._report.resume["next"]
+        self._queue = [Recipe(*each) for each in self._report.resume["pending"]]
         self._running: dict[int, list[Recipe]] = {}
         self._owed: set[Recipe] = set()
         """The recipes whose job was killed."""
@@ -71,9 +69,8 @@ class FuzzLoop:
         self._review.answer_for(
             self._scheduler.ops if self._source else named_ops(config.ops or config.only), seconds - self._report.tick()
         )
-        self._search = UNLIMITED.within(
-            max(seconds - self._report.tick(), 0 if self._report.examples else _LEAST_SECONDS)
-        )
+        least = 0 if self._report.examples else _LEAST_SECONDS
+        self._search = UNLIMITED.within(max(seconds - self._report.tick(), least))
         self._triage = Budget(self._search.end + max(min(_GRACE_SHARE * seconds, config.timeout), _LEAST_GRACE))
         # An example that is under way at the deadline gets its whole timeout, since only that tells a hang.
         timeout = config.timeout * max(parse(name).patience for name in session.targets)
@@ -100,9 +97,7 @@ class FuzzLoop:
         if self._running:
             raise BadInput("a job gave no answer long after the deadline; --resume continues the run")
         if not self._owed.isdisjoint(self._queue):
-            raise BadInput(
-                "a job's process was killed, and its work was not redone in time; --resume continues the run"
-            )
+            raise BadInput("a job was killed, and its work was not redone in time; --resume continues the run")
 
     def _assign(self) -> bool:
         """Hands out one task. Triage gets half of the time, and all of it once the pending cases need the rest."""
