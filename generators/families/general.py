@@ -49,6 +49,8 @@ def grow_connected(g: Builder, count: int) -> None:
 
 def finish(g: Builder, dynamic: float = 0.25, outputs: Sequence[Ref] = ()) -> Example:
     """Ends a graph: sometimes an intermediate is an output too, and sometimes dims become symbolic."""
+    if not g.nodes:
+        raise DoesNotFit("no node fits")
     results = [ref for ref in g.refs if any(ref.name in node.outputs for node in g.nodes)]
     example = g.finish([g.choice(results), *outputs] if len(g.nodes) > 1 and g.chance(0.2) else outputs)
     example = with_dynamic_dims(g, example) if g.chance(dynamic) else example

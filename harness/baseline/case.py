@@ -167,6 +167,11 @@ class Case:
         return self.signature.is_declared or bool(self.site.frames and self.verdict in (Verdict.ERROR, Verdict.CRASH))
 
     @property
+    def is_known_by_message(self) -> bool:
+        """Whether it is an error that names no line, and whose text tells it in any model of its operators."""
+        return self.signature.is_specific and not (self.signature.ending or self.site.frames or self.site.passes)
+
+    @property
     def recurs(self) -> bool:
         return self.rate > 0
 

@@ -20,7 +20,7 @@ from .signature import Signature
 
 TABLE_FILE = "everyday.json.gz"
 _ORDINARY_VALUES = ("negative", "zero", "fractional", "magnitude", "text", "all negative")
-_NEVER_WRITTEN = ("undefined behaviour", "output twice", "the model ")
+_NEVER_WRITTEN = ("undefined behaviour", "output twice", "the model ", "local functions", "inside ", "sparse ")
 _STRUCTURE = ("given", "constant", "rank")
 """An example must have these where a real node has them, or its bug may need an operand absent, fed or a vector."""
 _OPEN = Kind.SIZE | Kind.DETAIL | Kind.SPELLING

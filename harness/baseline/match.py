@@ -85,7 +85,8 @@ def _site_suffices(case: Case, failure: Observation, locator: Locator | None) ->
         has_ops = case.status == Status.NEW and case.signature.ops - GLUE <= set(failure.example.model.ops)
         return case.is_known_by_site or has_ops
     if not case.is_known_by_site:
-        return False
+        has_ops = any(form.ops == features_of(failure.example).ops for form in case.signature.forms)
+        return case.is_known_by_message and has_ops and not failure.frames
     frames = locator.frames if locator and failure.verdict == Verdict.CRASH else failure.frames
     return frames[:SITE_FRAMES] == case.site.frames[:SITE_FRAMES]
 

@@ -67,9 +67,9 @@ class Blame:
             return replace(own, judgement=Judgement(Verdict.INCONCLUSIVE, f"QEMU fails: {own.judgement.detail}"))
         example = own.example
         if own.verdict == Verdict.ERROR and example.model.spelling & WRAPPERS and example.written is None:
-            # Observing the bare model records its own error, which is the one to triage.
+            # Observing the bare model records its own failure, which is the one to triage.
             bare = replace(example, model=replace(example.model, spelling=example.model.spelling & ~WRAPPERS))
-            if (verdict := self.observe(own.target, bare).verdict) in (Verdict.ERROR, Verdict.UNSUPPORTED):
+            if (verdict := self.observe(own.target, bare).verdict).is_finding or verdict == Verdict.UNSUPPORTED:
                 return replace(own, judgement=Judgement(Verdict.UNSUPPORTED, f"the bare model is {verdict} too"))
         if not target.baseline:
             return own

@@ -18,7 +18,8 @@ def look_of(actual: Array, wrong: Array) -> frozenset[str]:
         return frozenset()
     wrong = np.broadcast_to(wrong, actual.shape)
     got, rows = actual[wrong].astype(FLOAT64), wrong.reshape(-1, actual.shape[-1])
-    is_tail = any((each[..., 1:] >= each[..., :-1]).all() and not each[..., 0].any() for each in (rows, wrong.ravel()))
+    steps = (np.diff(each.astype(np.int8)) for each in (rows, wrong.ravel()))
+    is_tail = any(((each >= 0).all(-1) & each.any(-1)).all() for each in steps)
     is_zero, is_finite = got == 0, np.isfinite(got)
     holding = {
         "zeros": (is_zero.any(), is_zero.all() and got.size >= _TELLING),

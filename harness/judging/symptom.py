@@ -21,7 +21,7 @@ _PARTICULARS = re.compile(
 )
 # C++ errors quote the function that raised them, whose template arguments spell the dtype.
 _CPP_FUNCTION = re.compile(r"\[with [^\]]*\]|<[^<>]*>")
-_MESSAGE_WORDS = 60
+_MESSAGE_WORDS, _SPECIFIC_WORDS = 60, 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +39,11 @@ class Symptom:
     @property
     def anywhere(self) -> Self:
         return replace(self, outputs=frozenset())
+
+    @property
+    def is_specific(self) -> bool:
+        """Whether it is an error whose text is long enough to come from one place."""
+        return self.verdict == Verdict.ERROR and len(self.message.split()) >= _SPECIFIC_WORDS
 
     @property
     def is_declared(self) -> bool:

@@ -36,7 +36,7 @@ class Predicate:
         name = self.original.target
         if not self.scope.admits(example):
             return Observation(name, example, Judgement(Verdict.INCONCLUSIVE, "the target does not claim it"))
-        key = hash((example.serialized, wire.pack(example.steps)))
+        key = hash((example.serialized, example.model.spelling, wire.pack(example.steps)))
         if key not in self._seen:
             may_race = threads_for(example) > 1 and not self.is_hang
             needs_all = may_race and self._keeps_races_frequent and example is not self.original.example

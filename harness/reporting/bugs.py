@@ -24,7 +24,6 @@ from ..judging.verdicts import Verdict
 _ONLY_SHOWS_IT = Kind.SIZE | Kind.RANK | Kind.LINK | Kind.SPELLING | Kind.DETAIL
 _PLAIN_NAMES = {"set", "nonzero", "requested", "reaches", "count", "magnitude"}
 _PLAIN_NAMES |= {"negative", "zero", "fractional", "tiny", "extreme", "NaN"}
-_WORDS_OF_A_NAME = 8
 _LINE = re.compile(r":\d+")
 
 
@@ -140,11 +139,10 @@ def _marks(form: Signature) -> frozenset[str]:
 
 def _by_trigger(form: Signature) -> Iterator[Hashable]:
     """Gives keys for the same operators with the same trigger, and for kin if the trigger or error is specific."""
-    is_named = form.verdict == Verdict.ERROR and len(form.message.split()) >= _WORDS_OF_A_NAME
-    if is_named or _marks(form):
+    if form.is_specific or _marks(form):
         kin = frozenset(facts(op).kin or op for op in operators(form))
-        yield form.message, kin, is_named or _marks(form)
-        if is_named and _marks(form):
+        yield form.message, kin, form.is_specific or _marks(form)
+        if form.is_specific and _marks(form):
             yield operators(form), _marks(form)
         return
     # Kernels for different dtypes are different code.

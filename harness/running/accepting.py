@@ -92,7 +92,7 @@ def close(job: Job, saved: Saved, case: Case, others: Sequence[Case]) -> tuple[C
     case = generalized(predicate, case, budget) if case.stage == Stage.REDUCED else case
     related = () if case.is_known_by_site else related_forms(predicate, case.signature, budget)
     own, *also = samplings = [Sampling(predicate, form, budget) for form in (*case.signature.forms, *related)]
-    chosen = own.controls(case.is_known_by_site) + own.passing_neighbour()
+    chosen = own.controls(case.is_known_by_site or case.is_known_by_message) + own.passing_neighbour()
     chosen += [each for other in also for each in other.controls(is_known_by_site=False)[1::2]]
     # One that passed by luck would fail a later run.
     runner.restart(name)
@@ -107,6 +107,7 @@ def _scope(case: Case, samplings: Sequence[Sampling], controls: Sized) -> str:
     own, others = samplings[0], sorted({bare(op) for each in samplings[1:] for op in each.form.ops})
     share = sum(map(own.is_inside, own.fresh)) / max(len(own.fresh), 1)
     where = f"{share:.0%} of generated {case.ops[0]} nodes" if own.fresh else f"graphs of {', '.join(case.ops)}"
+    where = f"this message from {', '.join(case.ops)}" if case.is_known_by_message else where
     where = f"this failure in {case.site.text()}, whatever the model" if case.is_known_by_site else where
     where = f"any result that is {case.signature.message}" if case.signature.is_declared else where
     failing, passing = len(own.failing), len(own.passing)

@@ -45,6 +45,7 @@ DECLARED_LIMITS = re.compile(
             r"MemberShip values is only implemented for integers",
             r"Failed to construct locale with name",
             r"should have \d dimensions?\b.* dimension size (is )?known",
+            r"We do not support type \[\d+\] for now|Unsupported tensor data type .* Invalid ORT format model",
             r"MLDataType for: .* is not currently registered or supported",
         ]
     )

@@ -56,13 +56,18 @@ def opened(model: bytes, mode: str, session: Callable[..., Any]) -> Any:
 def called(session: Any, feeds: dict[str, Any], mode: str) -> list[Any]:
     """Runs a session plainly, and then again in the mode."""
     plain = session.run(None, feeds)
-    if mode == "bound_outputs" and all(map(_is_numeric, [*feeds.values(), *plain])):
+    if mode == "bound_outputs" and _takes_buffers(session) and all(map(_is_numeric, [*feeds.values(), *plain])):
         return _into_buffers(session, feeds, plain)
     if mode == "concurrent_calls":
         with ThreadPoolExecutor(_CALLERS) as pool:
             results = list(pool.map(lambda _: session.run(None, feeds), range(_CALLS)))
         return next((each for each in results if _contents(each) != _contents(plain)), plain)
     return plain
+
+
+def _takes_buffers(session: Any) -> bool:
+    """Whether all inputs and outputs are plain tensors. Python gets an optional one as an array too."""
+    return all(each.type.startswith("tensor(") for each in (*session.get_inputs(), *session.get_outputs()))
 
 
 def _is_numeric(value: Any) -> bool:
