@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import islice, takewhile
+from itertools import islice
 from math import comb
 from random import Random
 
@@ -26,9 +26,10 @@ from ..reducing.search import SHRINKING, simpler_examples
 from .fuzz.mutate import ANY_WAY, neighbour, sibling
 
 _FRESH = {"node": 160, "empty": 24}
-_SAMPLES, _WALKS = 64, 48
+_SAMPLES, _WALKS = 64, 64
 _ENOUGH = 6
 """Fewer examples say nothing about a look, or about a feature that may be needless."""
+_MOST = 0.7
 _CHANCE = 1e-4
 """A trigger is narrowed only by a feature that is less likely than this to have met passes alone by chance."""
 _CONTROLS, _LARGEST_CONTROL = 6, 1024
@@ -55,8 +56,9 @@ class Sampling:
 
     def __post_init__(self) -> None:
         self.fresh = fresh_nodes(min(self.form.ops), self.predicate.scope) if len(self.form.ops) == 1 else []
+        self._drawn = [self.predicate.original.example, *self.fresh, *filter(None, self._walks())]
         self._widen()
-        self._inside = list(islice(self._drawn(), _SAMPLES))
+        self._inside = list(islice(filter(self.is_inside, self._drawn), _SAMPLES))
         self._narrow()
         failures = (self.predicate.observe(each).judgement for each in self.failing)
         looks = [each.look for each in failures if each.look]
@@ -78,24 +80,30 @@ class Sampling:
     def passing(self) -> list[Example]:
         return [each for each in self._inside if self.is_inside(each) and self.predicate.passes(each)]
 
-    def _drawn(self) -> Iterator[Example]:
-        """Yields examples in the trigger: fresh nodes, and then walks from the case, which reach a narrow one."""
+    def _walks(self) -> Iterator[Example | None]:
+        """Yields random walks from the case. Fresh nodes are what a run meets, but seldom reach a narrow trigger."""
         own, random = self.predicate.original.example, Random(0)
         steps = tuple(each for each in ANY_WAY if each is not sibling)
-        yield from (fresh := list(filter(self.is_inside, [own, *self.fresh])))
-        for _ in range(_WALKS - len(fresh) if self.form.ops == features_of(own).ops else 0):
-            if not self.budget.is_spent and (walked := neighbour(own, random, self.predicate.scope, steps)):
-                yield from filter(self.is_inside, [walked])
+        for _ in range(_WALKS if self.form.ops == features_of(own).ops else 0):
+            yield None if self.budget.is_spent else neighbour(own, random, self.predicate.scope, steps)
 
     def _widen(self) -> None:
-        """Drops a feature from the trigger if all fresh nodes that lack it fail too."""
+        """Drops what only makes the minimal example fail from the trigger, and the exceptions that passed by chance."""
         for feature in sorted(of_kind(self.form.triggers[0], Kind.CONTENT | Kind.SIZE | Kind.RANK)):
-            narrow, outside = self.form, [each for each in self.fresh if not self.is_inside(each)]
-            self.form = replace(narrow, triggers=(narrow.triggers[0] - {feature}, *narrow.triggers[1:]))
-            gained = (each for each in outside if self.is_inside(each))
-            judged = (each for each in gained if self.predicate.observe(each).verdict != Verdict.UNSUPPORTED)
-            if sum(1 for _ in takewhile(self._fails, islice(judged, 2 * _ENOUGH))) < 2 * _ENOUGH:
-                self.form = narrow
+            self._try(replace(self.form, triggers=(self.form.triggers[0] - {feature}, *self.form.triggers[1:])))
+        for choice in ({each} for each in sorted(self.form.passed)):
+            choices, spared, passed = self.form.choices | choice, self.form.spared - choice, self.form.passed - choice
+            self._try(replace(self.form, choices=choices, spared=spared, passed=passed))
+        for exception in self.form.unless:
+            self._try(replace(self.form, unless=tuple(each for each in self.form.unless if each != exception)))
+
+    def _try(self, wider: Signature) -> None:
+        """Takes a wider signature if most of the examples that it adds fail too."""
+        outside, narrow, self.form = [each for each in self._drawn if not self.is_inside(each)], self.form, wider
+        judged = (each for each in filter(self.is_inside, outside) if self._fails(each) or self.predicate.passes(each))
+        failed = list(map(self._fails, islice(judged, 4 * _ENOUGH)))
+        if sum(failed) < max(_ENOUGH, _MOST * len(failed)):
+            self.form = narrow
 
     def _narrow(self) -> None:
         """Asks for a feature that all failing examples have, or rules out one that none has, to spare the passes."""
