@@ -9,7 +9,7 @@ import onnx
 from ...engine.errors import InvalidModel, UnsupportedModel
 from ...engine.evaluate import evaluate
 from ...engine.example import Example
-from ...engine.ir.proto import from_proto
+from ...engine.spelling import read
 from ...oracles.process import runs_in
 from .answers import judge_answer
 from .blame import Blame, is_earlier_release
@@ -101,9 +101,10 @@ class Runner:
 
 def examples_in(history: Iterable[bytes]) -> Iterator[tuple[Example, bool]]:
     for serialized, steps, reuse in runs_in(history):
-        model = from_proto(proto := onnx.load_from_string(serialized))
+        model = read(proto := onnx.load_from_string(serialized))
         try:
             values = [evaluate(model, feeds) for feeds in steps]
         except (InvalidModel, UnsupportedModel):
             values = None
-        yield Example(model, tuple(steps), values is None, values, proto), reuse
+        example = Example(model, tuple(steps), values is None, values)
+        yield example if example.proto == proto else replace(example, written=proto), reuse

@@ -79,9 +79,12 @@ def with_numbers(
         return np.array(numbers, array.dtype).reshape(array.shape)
 
     def attribute(name: str, value: Any) -> Any:
+        if not attributes or name in (*_AXIS_NAMES, "to"):
+            return value
         if isinstance(value, tuple):
-            return tuple(attribute(name, item) for item in value)
-        return change(value) if attributes and type(value) is int and name not in (*_AXIS_NAMES, "to") else value
+            return tuple(change(item) if type(item) is int else item for item in value)
+        # A 0 or a 1 may be a flag, for which the specification gives no other number a meaning.
+        return change(value) if type(value) is int and value not in (0, 1) else value
 
     return with_attributes(with_leaves(candidate, leaf), attribute)
 

@@ -1,0 +1,54 @@
+"""
+Fails with onnxruntime 1.32.0. It prints "passed" only on a right result.
+"""
+
+import os
+import numpy as np
+import onnx
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime as ort
+
+
+def check(actual, expected, tolerance=0):
+    actual = np.asarray(actual)
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), f"got {actual.dtype} of shape {actual.shape}"
+    right = (actual == expected) | ((actual != actual) & (expected != expected)) | ~np.isfinite(tolerance)
+    if expected.dtype != object:
+        right |= (tolerance > 0) & np.isclose(actual.astype(float), expected.astype(float), 0, np.nan_to_num(tolerance))
+    assert np.all(right), f"\nactual:   {actual!r}\nexpected: {expected!r}"
+
+model = onnx.parser.parse_model("""
+<
+   ir_version: 13,
+   opset_import: ["" : 25, "com.microsoft" : 1, "local" : 1],
+   producer_name: "opdiff"
+>
+main (int32[1,1] x0, float[1,1] x1, float[1,1] x2, float[1] x3, float[1] x4) => (float[1,1,1] y0) {
+   y0 = local.Part0 (x0, x1, x2, x3, x4)
+}
+<
+  domain: "local",
+  opset_import: ["" : 25,"com.microsoft" : 1,"local" : 1]
+>
+Part0 (t0, t1, t2, t3, t4) => (t5)
+{
+   t5, t6, t7 = com.microsoft.EmbedLayerNormalization (t0, "", t1, t2, "", t3, t4)
+}
+""")
+feeds = {
+    'x0': np.array([[0]], np.int32),
+    'x1': np.array([[1.0]], np.float32),
+    'x2': np.array([[1.0]], np.float32),
+    'x3': np.array([1.0], np.float32),
+    'x4': np.array([1.0], np.float32),
+}
+
+options = ort.SessionOptions()
+options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+options.intra_op_num_threads = 1
+session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+outputs = session.run(None, feeds)
+assert len(outputs) == 1, outputs
+check(outputs[0], np.array([[[1.0]]], np.float32), tolerance=np.array([[[3.2]]], np.float64))
+print("passed")
