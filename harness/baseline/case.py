@@ -169,7 +169,9 @@ class Case:
     @property
     def is_known_by_message(self) -> bool:
         """Whether it is an error that names no line, and whose text tells it in any model of its operators."""
-        return self.signature.is_specific and not (self.signature.ending or self.site.frames or self.site.passes)
+        return self.signature.is_specific and not (
+            self.signature.ending or self.signature.functions or self.site.passes
+        )
 
     @property
     def recurs(self) -> bool:

@@ -84,9 +84,10 @@ def _site_suffices(case: Case, failure: Observation, locator: Locator | None) ->
     if case.site.passes:
         has_ops = case.status == Status.NEW and case.signature.ops - GLUE <= set(failure.example.model.ops)
         return case.is_known_by_site or has_ops
+    if case.is_known_by_message and not failure.frames:
+        return any(form.ops == features_of(failure.example).ops for form in case.signature.forms)
     if not case.is_known_by_site:
-        has_ops = any(form.ops == features_of(failure.example).ops for form in case.signature.forms)
-        return case.is_known_by_message and has_ops and not failure.frames
+        return False
     frames = locator.frames if locator and failure.verdict == Verdict.CRASH else failure.frames
     return frames[:SITE_FRAMES] == case.site.frames[:SITE_FRAMES]
 

@@ -9,9 +9,10 @@ from typing import Self
 from ...engine.errors import InvalidModel, UnsupportedModel
 from ...engine.example import Example
 from ...engine.ir.dtypes import NAMES, SCHEMA_NAMES
-from ...engine.ir.graph import Model, bare
+from ...engine.ir.graph import Model, bare, element_type
 from ...engine.registry import OPERATORS, resolve
 from ...engine.shortcuts import IN_16_BITS, IN_32_BITS
+from ...oracles.sites import BACKTRACE
 from .verdicts import Judgement, Verdict
 
 _TYPE_NAMES = "|".join(sorted({*NAMES.values(), *SCHEMA_NAMES.values(), "half", "mlfloat16"}, key=len, reverse=True))
@@ -60,9 +61,9 @@ class Symptom:
 
 
 @lru_cache(maxsize=4096)
-def _words(message: str) -> list[str]:
+def _words(message: str) -> set[str]:
     """Returns a message's words, less the names of operators. A saved one may hold one that was new then."""
-    return [word for word in message.split() if word not in _operator_names()]
+    return set(message.split()) - _operator_names()
 
 
 def symptom(judgement: Judgement, example: Example, ending: str = "") -> Symptom:
@@ -93,9 +94,11 @@ def _operator_names() -> frozenset[str]:
 
 
 def _generalized(text: str, example: Example) -> str:
-    graph = example.model.graph
+    # A process that is asked for its frames adds a backtrace to the same error.
+    graph, text = example.model.graph, BACKTRACE.split(text)[0]
     # Any operator's name goes: a runtime also names the nodes that it inlined or put in.
     names = {*graph.inputs, *graph.initializers, *_operator_names()}
+    names.update(str(dim) for each in graph.inputs.values() for dim in element_type(each).dims or ())
     names.update(name for node in graph.walk() for name in (*node.outputs, node.name, bare(node.op)))
     # A name that is no single word would otherwise leave its parts behind.
     for name in sorted((name for name in names if not name.isidentifier() and len(name) > 1), key=len, reverse=True):

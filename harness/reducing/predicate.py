@@ -27,22 +27,23 @@ class Predicate:
         self.runner, self.original, self._keeps_races_frequent = runner, original, keeps_races_frequent
         self.scope = scope if scope.admits(original.example) else Scope()
         self.is_hang = original.verdict == Verdict.TIMEOUT
-        self._timeout = runner.workers.brief_timeout(original.target) if self.is_hang else None
         self._tries = 1
         # The passes propose many of the same examples, and some targets take a tenth of a second for each.
         self._seen: dict[int, Observation] = {}
 
     def observe(self, example: Example) -> Observation:
-        name = self.original.target
+        name, workers, is_edit = self.original.target, self.runner.workers, example is not self.original.example
         if not self.scope.admits(example):
             return Observation(name, example, Judgement(Verdict.INCONCLUSIVE, "the target does not claim it"))
         key = hash((example.serialized, example.model.spelling, wire.pack(example.steps)))
         if key not in self._seen:
             may_race = threads_for(example) > 1 and not self.is_hang
-            needs_all = may_race and self._keeps_races_frequent and example is not self.original.example
+            needs_all = may_race and self._keeps_races_frequent and is_edit
+            # Many edits may run into one hang, and only the first needs the full timeout to put it on record.
+            may_hang = is_edit and not workers.hanging[name].isdisjoint(example.model.ops)
+            timeout = workers.brief_timeout(name) if self.is_hang or may_hang else None
             for _ in range(RERUNS if may_race else self._tries):
-                reuse = self._tries == 1 and example is not self.original.example
-                self._seen[key] = self.runner.run(name, example, timeout=self._timeout, reuse=reuse)
+                self._seen[key] = self.runner.run(name, example, timeout=timeout, reuse=is_edit and self._tries == 1)
                 if self._seen[key].fails != needs_all:
                     break
         return self._seen[key]

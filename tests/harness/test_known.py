@@ -7,9 +7,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from in_process import opdiff
+from in_process import example, opdiff
 
 from opdiff.harness.baseline.store import Store
+from opdiff.harness.judging.symptom import symptom
+from opdiff.harness.judging.verdicts import Judgement, Verdict
 
 RUNTIME = """
 import pathlib, random, numpy as np, young_runtime
@@ -100,6 +102,13 @@ def test_an_accepted_case_excuses_its_own_bug_and_no_other(fuzz, accepted, later
     assert "it excuses" in accept()
     assert fuzz(accepted).returncode == 0
     assert fuzz(later, seed=2).returncode == 1
+
+
+def test_a_backtrace_or_a_dims_name_makes_no_other_error():
+    negation = example("(float[batch] x) => (float[batch] y) { y = Neg(x) }", x=[1])
+    texts = ("no Sym for Val", "no Val for Sym batch", "no Sym for Val\n\nStack backtrace:\n 0: tract_core::eval")
+    first, *others = (symptom(Judgement(Verdict.ERROR, text), negation) for text in (*texts, "no kernel"))
+    assert list(map(first.covers, others)) == [True, True, False]
 
 
 def test_accepting_says_how_much_it_excuses(fuzz):
