@@ -24,6 +24,14 @@ MODES = (
 )
 WRAPPERS = Spelling.LOCAL_FUNCTIONS | Spelling.INSIDE_IF | Spelling.INSIDE_LOOP | Spelling.INSIDE_SCAN | MODES
 """The spellings under which a runtime words its errors in other ways."""
+STRUCTURES = (
+    WRAPPERS
+    | Spelling.NESTED_FUNCTIONS
+    | Spelling.FUNCTION_OVERLOADS
+    | Spelling.ATTRIBUTE_REFERENCES
+    | Spelling.FUNCTION_OPSETS
+    | Spelling.SPARSE_CONSTANTS
+)
 _SESSION_KEY = "opdiff.session"
 _FIRST_OPSET_WITH_SPARSE_CONSTANTS = 11
 

@@ -7,7 +7,7 @@ from typing import TypeAlias
 from ..engine.example import Example
 from ..engine.facts import facts
 from ..engine.ir.dtypes import BOOL, INT32, INT64, NAMES, DType
-from ..engine.ir.graph import Node, element_type
+from ..engine.ir.graph import Node, Spelling, element_type
 from ..engine.ir.signatures import LATEST_OPSET, Signature
 from ..engine.numerics.tensor import Tensor, Value, type_of
 from ..engine.registry import resolve
@@ -45,6 +45,8 @@ class Scope:
     """Empty for all."""
     avoided: frozenset[Form] = frozenset()
     """What is not worth drawing just now. Unlike the rest, it does not bind the reducer."""
+    broken: frozenset[Spelling] = frozenset()
+    """The structures on which a target fails whatever they hold. They are not worth drawing either."""
     favoured: frozenset[str] = frozenset()
     """Operators that a pattern should hold together, where it can."""
     has_functions: bool = True

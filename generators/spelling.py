@@ -32,7 +32,7 @@ _OF_FUNCTIONS = (
 def respelled(g: GraphBuilder, example: Example) -> Example:
     example = _as_exported(g, example) if g.chance(0.2) else example
     spelling = _structure(g, example) | _session(g)
-    if not spelling:
+    if not spelling or any(each in spelling for each in g.scope.broken):
         return example
     return replace(example, model=replace(example.model, spelling=example.model.spelling | spelling))
 

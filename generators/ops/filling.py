@@ -26,7 +26,7 @@ def range_(g: Builder) -> None:
         limit = start + delta * (count - (g.choice((0, 0.5)) if delta % 0.5 == 0 else 0.5))
     else:
         high = limits(dtype)[1]
-        delta = g.choice((1, -1, 2, -2, 3, -7, high // 1024))
+        delta = g.choice((1, -1, 2, -2, 3, -7, high // max(1024, 4 * count)))
         start = g.signed(6) + g.choice((0, 0, 0, high // 2, -(high // 2)))
         limit = start + delta * count - g.integer(0, min(abs(int(delta)) - 1, 6)) * (1 if delta > 0 else -1)
     operands = [np.asarray(number).astype(dtype) for number in (start, limit, delta)]

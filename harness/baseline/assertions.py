@@ -49,10 +49,8 @@ def _of_tensor(place: str, expected: Tensor, actual: Plain, source: Source, item
     if radius.size <= MOST_ELEMENTS:
         # Fewer digits read better, unless the failure lies that close to its bound.
         rounded = np.reshape([float(f"{1.01 * each:.3g}") for each in radius.flat], radius.shape)
-        verdicts = {
-            compare(each, actual).verdict for each in (expected, Tensor(expected.plain(), expected.dtype, rounded))
-        }
-        radius = rounded if len(verdicts) == 1 else radius
+        shown = Tensor(expected.plain(), expected.dtype, rounded)
+        radius = rounded if compare(shown, actual).verdict == compare(expected, actual).verdict else radius
     tolerance = f", tolerance={source('radius', radius, item)}" if radius.any() else ""
     yield f"check({place}, {source('output', expected.plain(), item)}{tolerance})"
     if expected.answers:
@@ -72,9 +70,8 @@ def _of_answers(place: str, answers: Answers, actual: Plain) -> Iterator[str]:
     elif isinstance(answers, InAnyOrder):
         ordered = f"np.sort(np.reshape({place}, {answers.judged.shape}).astype(float), {answers.axis})"
         radius = np.where(answers.judged, answers.rows.radii, np.inf)
-        yield from _of_tensor(
-            ordered, Tensor(np.sort(answers.rows.value, answers.axis), FLOAT64, radius), None, _in_full
-        )
+        rows = Tensor(np.sort(answers.rows.value, answers.axis), FLOAT64, radius)
+        yield from _of_tensor(ordered, rows, None, _in_full)
     else:
         stray = None if actual is None else answers.stray(actual)
         failing = [int(np.ravel_multi_index(stray[0], actual.shape))] if stray and stray[0] else []

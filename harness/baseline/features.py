@@ -20,11 +20,11 @@ from ...engine.example import Example
 from ...engine.facts import facts
 from ...engine.inference.rules import broadcast
 from ...engine.ir.dtypes import FLOAT64, FLOATS, NAMES, Array, precision
-from ...engine.ir.graph import Graph, Node, StoredTensor, element_type
+from ...engine.ir.graph import Graph, Node, Spelling, StoredTensor, element_type
 from ...engine.ir.signatures import Parameter, Signature, signature
 from ...engine.numerics.tensor import Maps, Maybe, Tensor, TensorSequence, Value
 from ...engine.registry import resolve
-from .feature import MAGNITUDES, Feature, FeatureSet, Kind, of_kind, strongest
+from .feature import MAGNITUDES, Feature, Features, FeatureSet, Kind, of_kind, strongest
 
 SYMBOLIC = Feature(name="model", value="symbolic dims")
 TYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "output_datatype")
@@ -35,13 +35,9 @@ EQUATION_FORMS = {
     "with spaces": " ",
     "with a diagonal": r"([A-Za-z])[A-Za-z. ]*\1",
 }
-TEXT_FORMS = {
-    "empty": r"\A\Z",
-    "beyond ASCII": r"[^\x00-\x7f]",
-    "with a space": " ",
-    "with a tab or a break": r"[\t-\r]",
-}
+TEXT_FORMS = {"empty": r"\A\Z", "beyond ASCII": r"[^\0-\x7f]", "with a space": " ", "with a tab or a break": r"[\t-\r]"}
 _ODD_NAME = re.compile(r"^\d|[^A-Za-z0-9_]|.{100}")
+_SPELLINGS = {form: str(form.name).lower().replace("_", " ") for form in Spelling}
 _NAMING_OPSET = 28
 _PLAIN_MODES = ("LEAF", "BRANCH_LEQ", 0)
 # Integer attributes whose values name alternatives, rather than measure something.
@@ -111,13 +107,10 @@ def with_newest_names(op: str, declared: Signature, dialect: str) -> Signature:
 
     def renamed(own: tuple[Parameter, ...], theirs: tuple[Parameter, ...]) -> tuple[Parameter, ...]:
         names = [each.name for each in theirs]
-        return tuple(
-            p._replace(name=names[at]) if p.name not in names and names[at:] else p for at, p in enumerate(own)
-        )
+        return tuple(p if p.name in names or i >= len(names) else p._replace(name=names[i]) for i, p in enumerate(own))
 
-    return replace(
-        declared, inputs=renamed(declared.inputs, newest.inputs), outputs=renamed(declared.outputs, newest.outputs)
-    )
+    inputs, outputs = renamed(declared.inputs, newest.inputs), renamed(declared.outputs, newest.outputs)
+    return replace(declared, inputs=inputs, outputs=outputs)
 
 
 def _dtype_name(value: Value) -> str:
@@ -141,8 +134,11 @@ def model_properties(example: Example) -> list[str]:
         "a value read twice": any(count > 1 for count in readers.values()),
         "an output that is read too": any(name in readers for name in graph.outputs),
     }
-    spellings = [str(form.name).lower().replace("_", " ") for form in example.model.spelling]
-    return spellings + [name for name, holds in properties.items() if holds]
+    return [_SPELLINGS[form] for form in example.model.spelling] + [name for name in properties if properties[name]]
+
+
+def spelling_in(trigger: Features) -> Spelling:
+    return Spelling(sum(form.value for form in Spelling if Feature(name="model", value=_SPELLINGS[form]) in trigger))
 
 
 def _of_node(node: Node, declared: Signature, graph: Graph) -> _Found:

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any, Protocol
 
+from ...engine.ir.graph import Spelling
+from ...engine.spelling import STRUCTURES
 from ...oracles.targets import parse
 from ..judging.look import is_admitted
 from ..judging.observation import SITE_FRAMES, Observation
 from ..judging.verdicts import Verdict
 from .case import Case, Stage, Status
 from .feature import Features, Kind, of_kind
-from .features import features_of
+from .features import features_of, spelling_in
 from .signature import Signature, trigger_of
 from .site import Site
 
@@ -146,6 +148,13 @@ class Known:
         """Whether models with no operator in common have each failed like this once, so that no model is the cause."""
         others = [each.signature.ops for each in self.of(flake) if not each.recurs and each.signature.shows_in(flake)]
         return len(others) >= _UNRELATED_FLAKES and not set(flake.example.model.ops).intersection(*others)
+
+    @property
+    def broken_spellings(self) -> frozenset[Spelling]:
+        """The structures that new cases show to fail around the plainest nodes."""
+        new = (case for cases in self.cases.values() for case in cases if case.status == Status.NEW)
+        triggers = (case.signature.triggers[0] for case in new if case.is_minimal and case.signature.ops <= GLUE)
+        return frozenset(filter(None, (spelling_in(trigger) & STRUCTURES for trigger in triggers)))
 
     def including(self, case: Case, targets: Iterable[str]) -> "Known":
         others = {name: (each for each in self.cases.get(name, ()) if each.name != case.name) for name in targets}

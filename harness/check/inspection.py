@@ -116,9 +116,7 @@ class Inspection:
             for start in range(0, max(len(nodes) - size // 2, 1), size // 2):
                 run = nodes[start : start + size]
                 # What holds a part that fails would only fail again.
-                clear = [
-                    n for n in targets if not any(set(each.nodes) <= set(run) for each in self._suspects[n, trace])
-                ]
+                clear = [n for n in targets if not any(set(s.nodes) <= set(run) for s in self._suspects[n, trace])]
                 if clear and (piece := by_radii(trace, run)):
                     self._inspect(piece, trace, run, clear)
 

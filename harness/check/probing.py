@@ -63,9 +63,8 @@ class Prober:
 
     def run(self, example: Example) -> Observation:
         runner, size = self.findings.runner, len(example.steps) * (1 + len(example.model.graph.nodes) / 100)
-        return runner.run(
-            self.name, example, timeout=runner.workers.full_timeout(self.name) * size, without=self.without
-        )
+        timeout = runner.workers.full_timeout(self.name) * size
+        return runner.run(self.name, example, timeout=timeout, without=self.without)
 
     def by_sensitivity(self, nodes: Sequence[Node]) -> Observation | None:
         """Returns the failure of these nodes as a model, if they have one."""

@@ -32,8 +32,7 @@ def check(
     from ..onnx_files import dim_bindings
     from ..running.config import from_flags
 
-    flags = from_flags(
-        targets=target, timeout=timeout, memory=memory, reduce_time=reduce_time, cases=cases, save_in=save_in, out=out
-    )
+    flags = from_flags(targets=target, timeout=timeout, memory=memory, reduce_time=reduce_time)
+    flags |= from_flags(cases=cases, save_in=save_in, out=out)
     given = Given(sources or [], dim_bindings(dim or []), expect or [])
     raise Exit(check_run(model, given, Limit.of(rtol, atol), flags, Path.cwd()))

@@ -125,9 +125,7 @@ class Alignment:
 
     def _reads_wrong(self, node: Node) -> bool:
         """Whether it reads a value that differs from its namesake in the first model."""
-        return any(
-            (match := self.matches.get(name)) and match.name == name and not match.is_same for name in node.reads
-        )
+        return any((m := self.matches.get(name)) and m.name == name and not m.is_same for name in node.reads)
 
     def _is_rounding(self, node: Node, name: str, theirs: Array) -> bool:
         own = self.second.store.plain(name)

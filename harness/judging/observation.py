@@ -6,6 +6,7 @@ from functools import cached_property
 
 from ...engine.example import Example
 from ...engine.ir.functions import inlined
+from ...engine.spelling import WRAPPERS
 from ...oracles.process import Answer
 from .symptom import Symptom, symptom
 from .verdicts import Judgement, Verdict
@@ -14,6 +15,11 @@ SITE_FRAMES = 2
 """A site is a frame together with its caller, since one helper may serve many kernels."""
 LOST = "unsupported"
 """The ending of a model that a target refuses, though it once ran it."""
+
+
+def parts_of(example: Example) -> set[object]:
+    """Returns a model's operators, those inside its functions, and the structures that are wrapped around them."""
+    return {*example.model.ops, *inlined(example.model).ops, *(example.model.spelling & WRAPPERS)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +44,6 @@ class Observation:
         return tuple(self.answer.frames[:SITE_FRAMES])
 
     @cached_property
-    def ops(self) -> set[str]:
-        """The model's operators, with those inside its functions."""
-        return {*self.example.model.ops, *inlined(self.example.model).ops}
-
-    @cached_property
     def symptom(self) -> Symptom:
         return symptom(self.judgement, self.example, self.answer.ending)
 
@@ -61,9 +62,9 @@ class Observation:
         return replace(self, judgement=replace(self.judgement, others=others))
 
     def stands_for(self, other: "Observation") -> bool:
-        """Whether the other failure has this one's symptom and site. Without frames, the operators are the site."""
+        """Whether the other failure has this one's symptom and site. Without frames, the model's parts are the site."""
         if self.target != other.target or not self.symptom.covers(other.symptom):
             return False
         if self.frames and other.frames:
             return self.frames == other.frames
-        return not self.ops.isdisjoint(other.ops)
+        return not parts_of(self.example).isdisjoint(parts_of(other.example))

@@ -55,10 +55,7 @@ PASSED = Judgement(Verdict.PASS)
 
 def overall(judgements: Sequence[Judgement]) -> Judgement:
     """Returns the worst finding with the others, or else a pass, unless nothing at all was constrained."""
-    findings = [
-        each for judgement in judgements if judgement.verdict.is_finding for each in (judgement, *judgement.others)
-    ]
-    if findings:
+    if findings := [each for one in judgements if one.verdict.is_finding for each in (one, *one.others)]:
         worst, *others = sorted(findings, key=lambda each: (each.verdict == Verdict.VALUE, each.slight - each.nan))
         return replace(worst, others=tuple(replace(each, others=()) for each in others))
     return judgements[0] if judgements and PASSED not in judgements else PASSED

@@ -37,8 +37,8 @@ class Workers(AbstractContextManager["Workers"]):
         self.target = cache(parse)
         self._workers: dict[str, Worker] = {}
         self._versions: dict[str, str] = {}
-        self.hanging: defaultdict[str, set[str]] = defaultdict(set)
-        """By target, the operators of the models whose hang is on record."""
+        self.hanging: defaultdict[str, set[object]] = defaultdict(set)
+        """By target, the parts of the models whose hang is on record."""
         self._seconds: defaultdict[str, deque[float]] = defaultdict(partial(deque, maxlen=_TIMINGS_KEPT))
 
     def __exit__(self, *_: object) -> None:

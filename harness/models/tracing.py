@@ -19,9 +19,8 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 def borrowed(runner: Runner, example: Example, preferred: Sequence[str] = ()) -> list[Plain] | None:
     names = (name for name in (*preferred, *WITNESSES) if not runner.workers.target(name).infers)
-    return next(
-        (seen.answer.outputs[0] for name in names if (seen := runner.observe(name, example)).answer.outputs), None
-    )
+    outputs = (runner.observe(name, example).answer.outputs for name in names)
+    return next(filter(None, outputs), [None])[0]
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from dataclasses import replace
 from ...engine.example import Example
 from ...generators.scope import Scope
 from ...oracles import wire
-from ..judging.observation import Observation
+from ..judging.observation import Observation, parts_of
 from ..judging.runner import Runner
 from ..judging.symptom import Symptom
 from ..judging.verdicts import Judgement, Verdict
@@ -40,7 +40,7 @@ class Predicate:
             may_race = threads_for(example) > 1 and not self.is_hang
             needs_all = may_race and self._keeps_races_frequent and is_edit
             # Many edits may run into one hang, and only the first needs the full timeout to put it on record.
-            may_hang = is_edit and not workers.hanging[name].isdisjoint(example.model.ops)
+            may_hang = is_edit and not workers.hanging[name].isdisjoint(parts_of(example))
             timeout = workers.brief_timeout(name) if self.is_hang or may_hang else None
             for _ in range(RERUNS if may_race else self._tries):
                 self._seen[key] = self.runner.run(name, example, timeout=timeout, reuse=is_edit and self._tries == 1)
@@ -61,7 +61,8 @@ class Predicate:
 
     def fails(self, example: Example) -> Observation | None:
         seen = self.observe(example)
-        return seen if seen.fails else None
+        # A hang that is met on the way has a record of its own.
+        return seen if seen.fails and (self.is_hang or seen.verdict != Verdict.TIMEOUT) else None
 
     def fails_alike(self, example: Example) -> Observation | None:
         return self._fails_with(example, self.original.symptom)

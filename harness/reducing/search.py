@@ -124,9 +124,8 @@ def _if_simpler(candidate: Candidate, origin: Example, tried: set[int]) -> Examp
 
 def simpler_examples(failure: Observation, edit: Pass, tried: set[int]) -> Iterator[Example]:
     """Yields the valid and simpler examples that a pass proposes, each only once."""
-    return filter(
-        None, (_if_simpler(each, failure.example, tried) for each in edit(failure.example, failure.judgement))
-    )
+    candidates = edit(failure.example, failure.judgement)
+    return filter(None, (_if_simpler(each, failure.example, tried) for each in candidates))
 
 
 def valid(candidates: Iterable[Candidate], origin: Example, budget: Budget) -> Iterator[Example]:

@@ -44,9 +44,8 @@ def _row(result: OutputResult, has_steps: bool) -> Row:
 def rows(report: Report) -> list[Row]:
     """Returns the rows of the outputs, the wrong ones first and then those in doubt."""
     has_steps = any(each.step for each in report.outputs)
-    return sorted(
-        (_row(each, has_steps) for each in report.outputs), key=lambda row: ("bad", "warn", "good").index(row.tone)
-    )
+    listed = (_row(each, has_steps) for each in report.outputs)
+    return sorted(listed, key=lambda row: ("bad", "warn", "good").index(row.tone))
 
 
 def _counts(report: Report) -> tuple[int, int]:

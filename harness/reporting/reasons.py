@@ -8,7 +8,7 @@ from ...oracles.descriptions import Link, description_of
 from ...oracles.targets import product_of
 from ..baseline.case import Case, Stage, TargetResult
 from ..baseline.everyday import in_words, usage
-from ..baseline.feature import Features, Kind
+from ..baseline.feature import Feature, Features, Kind
 from ..baseline.releases import release_order
 from ..baseline.signature import Signature
 from ..judging.verdicts import Verdict
@@ -26,9 +26,7 @@ def listed(words: Iterable[str], last: str = "and") -> str:
 
 
 def _worded(trigger: Features, names_ops: bool) -> str:
-    implied = {
-        each._replace(name=_IMPLIES[each.name], value="", at_least=0) for each in trigger if each.name in _IMPLIES
-    }
+    implied = {Feature(each.op, each.operand, _IMPLIES[each.name]) for each in trigger if each.name in _IMPLIES}
     parts = defaultdict(list)
     # The model itself shows how its nodes are connected.
     for each in sorted(each for each in trigger - implied if each.kind != Kind.LINK and each.name != "repeated"):

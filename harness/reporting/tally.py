@@ -51,9 +51,8 @@ class Tally:
         for name, verdict in verdicts.items():
             self.verdicts[name, verdict] += not verdict.is_finding
             # Of a graph that does not pass, it is not known which node the verdict is about.
-            self.support.update(
-                (name, *cell, verdict.value) for cell in cells if len(cells) == 1 or verdict == Verdict.PASS
-            )
+            if len(cells) == 1 or verdict == Verdict.PASS:
+                self.support.update((name, *cell, verdict.value) for cell in cells)
 
     def count_judged(self, example: Example) -> None:
         nodes, values = example.model.graph.nodes, example.values[0]

@@ -56,9 +56,7 @@ def accept_all(names: Sequence[Path], reason: str, are_fixed: bool, config: Conf
                 store.edit(case.accepted(reason or case.reason).fixed())
                 yield f"marked as fixed: {saved.folder}"
                 continue
-            lead = next(
-                (each for each in leads.get(key, ()) if each.name != case.name and reason in ("", each.reason)), None
-            )
+            lead = next((c for c in leads.get(key, ()) if c.name != case.name and reason in ("", c.reason)), None)
             controls, words = dict[str, bytes](), "its trigger is not tested, since its target cannot start here"
             with suppress(TargetError):
                 case, controls, words = close(job, saved, case, listed[store.folder])
@@ -123,9 +121,8 @@ def _folders(name: Path, folder: Path, are_fixed: bool) -> list[Path]:
     bugs = [bug for bug in group(Store(folder).cases()) if str(name) in map(id_of, bug.cases)]
     bugs = [bug for bug in bugs if bug.id == str(name)] or bugs
     if len(bugs) != 1:
-        raise BadInput(
-            f"{folder} has {'several bugs' if bugs else 'no bug'} {name}; see `opdiff list`, or name the cases"
-        )
+        found = "several bugs" if bugs else "no bug"
+        raise BadInput(f"{folder} has {found} {name}; see `opdiff list`, or name the cases")
     reduced = [case for case in bugs[0].cases if not case.is_pending] or bugs[0].cases
     open_ones = [case for case in reduced if case.status != Status.FIXED] or reduced
     new = [case for case in open_ones if case.status == Status.NEW and not are_fixed]

@@ -56,9 +56,7 @@ def _config(pytest_config: pytest.Config, arguments: dict[str, Any]) -> Config:
     option = pytest_config.getoption
     flags = from_flags(targets=option("opdiff_target"), seed=option("opdiff_seed"), examples=option("opdiff_examples"))
     # A gate and a search around one case are whole runs, as a length in time is.
-    project = {
-        name: value for name, value in from_project(pytest_config.rootpath).items() if name not in ("since", "around")
-    }
+    project = {k: v for k, v in from_project(pytest_config.rootpath).items() if k not in ("since", "around")}
     settings: dict[str, Any] = {"cases": "cases"} | project | from_flags(**arguments) | flags
     settings |= {name: str(pytest_config.rootpath / settings[name]) for name in FOLDERS if name in settings}
     config = Config(**settings)

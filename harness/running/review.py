@@ -15,7 +15,7 @@ from ..baseline.replay import Replayed, Saved, State, as_fixed, is_covered, is_o
 from ..budget import UNLIMITED
 from ..errors import BadInput
 from ..judging.blame import ENGINE, with_stand_ins
-from ..judging.observation import LOST, Observation
+from ..judging.observation import LOST, Observation, parts_of
 from ..judging.verdicts import Judgement, Verdict
 from ..reporting.events import CaseRef, Noted, Passed, Sighted
 from ..text import count
@@ -46,10 +46,11 @@ class Review:
 
     def prepare_for(self, failure: Observation) -> None:
         """Replays the other cases that may explain a failure."""
+        parts = parts_of(failure.example)
 
         def is_related(case: Case) -> bool:
             has_site = case.site.frames and case.signature.covers(failure.symptom)
-            return bool(has_site) or any(form.ops <= GLUE or failure.ops & form.ops for form in case.signature.forms)
+            return bool(has_site) or any(form.ops <= GLUE or parts & form.ops for form in case.signature.forms)
 
         self._replay([case for case in self._left.values() if not case.is_pending and is_related(case)], inf, False)
 

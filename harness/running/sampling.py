@@ -68,9 +68,7 @@ class Sampling:
         return self.form.trigger_in(found := features_of(example)) is not None and not self.form.untried(found)
 
     def _fails(self, example: Example) -> bool:
-        return any(
-            replace(self.form, looks=frozenset()).shows_in(each) for each in self.predicate.observe(example).facets
-        )
+        return any(map(replace(self.form, looks=frozenset()).shows_in, self.predicate.observe(example).facets))
 
     @property
     def failing(self) -> list[Example]:

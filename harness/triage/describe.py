@@ -97,9 +97,8 @@ def _needs_bytes(runner: Runner, failure: Observation) -> bool:
 
 
 def _result(workers: Workers, seen: Observation, failure: Observation) -> TargetResult:
-    result = TargetResult(
-        version=workers.version(seen.target), verdict=seen.verdict, detail=seen.judgement.detail[:300]
-    )
+    version = workers.version(seen.target)
+    result = TargetResult(version=version, verdict=seen.verdict, detail=seen.judgement.detail[:300])
     if seen is not failure and seen.verdict.is_wrong_result and failure.verdict.is_wrong_result:
         result["same"] = agree(failure.example, failure.answer, seen.answer)
     return result

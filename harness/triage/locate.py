@@ -45,9 +45,8 @@ class Locator:
         if is_complete or not runner.workers.target(failure.target).adapter:
             return tuple(failure.answer.frames)
         runner.restart(failure.target, self._history)
-        runs = (
-            runner.run(failure.target, failure.example, timeout=self._timeout, explain=True) for _ in range(self._tries)
-        )
+        name, example = failure.target, failure.example
+        runs = (runner.run(name, example, timeout=self._timeout, explain=True) for _ in range(self._tries))
         seen = next((each for each in runs if each.answer.failure == failure.verdict and each.frames), failure)
         runner.restart(failure.target)
         return tuple(seen.answer.frames)

@@ -35,9 +35,7 @@ def related_forms(predicate: Predicate, known: Signature, budget: Budget) -> Ite
                     form = Generalization(Predicate(predicate.runner, seen, predicate.scope), budget).signature()
                     # What only makes the other operator valid is no part of the trigger.
                     needed = {each[2:4] for each in trigger_of(own)}
-                    trigger = frozenset(
-                        each for each in trigger_of(seen) if each[2:4] in needed or each.kind == Kind.SETTING
-                    )
+                    trigger = frozenset(f for f in trigger_of(seen) if f[2:4] in needed or f.kind == Kind.SETTING)
                     yield replace(form, triggers=(trigger,))
 
 

@@ -85,11 +85,8 @@ class TerminalWriter:
                 for entry in self._report.entries(Outcome.NEW, Outcome.FLAKY):
                     if (entry.case, entry.target) not in self._announced:
                         self._announced.add((entry.case, entry.target))
-                        say(
-                            self._progress,
-                            one_line(f"found {entry.target}: {symptom_of(entry.verdict, entry.ops)}"),
-                            "red",
-                        )
+                        found = f"found {entry.target}: {symptom_of(entry.verdict, entry.ops)}"
+                        say(self._progress, one_line(found), "red")
             case Counted() if not self._progress.is_terminal and self._report.seconds > self._next_log:
                 self._next_log = self._report.seconds + self._interval
                 self._progress.print(self._status())

@@ -121,8 +121,9 @@ class FuzzLoop:
         count = min(self._batch_size - len(recipes), max((self._config.examples or 2**62) - self._next, 0))
         recipes += self._scheduler.recipes(self._next, count) if count else []
         self._next += count
+        broken = self._session.folders.known.broken_spellings if self._config.seconds else frozenset()
         return Batch(
-            self._scope,
+            replace(self._scope, broken=broken),
             self._session.context,
             recipes,
             _BATCH_SECONDS if self._search.is_spent else min(_BATCH_SECONDS, self._search.left),

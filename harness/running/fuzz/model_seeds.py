@@ -76,9 +76,7 @@ class ModelSeeds:
                 seeds = _seeds(trace, scope, named_ops(ops), check_time)
         if not seeds:
             raise BadInput(f"{path} has no node that opdiff can compute within this choice of operators and dtypes")
-        covered = {
-            op for candidates in seeds.values() for candidate in filter(None, candidates) for op in candidate.model.ops
-        }
+        covered = {op for each in seeds.values() for seed in filter(None, each) for op in seed.model.ops}
         lacking = {node.op for node in trace.not_judged} - covered
         return ModelSeeds(seeds, tuple(sorted(lacking)))
 
@@ -108,9 +106,7 @@ class ModelSeeds:
 
 def _kind(trace: Trace, nodes: Iterable[Node]) -> Hashable:
     def of(node: Node) -> Hashable:
-        plain = [
-            (name, value) for name, value in node.attributes.items() if isinstance(value, int | float | str | tuple)
-        ]
+        plain = [each for each in node.attributes.items() if isinstance(each[1], int | float | str | tuple)]
         return node.op, tuple(plain), tuple((trace.store.types[name], name in trace.constant) for name in node.reads)
 
     return tuple(map(of, nodes))

@@ -5,6 +5,7 @@ import math
 import random
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from dataclasses import astuple
 
 from ....engine.ir.graph import bare
 from ....generators.scope import Form, Scope
@@ -144,24 +145,18 @@ class AdaptiveScheduler(FixedScheduler):
         usual = (sum(seconds.values()) + 0.01) / (examples.total() + 1)
         prior = {name: (seconds[name] + usual) / (examples[name] + 1) for name in self._focuses}
         results = ((arm, part, self._results[arm]) for arm, part in self._parts.items())
-        return {
-            arm: part * (1 + r.news + _FLOOR * r.examples) / (prior[arm[0]] + r.seconds) for arm, part, r in results
-        }
+        return {a: part * (1 + r.news + _FLOOR * r.examples) / (prior[a[0]] + r.seconds) for a, part, r in results}
 
     def learn(self, arms: Mapping[Arm, ArmResult]) -> None:
         for arm, result in arms.items():
-            own = self._results[arm]
-            self._results[arm] = ArmResult(
-                own.examples + result.examples, own.news + result.news, own.seconds + result.seconds
-            )
+            self._results[arm] = ArmResult(*map(sum, zip(astuple(self._results[arm]), astuple(result))))
 
     def resting(self, report: Report) -> frozenset[str]:
         """Returns the targets that have taken more than an even share of the time, and much more than generation."""
         spent = {name: report.targets[name].seconds for name in self._config.target_names if name in report.targets}
         even = (sum(spent.values()) + report.generation_seconds) / len(spent)
-        return frozenset(
-            name for name in spent if spent[name] > 1 + max(even, _KEEPING_PACE * report.generation_seconds)
-        )
+        most = 1 + max(even, _KEEPING_PACE * report.generation_seconds)
+        return frozenset(name for name in spent if spent[name] > most)
 
     def avoided(self, report: Report) -> frozenset[Form]:
         """Returns the operators and dtypes that one of the targets was given, and has never run right."""
