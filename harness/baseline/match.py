@@ -62,7 +62,8 @@ def met_trigger(case: Case, failure: Observation) -> tuple[Signature, Features] 
             return form, trigger
         # Nothing is known about the surroundings of a case that was cut short.
         unshown = of_kind(trigger_of(failure), ~Kind.CONTENT) - trigger if case.stage == Stage.UNREDUCED else ()
-        if not (unshown or form.untried(found)):
+        # A setting or a hazard marks out the faulty code, also in a dtype to which the case could not be converted.
+        if not (unshown or (form.untried(found) and not of_kind(trigger, Kind.SETTING | Kind.HAZARD))):
             return form, trigger
     return None
 

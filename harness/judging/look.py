@@ -9,7 +9,7 @@ from ...engine.ir.dtypes import FLOAT64, Array
 
 _TELLING = 4
 """Fewer elements may be zeros, or stand at the end, by chance."""
-_PERHAPS, _RARE = "perhaps ", 0.1
+_PERHAPS, _RARE = "perhaps ", 0.03
 
 
 def look_of(actual: Array, wrong: Array) -> frozenset[str]:

@@ -98,7 +98,8 @@ def _generalized(text: str, example: Example) -> str:
     graph, text = example.model.graph, BACKTRACE.split(text)[0]
     # Any operator's name goes: a runtime also names the nodes that it inlined or put in.
     names = {*graph.inputs, *graph.initializers, *_operator_names()}
-    names.update(str(dim) for each in graph.inputs.values() for dim in element_type(each).dims or ())
+    dims = (dim for each in graph.inputs.values() for dim in element_type(each).dims or ())
+    names.update(str(dim) for dim in dims if not isinstance(dim, int))
     names.update(name for node in graph.walk() for name in (*node.outputs, node.name, bare(node.op)))
     # A name that is no single word would otherwise leave its parts behind.
     for name in sorted((name for name in names if not name.isidentifier() and len(name) > 1), key=len, reverse=True):
