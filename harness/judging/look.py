@@ -20,12 +20,12 @@ def look_of(actual: Array, wrong: Array) -> frozenset[str]:
     got, rows = actual[wrong].astype(FLOAT64), wrong.reshape(-1, actual.shape[-1])
     steps = (np.diff(each.astype(np.int8)) for each in (rows, wrong.ravel()))
     is_tail = any(((each >= 0).all(-1) & each.any(-1)).all() for each in steps)
-    is_zero, is_finite = got == 0, np.isfinite(got)
+    is_zero, is_finite, is_few = got == 0, np.isfinite(got), got.size * _TELLING <= actual.size
     holding = {
         "zeros": (is_zero.any(), is_zero.all() and got.size >= _TELLING),
         "no numbers": (not is_finite.all(), not is_finite.any() and got.size >= _TELLING),
         "other numbers": ((is_finite & ~is_zero).any(), (is_finite & ~is_zero).sum() >= _TELLING),
-        "a tail": (is_tail or got.size * _TELLING <= actual.size, is_tail and actual.size - got.size >= _TELLING),
+        "a tail": (is_tail or is_few, is_tail and is_few and actual.size >= 2 * _TELLING),
         "all elements": (not is_tail, wrong.all() and got.size >= _TELLING),
     }
     return frozenset(word if is_sure else _PERHAPS + word for word, (may, is_sure) in holding.items() if may)

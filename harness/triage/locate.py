@@ -65,6 +65,8 @@ class Locator:
     def _is_gone_without(self, passes: Sequence[str]) -> bool:
         failure = self._failure
         seen = self._runner.run(failure.target, failure.example, timeout=self._timeout, without=passes)
+        if failure.verdict.is_fatal:
+            return not seen.verdict.is_fatal
         # Unoptimized, the model may lack a kernel. That is no cure where the lack of one is the failure.
         return not seen.fails and seen.verdict != failure.answer.failure
 

@@ -130,8 +130,9 @@ class Triage:
             if not edited or (passes and not Locator(self.runner, edited).is_cured_without(passes)):
                 return None
             # An edit must not slide onto a bug that is accepted, or that the earlier release has.
-            is_another_bug = (met_by(edited) and not cause_of(edited)) or shares(self.runner, edited, 1)
-            return None if is_another_bug else edited
+            own = Locator(self.runner, edited)
+            is_accepted = not cause_of(edited) and any(has_site(case, edited, own) for case in met_by(edited))
+            return None if is_accepted or shares(self.runner, edited, 1) else edited
 
         reduction = Reduction(culprit, test, UNLIMITED.within(self.reduce_seconds), cause_of)
         try:

@@ -46,6 +46,7 @@ DECLARED_LIMITS = re.compile(
             r"Failed to construct locale with name",
             r"should have \d dimensions?\b.* dimension size (is )?known",
             r"We do not support type \[\d+\] for now|Unsupported tensor data type .* Invalid ORT format model",
+            r"Subgraph must have the shape set for all outputs",
             r"MLDataType for: .* is not currently registered or supported",
         ]
     )

@@ -1,0 +1,1 @@
+By1JPðÔEÀa?ƒmlx`?ƒmlx`?ƒmlx`?ƒmlx`?ƒmlx`?ƒmlx`?ƒmlx`?ƒmlx`?ƒmlx`?
