@@ -54,8 +54,8 @@ class Findings:
         session, name, example = self.session, failure.target, failure.example
         self._explained.append(failure)
         self._blamed[name].update(nodes)
-        refs = session.count(Tally(), [Failed(name, failure.verdict, [self._cause(failure)])]) + self._review.drain()
-        settled = {each.case.name: each for each in refs if not each.case.is_pending and each.folder.exists()}
+        refs = session.count(Tally(), [Failed(name, failure.verdict, [self._cause(failure)])])
+        settled = {each.case.name: each for each in self._review.drain(refs)}
         for case, folder, _ in (each for each in settled.values() if (name, each.case.name) not in self._named):
             self._named.add((name, case.name))
             detail = failure.judgement.detail[:200]

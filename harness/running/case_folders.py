@@ -102,9 +102,10 @@ class CaseFolders:
 
     def superseded_by(self, case: Case) -> Iterator[Path]:
         """Yields the run's cases that this one explains. Had it come first, they would have been hits on it."""
-        target = self._own[case.name][0].target
+        # A new case stands for dtypes that it was not tried in, but it must not replace a finding in one of them.
+        target, strict = self._own[case.name][0].target, case.accepted("")
         for name, (failure, located) in list(self._own.items()):
-            if name != case.name and failure.target == target and explains(case, failure, located):
+            if name != case.name and failure.target == target and explains(strict, failure, located):
                 del self._own[name]
                 self._successors = {k: case if v.name == name else v for k, v in self._successors.items()}
                 self._successors[name], self.known = case, self.known.without(name)

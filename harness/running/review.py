@@ -54,14 +54,16 @@ class Review:
 
         self._replay([case for case in self._left.values() if not case.is_pending and is_related(case)], inf, False)
 
-    def drain(self) -> list[CaseRef]:
-        """Triages all that waits, in this process. Returns the cases that came of it."""
-        refs: list[CaseRef] = []
+    def drain(self, causes: Sequence[CaseRef] = ()) -> list[CaseRef]:
+        """Triages all that waits, in this process. Returns the cases that came of `causes`, or else all that came."""
+        own, others = list(causes), list[CaseRef]()
         while record := self._session.queue.take():
             self.prepare_for(record.failure)
-            self._session.triage(record, lambda _, cases: refs.extend(cases))
+            refs = own if any(each.case.name == record.case.name for each in own) else others
+            self._session.triage(record, lambda _, cases, refs=refs: refs.extend(cases))  # type: ignore[misc]
             self._session.check_stopped()
-        return [each for each in refs if not each.case.is_pending and each.folder.exists()]
+        settled = ([r for r in refs if not r.case.is_pending and r.folder.exists()] for refs in (own, others))
+        return next(filter(None, settled), [])
 
     def _replay(self, cases: Sequence[Case], seconds: float, is_answering: bool) -> None:
         session, opened = self._session, filter(None, (self._opened(self._left.pop(case.name)) for case in cases))
