@@ -58,7 +58,7 @@ class CaseFolders:
     def keep(self, cause: Match | Unsaved) -> Case:
         """Returns the saved case that stands for a cause, and saves the cause if there is none."""
         if isinstance(cause, Match):
-            return self._with_operator(self._successors.get(cause.case.name, cause.case), cause)
+            return self._with_operator(self.successor(cause.case), cause)
         case, failure, located = replace(cause.case, run=self._run), cause.failure, Located(cause.case.site)
         if case.is_pending:
             return self.store.add(case, cause.files)
@@ -97,6 +97,9 @@ class CaseFolders:
         self.known = self.known.including(case, {failure.target, *case.agreeing, *filter(case.is_about, releases)})
         return case
 
+    def successor(self, case: Case) -> Case:
+        return self._successors.get(case.name, case)
+
     def is_own(self, case: Case) -> bool:
         return case.name in self._own
 
@@ -105,7 +108,8 @@ class CaseFolders:
         # A new case stands for dtypes that it was not tried in, but it must not replace a finding in one of them.
         target, strict = self._own[case.name][0].target, case.accepted("")
         for name, (failure, located) in list(self._own.items()):
-            if name != case.name and failure.target == target and explains(strict, failure, located):
+            is_alike = failure.target == target and failure.symptom.nan == case.signature.nan
+            if name != case.name and is_alike and explains(strict, failure, located):
                 del self._own[name]
                 self._successors = {k: case if v.name == name else v for k, v in self._successors.items()}
                 self._successors[name], self.known = case, self.known.without(name)
