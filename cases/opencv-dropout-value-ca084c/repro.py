@@ -1,7 +1,27 @@
+"""
+Fails with opencv 5.1.0. It prints "passed" only on a right result.
+Kernels differ from CPU to CPU. This one had: avx avx2 avx512_bitalg avx512_vbmi2 avx512_vnni avx512_vpopcntdq avx512bw avx512cd avx512dq avx512f avx512ifma avx512vbmi avx512vl f16c fma sse4_1 sse4_2.
+"""
+
 import ctypes
+import platform
 import numpy as np
 import onnx
 import cv2
+
+
+def check(actual, expected, tolerance=0):
+    actual = np.asarray(actual)
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), f"got {actual.dtype} of shape {actual.shape}"
+    right = (actual == expected) | ((actual != actual) & (expected != expected)) | ~np.isfinite(tolerance)
+    if expected.dtype != object:
+        right |= (tolerance > 0) & np.isclose(actual.astype(float), expected.astype(float), 0, np.nan_to_num(tolerance))
+    assert np.all(right), f"\nactual:   {actual!r}\nexpected: {expected!r}"
+
+
+def check_among(elements, ranges):  # The specification allows any of these.
+    for actual in np.asarray(elements).tolist():
+        assert any(low <= actual <= high or (low != low and actual != actual) for low, high in ranges), f"{actual} is outside {ranges}"
 
 model = onnx.parser.parse_model("""
 <
@@ -18,12 +38,14 @@ feeds = {
     'x1': np.array(True, bool),
 }
 
-ctypes.CDLL(None).mallopt(-6, 165)  # M_PERTURB: memory that is never written does not pass for zeros.
+if platform.libc_ver()[0] == "glibc":
+    ctypes.CDLL(None).mallopt(-6, 165)  # M_PERTURB: memory that is never written does not pass for zeros.
 cv2.setNumThreads(1)
 net = cv2.dnn.readNetFromONNX(np.frombuffer(model.SerializeToString(), np.uint8))
 for name, feed in feeds.items():
     net.setInput(feed, name)
 outputs = net.forward([y.name for y in model.graph.output])
-actual = np.asarray(outputs[0])
-assert str(actual[(0,)]) != '1.0', '1.0 should be 0 or 2'
+assert len(outputs) == 1, outputs
+check(outputs[0], np.array([2.0], np.float32), tolerance=np.array([np.inf], np.float64))
+check_among(np.ravel(outputs[0])[[0]], [[0.0, 0.0], [1.9999989271161382, 2.0000010728838618]])
 print("passed")

@@ -1,3 +1,7 @@
+"""
+Fails with tinygrad 0.14.0. It prints "passed" only on a right result.
+"""
+
 import os
 import numpy as np
 import onnx
@@ -6,6 +10,15 @@ os.environ.setdefault("DEV", "CPU")
 os.environ["PARALLEL"] = "0"
 from tinygrad import Tensor
 from tinygrad.nn.onnx import OnnxRunner
+
+
+def check(actual, expected, tolerance=0):
+    actual = np.asarray(actual)
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), f"got {actual.dtype} of shape {actual.shape}"
+    right = (actual == expected) | ((actual != actual) & (expected != expected)) | ~np.isfinite(tolerance)
+    if expected.dtype != object:
+        right |= (tolerance > 0) & np.isclose(actual.astype(float), expected.astype(float), 0, np.nan_to_num(tolerance))
+    assert np.all(right), f"\nactual:   {actual!r}\nexpected: {expected!r}"
 
 model = onnx.parser.parse_model("""
 <
@@ -20,10 +33,8 @@ main (double[1] x0) => (double[1] y0) {
 feeds = {'x0': np.array([1.0], np.float64)}
 
 results = OnnxRunner(Tensor(model.SerializeToString()))(feeds)
-outputs = [results[y.name].numpy() for y in model.graph.output]
-actual = np.asarray(outputs[0])
-expected = np.array([0.8413447460685429], np.float64)
-tolerance = 4.6e-09
-right = np.isclose(actual.astype(float), expected.astype(float), 0, tolerance, equal_nan=True)
-assert np.all(right), f"\nactual:   {actual!r}\nexpected: {expected!r}"
+outputs = [results[y.name] for y in model.graph.output]
+outputs = [y.numpy() if isinstance(y, Tensor) else np.asarray(y) for y in outputs]
+assert len(outputs) == 1, outputs
+check(outputs[0], np.array([0.8413447460685429], np.float64), tolerance=np.array([4.18e-09], np.float64))
 print("passed")

@@ -91,7 +91,7 @@ class Bug:
 
     @property
     def owner(self) -> str:
-        return owner_of(self.lead)
+        return owner_of(min(self.cases, key=lambda case: bool(case.entry)))
 
     @property
     def heading(self) -> str:
@@ -177,8 +177,8 @@ def _keys(case: Case) -> Iterator[Hashable]:
 
 
 def _weight(case: Case) -> tuple[object, ...]:
-    progress = case.is_pending, list(Status).index(case.status), bool(case.entry)
-    return progress, case.flaky, not case.is_minimal, rarity(case), len(case.ops), case.name
+    progress = case.is_pending, list(Status).index(case.status), case.flaky, not case.is_minimal
+    return progress, rarity(case)[0], bool(case.entry), rarity(case), len(case.ops), case.name
 
 
 def group(cases: Iterable[Case]) -> list[Bug]:

@@ -15,13 +15,19 @@ from run_scripts import endings
 from opdiff.engine.ir.graph import Spelling
 from opdiff.engine.spelling import LEVELS, MODES
 from opdiff.generators.scope import Scope
-from opdiff.generators.seeded import Recipe
+from opdiff.generators.seeded import Recipe, generate
 from opdiff.harness.baseline import layout
-from opdiff.harness.baseline.case import read_case
+from opdiff.harness.baseline.case import Case, read_case
 from opdiff.harness.baseline.features import features_of
+from opdiff.harness.baseline.match import Known, explains
 from opdiff.harness.baseline.repro import standalone_script
+from opdiff.harness.baseline.signature import Signature
 from opdiff.harness.files import write_folder
-from opdiff.harness.judging.verdicts import Verdict
+from opdiff.harness.judging.observation import Observation
+from opdiff.harness.judging.runner import Runner
+from opdiff.harness.judging.verdicts import Judgement, Verdict
+from opdiff.harness.judging.workers import Workers
+from opdiff.harness.reducing.predicate import Predicate
 from opdiff.harness.reporting.reasons import reasons
 from opdiff.harness.reporting.report import Report, TargetResults
 from opdiff.harness.reporting.tally import Tally
@@ -43,7 +49,7 @@ NEGATION = "(float[1,2] x) => (float[1,2] y) { y = Neg(x) }"
 @pytest.fixture
 def runtime():
     return """
-import os
+import os, time
 from opdiff import engine
 
 __version__ = os.environ.get("RELEASE", "0.5")
@@ -53,6 +59,11 @@ def for_a_while(model, feeds):
 
 def overloads(model, feeds):
     return [y + any(each.overload for each in model.functions) for y in engine.run(model, feeds)]
+
+def hangs_without_an_overload(model, feeds):
+    if not any(each.overload for each in model.functions):
+        time.sleep(600 if model.functions else 0)
+    return overloads(model, feeds)
 
 def bodies(model, feeds):
     if "Relu" in str(model):
@@ -85,6 +96,56 @@ def test_a_case_keeps_only_the_structure_that_it_needs(explain):
     needed = Spelling.LOCAL_FUNCTIONS | Spelling.FUNCTION_OVERLOADS
     cause = explain("overloads", spelled(needed | Spelling.NESTED_FUNCTIONS | Spelling.BOUND_OUTPUTS, NEGATION))
     assert cause.failure.example.model.spelling == needed
+
+
+def test_a_spelling_that_changes_no_byte_is_dropped(explain):
+    needed = Spelling.LOCAL_FUNCTIONS | Spelling.FUNCTION_OVERLOADS
+    cause = explain("overloads", spelled(needed | Spelling.TYPED_FIELDS | Spelling.OUTPUT_TWICE, NEGATION))
+    assert cause.failure.example.model.spelling == needed
+
+
+def test_a_structure_that_fails_around_any_node_is_not_drawn_again(explain):
+    needed = Spelling.LOCAL_FUNCTIONS | Spelling.FUNCTION_OVERLOADS
+    case = explain("overloads", spelled(needed, NEGATION)).case
+    assert Known({"runtime": (case.accepted("known"),)}).broken_spellings == set()
+    scopes = Scope(), Scope(broken=Known({"runtime": (case,)}).broken_spellings)
+    recipes = [Recipe("graph", "Neg", 0, number) for number in range(150)]
+    drawn = ([each.model.spelling for each in generate(recipes, scope) if each] for scope in scopes)
+    assert [any(needed in each for each in spellings) for spellings in drawn] == [True, False]
+
+
+def test_edits_wait_out_one_hang_only_once(explain):
+    recorded, name = [], "runtime:hangs_without_an_overload"
+    with Workers(timeout=1) as workers:
+        runner = Runner(workers, recorded.append)
+        runner.run(name, spelled(Spelling(0)))
+        with patch.object(workers, "brief_timeout", lambda _: 0.1):
+            predicate = Predicate(
+                runner, runner.run(name, spelled(Spelling.LOCAL_FUNCTIONS | Spelling.FUNCTION_OVERLOADS))
+            )
+            edits = [spelled(Spelling.LOCAL_FUNCTIONS, NEGATION.replace("Neg", op)) for op in ("Neg", "Abs")]
+            assert list(map(predicate.fails, edits)) == [None, None]
+    assert [each.verdict for each in recorded] == [Verdict.VALUE, Verdict.TIMEOUT]
+
+
+def test_an_optional_is_not_bound_to_a_buffer():
+    plain = example("(float[1] x) => (optional(float[1]) y) { y = Optional(x) }", x=[1])
+    bound = replace(plain, model=replace(plain.model, spelling=Spelling.BOUND_OUTPUTS))
+    with running() as runner:
+        assert runner.run("onnxruntime", bound).verdict == Verdict.PASS
+
+
+def test_an_error_without_a_line_is_known_by_its_text_in_its_own_operator():
+    def refused(op, dims, text="this is a text that is long enough to come from one place"):
+        failing = example(f"(float[{dims}] x) => (float[{dims}] y) {{ y = {op}(x) }}", x=[1] * dims)
+        return Observation("onnxruntime", failing, Judgement(Verdict.ERROR, text))
+
+    def case(failure):
+        return Case("case", "onnxruntime", "1", Signature.of(failure), ["Neg"]).accepted("known")
+
+    others = refused("Neg", 1), refused("Abs", 1), refused("Neg", 1, "another text that is long enough to tell a place")
+    assert [explains(case(refused("Neg", 9)), each) for each in others] == [True, False, False]
+    assert not explains(case(refused("Neg", 9, "too short")), refused("Neg", 1, "too short"))
 
 
 def test_an_error_that_the_bare_model_has_too_is_recorded_as_that(explain):

@@ -1,3 +1,7 @@
+"""
+Fails with onnx-convert 1.24.0. It prints "passed" only on a right result.
+"""
+
 import os
 import numpy as np
 import onnx
@@ -5,6 +9,13 @@ import onnx.version_converter
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime as ort
+
+
+def check(actual, expected, tolerance=0):
+    actual = np.asarray(actual)
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), f"got {actual.dtype} of shape {actual.shape}"
+    right = (actual == expected) | ((actual != actual) & (expected != expected)) | ~np.isfinite(tolerance)
+    assert np.all(right), f"\nactual:   {actual!r}\nexpected: {expected!r}"
 
 model = onnx.parser.parse_model("""
 <
@@ -27,4 +38,6 @@ options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
 options.intra_op_num_threads = 1
 session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
 outputs = session.run(None, feeds)
+assert len(outputs) == 1, outputs
+check(outputs[0], np.array([[1.0]], np.float32))
 print("passed")

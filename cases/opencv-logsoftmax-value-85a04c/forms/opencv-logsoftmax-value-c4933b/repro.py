@@ -1,7 +1,22 @@
+"""
+Fails with opencv 5.1.0. It prints "passed" only on a right result.
+Kernels differ from CPU to CPU. This one had: avx avx2 avx512_bitalg avx512_vbmi2 avx512_vnni avx512_vpopcntdq avx512bw avx512cd avx512dq avx512f avx512ifma avx512vbmi avx512vl f16c fma sse4_1 sse4_2.
+"""
+
 import ctypes
+import platform
 import numpy as np
 import onnx
 import cv2
+
+
+def check(actual, expected, tolerance=0):
+    actual = np.asarray(actual)
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), f"got {actual.dtype} of shape {actual.shape}"
+    right = (actual == expected) | ((actual != actual) & (expected != expected)) | ~np.isfinite(tolerance)
+    if expected.dtype != object:
+        right |= (tolerance > 0) & np.isclose(actual.astype(float), expected.astype(float), 0, np.nan_to_num(tolerance))
+    assert np.all(right), f"\nactual:   {actual!r}\nexpected: {expected!r}"
 
 model = onnx.parser.parse_model("""
 <
@@ -15,15 +30,13 @@ main (float[2,8] x0) => (float[2,8] y0) {
 """)
 feeds = {'x0': np.array([[1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0], [1.0, 1.0, -37.0, 1.0, 51.0, 1.0, 1.0, 1.0]], np.float32)}
 
-ctypes.CDLL(None).mallopt(-6, 165)  # M_PERTURB: memory that is never written does not pass for zeros.
+if platform.libc_ver()[0] == "glibc":
+    ctypes.CDLL(None).mallopt(-6, 165)  # M_PERTURB: memory that is never written does not pass for zeros.
 cv2.setNumThreads(1)
 net = cv2.dnn.readNetFromONNX(np.frombuffer(model.SerializeToString(), np.uint8))
 for name, feed in feeds.items():
     net.setInput(feed, name)
 outputs = net.forward([y.name for y in model.graph.output])
-actual = np.asarray(outputs[0])
-expected = np.array([[-2.0794415, -2.0794415, -2.0794415, -2.0794415, -2.0794415, -2.0794415, -2.0794415, -2.0794415], [-50.0, -50.0, -88.0, -50.0, -1.1572499e-21, -50.0, -50.0, -50.0]], np.float32)
-tolerance = 2.1e-05
-right = np.isclose(actual.astype(float), expected.astype(float), 0, tolerance, equal_nan=True)
-assert np.all(right), f"\nactual:   {actual!r}\nexpected: {expected!r}"
+assert len(outputs) == 1, outputs
+check(outputs[0], np.array([[-2.0794415, -2.0794415, -2.0794415, -2.0794415, -2.0794415, -2.0794415, -2.0794415, -2.0794415], [-50.0, -50.0, -88.0, -50.0, -1.1572499e-21, -50.0, -50.0, -50.0]], np.float32), tolerance=np.array([[3.66e-06, 3.66e-06, 3.66e-06, 3.66e-06, 3.66e-06, 3.66e-06, 3.66e-06, 3.66e-06], [1.22e-05, 1.22e-05, 1.91e-05, 1.22e-05, 3.15e-06, 1.22e-05, 1.22e-05, 1.22e-05]], np.float64))
 print("passed")

@@ -1,0 +1,1 @@
+Bx0J€+£i Y©o+£i Y©o+£i Y©o+£i Y©o+£i Y©o+£i Y©o+£i Y©o+£i Y©o+£i Y©o+£i Y©o+£i Y©o+£i Y©o+£i Y©o+£i Y©o+£i Y©o+£i Y©o
