@@ -66,7 +66,8 @@ class Signature(Symptom):
 
     def shows_in(self, failure: Observation) -> bool:
         """Whether a failure has this symptom or a milder one, looks alike, and comes from no other function."""
-        is_elsewhere = self.functions and failure.frames and functions_in(failure.frames) != self.functions
+        own, theirs = functions_in(self.functions), functions_in(failure.frames)
+        is_elsewhere = own and theirs and own != theirs
         return self.covers(failure.symptom) and is_admitted(failure.judgement.look, self.looks) and not is_elsewhere
 
     def trigger_in(self, found: FeatureSet) -> Features | None:

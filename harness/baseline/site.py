@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 
 def functions_in(frames: Iterable[str]) -> tuple[str, ...]:
-    """Returns frames without their lines and offsets, which move whenever the target is edited or built."""
-    return tuple(re.sub(r":\d+|\+0x[0-9a-f]+", "", frame) for frame in frames)
+    """Returns frames without their lines, offsets and outer folders, which change as the target is edited or built."""
+    return tuple(re.sub(r"^\S*/(?=[^/ ]+/)|:\d+|\+0x[0-9a-f]+", "", frame) for frame in frames)
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,18 @@
+"""
+Fails with onnxruntime-web 1.31.1. It prints "passed" only on a right result.
+"""
+
 import os
+import shutil
 import subprocess
 import sys
 import numpy as np
 import onnx
 import json
 
-# It needs Node.js, and `npm install onnxruntime-web` here or in this Python's prefix.
+FIND = 'require.resolve("onnxruntime-web", {paths: [".", process.argv[1]]})'
+if not shutil.which("node") or subprocess.run(["node", "-e", FIND, sys.prefix], capture_output=True).returncode:
+    raise ImportError("this needs Node.js, and `npm install onnxruntime-web` here or in this Python's prefix")
 RUNNER = """
 const ort = require(require.resolve("onnxruntime-web", {paths: [".", process.argv[1]]}));
 const [model, feeds] = JSON.parse(require("fs").readFileSync(0));
@@ -17,6 +24,13 @@ ort.InferenceSession.create(bytes(model), {graphOptimizationLevel: "disabled"})
   .then((ys) => console.log(JSON.stringify(ys, (_, y) => y instanceof ort.Tensor ? [y.type, y.type == "string" ? y.data : Buffer.from(y.data.buffer).toString("hex"), y.dims] : y)))
   .catch((error) => error instanceof WebAssembly.RuntimeError ? (console.error(error), process.abort()) : console.log(JSON.stringify(String(error.message))));
 """
+
+
+def check(actual, expected, tolerance=0):
+    actual = np.asarray(actual)
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), f"got {actual.dtype} of shape {actual.shape}"
+    right = (actual == expected) | ((actual != actual) & (expected != expected)) | ~np.isfinite(tolerance)
+    assert np.all(right), f"\nactual:   {actual!r}\nexpected: {expected!r}"
 
 model = onnx.parser.parse_model("""
 <
@@ -32,8 +46,13 @@ feeds = {'x0': np.zeros((1, 1, 0), np.int8)}
 
 given = [[k, *(("string", x.ravel().tolist()) if x.dtype == object else (x.dtype.name, x.tobytes().hex())), x.shape] for k, x in feeds.items()]
 node = subprocess.run(["node", "-e", RUNNER, sys.prefix], input=json.dumps([model.SerializeToString().hex(), given]).encode(), stdout=subprocess.PIPE)
-results = json.loads(node.stdout) if node.returncode == 0 else os.abort()
+if node.returncode < 0 or node.returncode == 134:  # Node has aborted, as it does here on a trap.
+    os.abort()
+node.check_returncode()
+results = json.loads(node.stdout)
 if isinstance(results, str):
     raise RuntimeError(results)
 outputs = [(np.array(data, object) if kind == "string" else np.frombuffer(bytes.fromhex(data), kind)).reshape(dims) for kind, data, dims in (results[y.name] for y in model.graph.output)]
+assert len(outputs) == 1, outputs
+check(outputs[0], np.zeros((1, 1, 0), np.int8))
 print("passed")
