@@ -54,7 +54,10 @@ def _with_controls(runner: Runner, replayed: Replayed, saved: Saved) -> Replayed
     """Runs the controls. A case whose control fails explains nothing, since it would excuse that failure."""
     case, name = replayed.case, replayed.target
     for control, _ in examples_in(saved.controls):
-        seen = runner.run(name, control, must_run=True)
+        if (seen := runner.run(name, control, must_run=True)).fails:
+            # It passed in a fresh process. In a used one, a bug that reads stale memory may strike it by chance.
+            runner.restart(name)
+            seen = runner.run(name, control, must_run=True)
         is_inside = seen.fails and any(f.trigger_in(features_of(control)) is not None for f in case.signature.forms)
         if is_inside or (seen.fails and (seen.answer.ending == LOST or may_explain(case, seen))):
             state = State.UNSETTLED if is_on_another_cpu(case, name, replayed.version) else State.WORSE
