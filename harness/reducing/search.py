@@ -13,7 +13,7 @@ from ...engine.ir.graph import StoredTensor
 from ...oracles import wire
 from ..baseline.feature import Kind
 from ..baseline.features import features_of
-from ..budget import Budget
+from ..budget import UNLIMITED, Budget
 from ..judging.observation import Observation
 from ..judging.verdicts import Judgement
 from .passes import sizes, structure, subgraphs, values
@@ -122,10 +122,10 @@ def _if_simpler(candidate: Candidate, origin: Example, tried: set[int]) -> Examp
     return None
 
 
-def simpler_examples(failure: Observation, edit: Pass, tried: set[int]) -> Iterator[Example]:
+def simpler_examples(seen: Observation, edit: Pass, tried: set[int], budget: Budget = UNLIMITED) -> Iterator[Example]:
     """Yields the valid and simpler examples that a pass proposes, each only once."""
-    candidates = edit(failure.example, failure.judgement)
-    return filter(None, (_if_simpler(each, failure.example, tried) for each in candidates))
+    candidates = takewhile(lambda _: not budget.is_spent, edit(seen.example, seen.judgement))
+    return filter(None, (_if_simpler(each, seen.example, tried) for each in candidates))
 
 
 def valid(candidates: Iterable[Candidate], origin: Example, budget: Budget) -> Iterator[Example]:

@@ -30,16 +30,16 @@ from .locate import Locator
 from .since import gives_the_same, shares
 
 DEFAULT_REDUCE_SECONDS = 30.0
-_EDITS_PER_PROBE = 40
-_RUNS_PER_PROBE = 3
+_EDITS_PER_PROBE, _RUNS_PER_PROBE, _SECONDS_PER_PROBE = 40, 3, 3.0
 
 
 def probe(runner: Runner, culprit: Observation, trigger: Features, scope: Scope) -> None:
     """Runs a known failure with its trigger edited out, so that the recorder sees a second bug behind it."""
     # Plainer values come first: they leave the most of the model as it was.
     passes = (plainer_tensors, *SHRINKING) if trigger and is_reducible(culprit.example) else ()
-    tried, ops = set[int](), features_of(culprit.example).ops
-    edited = islice((each for one in passes for each in simpler_examples(culprit, one, tried)), _EDITS_PER_PROBE)
+    # The engine may need seconds for each edit of a large example.
+    tried, ops, budget = set[int](), features_of(culprit.example).ops, UNLIMITED.within(_SECONDS_PER_PROBE)
+    edited = islice((x for one in passes for x in simpler_examples(culprit, one, tried, budget)), _EDITS_PER_PROBE)
     clear = (each for each in edited if features_of(each).ops == ops and not features_of(each).has(trigger))
     for example in islice(filter(scope.admits, clear), _RUNS_PER_PROBE):
         runner.run(culprit.target, example)
