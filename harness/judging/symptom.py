@@ -22,6 +22,7 @@ _PARTICULARS = re.compile(
 )
 # C++ errors quote the function that raised them, whose template arguments spell the dtype.
 _CPP_FUNCTION = re.compile(r"\[with [^\]]*\]|<[^<>]*>")
+_TABLE_ROW = re.compile(r"^ +\d* *\|.*", re.MULTILINE)
 _MESSAGE_WORDS, _SPECIFIC_WORDS = 60, 8
 
 
@@ -94,8 +95,8 @@ def _operator_names() -> frozenset[str]:
 
 
 def _generalized(text: str, example: Example) -> str:
-    # A process that is asked for its frames adds a backtrace to the same error.
-    graph, text = example.model.graph, BACKTRACE.split(text)[0]
+    # A backtrace depends on how the process was started, and a table with the runtime's graph on the whole model.
+    graph, text = example.model.graph, _TABLE_ROW.sub("", BACKTRACE.split(text)[0])
     # Any operator's name goes: a runtime also names the nodes that it inlined or put in.
     names = {*graph.inputs, *graph.initializers, *_operator_names()}
     dims = (dim for each in graph.inputs.values() for dim in element_type(each).dims or ())

@@ -107,8 +107,9 @@ def test_an_accepted_case_excuses_its_own_bug_and_no_other(fuzz, accepted, later
 def test_a_backtrace_or_a_dims_name_makes_no_other_error():
     negation = example("(float[batch, 32] x) => (float[batch, 32] y) { y = Neg(x) }", x=[[1] * 32])
     texts = ("no Sym for Val", "no Val for Sym batch int32", "no Sym for Val\n\nStack backtrace:\n 0: tract_core::eval")
+    texts += ("no Sym for Val\n    0 | Source x_source\n      | EinSum Xt",)
     first, *others = (symptom(Judgement(Verdict.ERROR, text), negation) for text in (*texts, "no kernel"))
-    assert list(map(first.covers, others)) == [True, True, False]
+    assert list(map(first.covers, others)) == [True, True, True, False]
 
 
 def test_accepting_says_how_much_it_excuses(fuzz):

@@ -32,7 +32,7 @@ _LEAST_SECONDS = 2.0
 """However long the start took, a run gets to judge something."""
 _GRACE_SHARE, _LEAST_GRACE = 0.05, 3.0
 """Triage goes on after searching has ended, so that a known failure at the last moment fails no run."""
-_SECONDS_TO_STOP = 3.0
+_SECONDS_TO_STOP, _SHARE_WHEN_BEHIND = 3.0, 30
 
 
 class FuzzLoop:
@@ -100,12 +100,12 @@ class FuzzLoop:
             raise BadInput("a job was killed, and its work was not redone in time; --resume continues the run")
 
     def _assign(self) -> bool:
-        """Hands out one task. Triage gets half of the time, and all of it once the pending cases need the rest."""
+        """Hands out one task. Triage gets half of the time, and nearly all once the pending cases need the rest."""
         queue, is_owing = self._session.queue, bool(self._queue) and self._queue[0] in self._owed
         has_examples = bool(self._queue) or self._next < (self._config.examples or math.inf)
         may_search = has_examples and not (self._triage if is_owing else self._search).is_spent
-        is_behind = not self._config.seconds or queue.seconds_owed > self._search.left * self._executor.width
-        is_due = not may_search or is_behind or queue.seconds <= self._search_seconds
+        share = _SHARE_WHEN_BEHIND if queue.seconds_owed > self._search.left * self._executor.width else 1
+        is_due = not (may_search and self._config.seconds) or queue.seconds <= share * self._search_seconds
         if is_due and not self._triage.is_spent and (record := queue.take()):
             self._review.prepare_for(record.failure)
             self._session.triage(record, lambda triaged, _: self._charge(record, triaged), self._triage.left)
