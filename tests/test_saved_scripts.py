@@ -57,6 +57,13 @@ def test_a_tensor_survives_as_a_literal_and_in_a_models_text(dtype):
     assert onnx.parser.parse_model(text) and (parsed_back(text, model) or "float6" in dtype.name)
 
 
+def test_a_text_without_its_sparse_initializer_is_not_the_model():
+    model = onnx.parser.parse_model('<ir_version: 10, opset_import: ["": 21]> g () => (float[2] y) { y = Neg(c) }')
+    values, indices = onnx.numpy_helper.from_array(np.float32([1]), "c"), onnx.numpy_helper.from_array(np.int64([1]))
+    model.graph.sparse_initializer.append(onnx.helper.make_sparse_tensor(values, indices, [2]))
+    assert parsed_back(model_text(model), model) is None
+
+
 def test_a_large_constant_is_left_out_of_a_brief_text_that_still_parses():
     model = onnx.parser.parse_model('<ir_version: 13, opset_import: ["": 25]> g () => (float y) { y = Identity(c) }')
     model.graph.initializer.append(onnx.numpy_helper.from_array(np.ones(1000, np.float32), "c"))

@@ -67,7 +67,9 @@ def model_text(model: ModelProto, *, brief: bool = False) -> str:
 
 def _essence(model: ModelProto) -> tuple[str, list[object]]:
     arrays = [np.asarray(numpy_helper.to_array(each)) for each in _tensors(model.graph)]
-    return model_text(model), [each.tolist() if each.dtype == object else each.tobytes() for each in arrays]
+    # onnx's printer leaves sparse initializers out without a word.
+    contents = [each.tolist() if each.dtype == object else each.tobytes() for each in arrays]
+    return model_text(model), [*contents, len(model.graph.sparse_initializer)]
 
 
 def parsed_back(text: str, model: ModelProto) -> ModelProto | None:
