@@ -10,10 +10,10 @@ import onnx
 
 from ...engine.errors import InvalidModel, UnsupportedModel
 from ...engine.example import Example
-from ...engine.ir.graph import ML_DOMAIN
+from ...engine.ir.graph import ML_DOMAIN, Spelling
 from ...engine.ir.proto import from_proto
 from ...engine.numerics.tensor import Tensor
-from ...engine.spelling import WRAPPERS
+from ...engine.spelling import MODES, WRAPPERS
 from ...oracles.emulation import is_emulators_fault
 from ...oracles.process import Answer
 from ...oracles.targets import BUILT_IN, WITNESSES, Target, parse
@@ -66,9 +66,10 @@ class Blame:
         if own.fails and target.emulated_cpu and self._is_emulators_fault(own):
             return replace(own, judgement=Judgement(Verdict.INCONCLUSIVE, f"QEMU fails: {own.judgement.detail}"))
         example = own.example
-        if own.verdict == Verdict.ERROR and example.model.spelling & WRAPPERS and example.written is None:
+        spelling = example.model.spelling if own.verdict == Verdict.ERROR and example.written is None else Spelling(0)
+        for wrappers in filter(None, dict.fromkeys([spelling & MODES, spelling & WRAPPERS])):
             # Observing the bare model records its own failure, which is the one to triage.
-            bare = replace(example, model=replace(example.model, spelling=example.model.spelling & ~WRAPPERS))
+            bare = replace(example, model=replace(example.model, spelling=spelling & ~wrappers))
             if (verdict := self.observe(own.target, bare).verdict).is_finding or verdict == Verdict.UNSUPPORTED:
                 return replace(own, judgement=Judgement(Verdict.UNSUPPORTED, f"the bare model is {verdict} too"))
         if not target.baseline:

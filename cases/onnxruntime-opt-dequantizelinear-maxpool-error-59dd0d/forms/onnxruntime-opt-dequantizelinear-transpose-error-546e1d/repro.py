@@ -1,0 +1,43 @@
+"""
+Fails with onnxruntime-opt 1.32.0. It prints "passed" only on a right result.
+"""
+
+import os
+import numpy as np
+import onnx
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime as ort
+
+
+def check(actual, expected, tolerance=0):
+    actual = np.asarray(actual)
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), f"got {actual.dtype} of shape {actual.shape}"
+    right = (actual == expected) | ((actual != actual) & (expected != expected)) | ~np.isfinite(tolerance)
+    if expected.dtype != object:
+        right |= (tolerance > 0) & np.isclose(actual.astype(float), expected.astype(float), 0, np.nan_to_num(tolerance))
+    assert np.all(right), f"\nactual:   {actual!r}\nexpected: {expected!r}"
+
+model = onnx.parser.parse_model("""
+<
+   ir_version: 13,
+   opset_import: ["" : 25],
+   producer_name: "opdiff"
+>
+main (int32[1] x0) => (float16[1] y1)
+   <float16[1] c0 =  {15360}>
+{
+   y0 = DequantizeLinear (x0, c0)
+   y1 = Transpose (y0)
+}
+""")
+feeds = {'x0': np.array([1], np.int32)}
+
+options = ort.SessionOptions()
+options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
+options.intra_op_num_threads = 1
+session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+outputs = session.run(None, feeds)
+assert len(outputs) == 1, outputs
+check(outputs[0], np.array([1.0], np.float16), tolerance=np.array([0.000986], np.float64))
+print("passed")
