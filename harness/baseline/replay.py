@@ -101,15 +101,18 @@ def replay(runner: Runner, name: str, saved: Saved, must_run: bool = False) -> R
     if case.status == Status.FIXED and parse(name).python and release_order(version) < release_order(case.fixed_in):
         case = replace(case, status=Status.ACCEPTED if case.reason else Status.NEW)
     runs, must_run = [], must_run or case.status == Status.FIXED or case.signature.ending == LOST
-    for _ in range(_FLAKY_RUNS if case.flaky and not saved.history else _RUNS):
-        if saved.history:
-            runner.restart(name, saved.history)
+    # A pending case keeps its history in case it needs it, which is rare, so it runs alone first.
+    chances = [()] + [saved.history] * _RUNS if saved.history else [()] * (_FLAKY_RUNS if case.flaky else _RUNS)
+    for history in chances:
+        if history:
+            runner.restart(name, history)
         runs.append(seen := runner.run(name, saved.example, must_run=must_run))
-        if saved.history:
+        if history:
             runner.restart(name)
         if is_covered(case, seen):
             return Replayed(case, seen, version, State.HOLDS)
-        if seen.verdict == Verdict.TIMEOUT or (not case.flaky and (seen.fails or case.status == Status.FIXED)):
+        is_settled = not case.flaky and history == saved.history and (seen.fails or case.status == Status.FIXED)
+        if is_settled or seen.verdict == Verdict.TIMEOUT:
             break
     seen = next((each for each in runs if each.fails), seen)
     why = _why_unsettled(case, version, seen)
