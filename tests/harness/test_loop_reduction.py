@@ -11,6 +11,7 @@ from opdiff.harness.budget import UNLIMITED
 from opdiff.harness.judging.compare import compare
 from opdiff.harness.judging.observation import Observation
 from opdiff.harness.judging.verdicts import overall
+from opdiff.harness.judging.workers import Workers
 from opdiff.harness.reducing.predicate import Predicate
 from opdiff.harness.reducing.search import reduce
 from opdiff.harness.triage.generalize import Generalization
@@ -37,6 +38,8 @@ def obeys_the_body(example):
 
 
 class Obedient:
+    workers = Workers()
+
     def run(self, name, example, **_):
         return Observation(name, example, obeys_the_body(example))
 

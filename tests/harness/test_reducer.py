@@ -14,6 +14,7 @@ from opdiff.harness.baseline.features import features_of
 from opdiff.harness.budget import UNLIMITED
 from opdiff.harness.judging.observation import Observation
 from opdiff.harness.judging.verdicts import PASSED, Judgement, Verdict
+from opdiff.harness.judging.workers import Workers
 from opdiff.harness.reducing.passes.candidates import validate, with_leaf
 from opdiff.harness.reducing.passes.kin import swapped
 from opdiff.harness.reducing.passes.retyping import retyped
@@ -34,7 +35,7 @@ class Rule:
     """A target that fails wherever a rule holds for its first input."""
 
     def __init__(self, rule):
-        self.rule, self.asked = rule, []
+        self.rule, self.asked, self.workers = rule, [], Workers()
 
     def run(self, name, example, *_, **__):
         self.asked.append(x := next(iter(example.steps[0].values())))
