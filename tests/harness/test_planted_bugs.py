@@ -39,6 +39,10 @@ def fuzz(project, monkeypatch):
     return run
 
 
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.nightly)
+
+
 def elements(saved):
     return [np.size(feed) for feeds in saved.example.steps for feed in feeds.values()]
 
@@ -52,10 +56,12 @@ def verdicts(*arguments):
     [
         ("floor_division", "--family intdiv --examples 60", "Div", "value", 1, 2),
         ("interleaved_ignored", "--family rotary --examples 40", "RotaryEmbedding", "value", 3, 9),
-        ("cache_loses_newest_row", "--family gqa --examples 12", "GroupQueryAttention", "value", 2, 26),
+        slow("cache_loses_newest_row", "--family gqa --examples 12", "GroupQueryAttention", "value", 2, 26),
         ("roll_wraps_once", "--family roll --examples 40", "Roll", "value", 2, 2),
         ("aborts_on_empty", "--family empty --op Add --op Concat --examples 12", "Identity", "crash", 1, 0),
-        ("hangs_on_neg", "--family graph --op Neg --max-nodes 3 --examples 3 --timeout 0.4", "Neg", "timeout", 1, 1),
+        slow(
+            "hangs_on_neg", "--family graph --op Neg --max-nodes 3 --examples 3 --timeout 0.4", "Neg", "timeout", 1, 1
+        ),
     ],
 )
 def test_a_planted_bug_becomes_a_minimal_case(fuzz, project, bug, arguments, op, verdict, most_cases, most_elements):
@@ -95,6 +101,7 @@ def accept(cases):
     assert opdiff("accept", *(saved.folder for saved in cases), "--reason", "planted").returncode == 0
 
 
+@pytest.mark.nightly
 def test_accepting_the_real_findings_hides_no_planted_one(fuzz):
     arguments = ["--op", "MatMul", "--op", "Slice", "--family", "node", "--family", "empty", "--examples", 200]
     accept(fuzz("", *arguments))
@@ -103,6 +110,7 @@ def test_accepting_the_real_findings_hides_no_planted_one(fuzz):
     assert (saved.case.ops, saved.case.verdict) == (["MatMul"], "value")
 
 
+@pytest.mark.nightly
 def test_an_accepted_bug_hides_no_other_in_its_operator(fuzz, project):
     arguments = ["--op", "Div", "--family", "node", "--examples", 150]
     [first] = fuzz("floor_division", *arguments)
