@@ -116,6 +116,7 @@ class Worker:
         inherited = {
             k: v for k, v in os.environ.items() if not (self.target.python and k in ("PYTHONPATH", "PYTHONHOME"))
         }
+        inherited["OPDIFF_INSTALLED_FIRST"] = "1" if self.target.python else ""
         try:
             self._parent = subprocess.Popen(
                 [python, str(Path(__file__).with_name("worker.py")), json.dumps(arguments)],

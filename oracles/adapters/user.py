@@ -44,7 +44,9 @@ def resolve(module: str = "", attribute: str = "", entry_point: str = "", folder
     if module.endswith(".py"):
         _modules.append(_import_file(Path(module) if os.path.exists(module) else Path(folder, module)))
     else:
-        sys.path[:0] = [os.getcwd(), folder] if folder else []
+        # In another interpreter, a working copy in the current folder must not stand in for the release there.
+        at = len(sys.path) if os.environ.get("OPDIFF_INSTALLED_FIRST") else 0
+        sys.path[at:at] = [os.getcwd(), folder] if folder else []
         _modules.append(importlib.import_module(module))
     found = reduce(getattr, filter(None, attribute.split(".")), _modules[-1])
     if not hasattr(found, "prepare") and not callable(found):

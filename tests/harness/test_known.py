@@ -191,6 +191,14 @@ def test_code_is_not_compared_with_itself(fuzz):
     assert done.returncode == 2 and "are the same code" in done.stderr
 
 
+def test_another_interpreter_runs_its_own_release_and_not_the_working_copy(fuzz, young):
+    (installed := young.folder / "installed").mkdir()
+    (installed / "mine.py").write_text("from young_runtime import right as run")
+    (python := young.folder / "python").write_text(f'#!/bin/sh\nPYTHONPATH={installed} exec {sys.executable} "$@"\n')
+    python.chmod(0o755)
+    assert fuzz("wrong", "--since", f"mine:run@{python}", examples=3).returncode == 1
+
+
 def test_another_interpreter_does_not_inherit_the_path(young, monkeypatch):
     (young.folder / "elsewhere").mkdir()
     shutil.move("young_runtime.py", "elsewhere")
