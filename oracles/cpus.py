@@ -54,6 +54,11 @@ def model_of(cpu: str) -> str:
     return _X86_MODELS.get(cpu.replace(" sse4a", ""), cpu)
 
 
+def architecture_of(cpu: str) -> str:
+    """Takes QEMU's name for a CPU, or a machine's vector instructions."""
+    return ARM if cpu in (ARM, *_ARM_CORES) or "asimd" in cpu else X86
+
+
 @dataclass(frozen=True)
 class Cpu:
     name: str
@@ -75,7 +80,7 @@ class Cpu:
 
 def find_cpu(name: str) -> Cpu:
     """Returns the CPU of this name, or raises TargetError if the installed QEMU has none."""
-    architecture = ARM if name in _ARM_CORES else X86
+    architecture = architecture_of(name)
     if not (emulator := shutil.which(f"qemu-{architecture}") or shutil.which(f"qemu-{architecture}-static")):
         raise TargetError(f"--cpu needs qemu-{architecture}; install it, as with `apt install qemu-user`", missing=True)
     listing = subprocess.run([emulator, "-cpu", "help"], capture_output=True, text=True, check=False).stdout

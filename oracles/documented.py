@@ -1,10 +1,10 @@
 """Where a runtime documents that it departs from the specification. Such a failure is by design."""
 
-import platform
 from typing import NamedTuple
 
 from ..engine.numerics.hazards import SATURATING_PAIRS
 from ..engine.shortcuts import IN_16_BITS, IN_32_BITS
+from .cpus import ARM, architecture_of, cpu_features
 from .targets import Target
 
 
@@ -37,5 +37,5 @@ def switches_of(target: Target) -> tuple[Switch, ...]:
 
 def arithmetic_of(target: Target) -> tuple[str, ...]:
     """Returns the narrower arithmetic that a target declares. onnxruntime has float16 kernels only for Arm."""
-    is_on_arm = target.adapter == "onnxruntime_" and platform.machine() == "aarch64"
+    is_on_arm = target.adapter == "onnxruntime_" and architecture_of(target.emulated_cpu or cpu_features()) == ARM
     return (IN_16_BITS,) if is_on_arm else _ARITHMETIC.get(target.adapter, ())

@@ -6,6 +6,8 @@ from enum import Flag, auto
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
+from ...engine.ir.signatures import LATEST_OPSET, signature
+
 LENGTHS = (2, 4, 8, 16, 32, 128, 256, 512, 1024, 2048, 4096, 16384, 65536)
 MAGNITUDES = (16, 2**24, 2**53)
 
@@ -73,6 +75,8 @@ _WORDINGS = {
 }
 _KINDS = {name: kind for kind, wordings in _WORDINGS.items() for name in wordings}
 _STEPS = {"rank": (2, 3, 4, 5), "count": (2, 3), "magnitude": MAGNITUDES}
+_ORDINARY = {"set", "nonzero", "requested", "reaches", "count", "negative", "zero", "fractional"}
+_ORDINARY_UP_TO = 16
 
 
 class Feature(NamedTuple):
@@ -93,6 +97,16 @@ class Feature(NamedTuple):
     def wording(self) -> str:
         return _WORDINGS[self.kind].get(self.name, "{operand} {name}").format(**self._asdict())
 
+    @property
+    def is_ordinary(self) -> bool:
+        """Whether it is a plain size or value. Those make a wrong result show, and other features choose the code."""
+        if self.name in ("length", "magnitude"):
+            return self.at_least <= _ORDINARY_UP_TO
+        if self.name == "not default":
+            declared = signature(self.op, LATEST_OPSET)
+            return bool(declared and isinstance(declared.defaults.get(self.operand), float))
+        return self.kind in Kind.SIZE | Kind.RANK | Kind.DETAIL or self.name in _ORDINARY
+
 
 Features: TypeAlias = frozenset[Feature]
 
@@ -104,6 +118,16 @@ def of_kind(features: Iterable[Feature], kind: Kind) -> Features:
 def strongest(features: Iterable[Feature]) -> Features:
     """Leaves out each feature that one with a higher threshold implies."""
     return frozenset({each[:4]: each for each in sorted(features)}.values())
+
+
+def in_steps(features: Iterable[Feature]) -> Features:
+    """Gives each measure as the steps that it has passed, so that shrinking only takes features away."""
+    return frozenset(
+        each._replace(at_least=step) if step else each
+        for each in features
+        for step in (_STEPS.get(each.name, LENGTHS) if each.at_least else [0])
+        if step <= each.at_least
+    )
 
 
 @dataclass(frozen=True)
@@ -137,10 +161,4 @@ class FeatureSet:
 
     @cached_property
     def coarse(self) -> Features:
-        """The trigger with each measure as the steps that it has passed, so that shrinking only takes features away."""
-        return frozenset(
-            each._replace(at_least=step) if step else each
-            for each in self.trigger
-            for step in (_STEPS.get(each.name, LENGTHS) if each.at_least else [0])
-            if step <= each.at_least
-        )
+        return in_steps(self.trigger)

@@ -175,7 +175,7 @@ def _of_trained_attribute(name: str, value: Any, default: Any) -> _Found:
             yield name, "equals", str(value)
     elif isinstance(value, tuple | np.ndarray | StoredTensor) or name.startswith("default_"):
         yield name, "set"
-        if name.startswith("keys_") and len(set(np.asarray(value).ravel().tolist())) < np.asarray(value).size:
+        if name.startswith("keys_") and np.unique(np.asarray(value)).size < np.asarray(value).size:
             yield "", "repeated key"
     else:
         yield from _of_attribute(name, value, default)

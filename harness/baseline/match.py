@@ -16,7 +16,7 @@ from .case import Case, Stage, Status
 from .feature import Features, Kind, of_kind
 from .features import features_of, spelling_in
 from .signature import Signature, trigger_of
-from .site import Site
+from .site import Site, is_same_function
 
 GLUE = frozenset(["Identity", "Constant", "Neg"])
 """The operators that the reducer puts in the place of a node that only gives or reads a value."""
@@ -75,14 +75,23 @@ def _applies(case: Case, failure: Observation) -> bool:
 def has_site(case: Case, failure: Observation, locator: Locator | None) -> bool:
     """Whether the failure crashes in the case's function, and needs the case's passes."""
     has_frames = failure.verdict == Verdict.CRASH and case.site.frames and not case.flaky
-    if has_frames and (not locator or locator.frames[:1] not in ((), case.site.frames[:1])):
+    if has_frames and not (locator and all(map(is_same_function, locator.frames[:1], case.site.frames))):
         return False
     return not case.site.passes or bool(locator and locator.is_cured_without(case.site.passes))
 
 
+def _has_root_cause(case: Case, failure: Observation) -> bool:
+    """Whether the case's operators raise its innermost error, in another phase or with more or fewer details."""
+    if not (case.is_known_by_site and case.verdict == failure.verdict == Verdict.ERROR):
+        return False
+    own, theirs = case.signature.root_cause(case.detail), failure.symptom.root_cause(failure.judgement.detail)
+    has_ops = any(form.ops == features_of(failure.example).ops for form in case.signature.forms)
+    return bool(own and theirs) and (own <= theirs or theirs <= own) and has_ops
+
+
 def _site_suffices(case: Case, failure: Observation, locator: Locator | None) -> bool:
     """Whether the failure has the case's site and message, which make one bug in any operator or dtype."""
-    if not (case.signature.shows_in(failure) and _applies(case, failure)):
+    if not ((case.signature.shows_in(failure) or _has_root_cause(case, failure)) and _applies(case, failure)):
         return False
     if case.site.passes:
         has_ops = case.status == Status.NEW and case.signature.ops - GLUE <= set(failure.example.model.ops)
@@ -161,8 +170,8 @@ class Known:
         others = {name: (each for each in self.cases.get(name, ()) if each.name != case.name) for name in targets}
         return Known({**self.cases, **{name: (*cases, case) for name, cases in others.items()}})
 
-    def without(self, name: str) -> "Known":
-        return Known({target: tuple(c for c in cases if c.name != name) for target, cases in self.cases.items()})
+    def without(self, *names: str) -> "Known":
+        return Known({target: tuple(c for c in cases if c.name not in names) for target, cases in self.cases.items()})
 
     # It goes along with every task and seldom changes, so each side converts it once.
     def __reduce__(self) -> tuple[Any, ...]:

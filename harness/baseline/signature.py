@@ -1,6 +1,6 @@
 """A case's signature: its symptom, and the features that the failure needs."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from ...engine.ir.graph import bare
@@ -23,6 +23,18 @@ def trigger_of(failure: Observation) -> Features:
     return of_kind(found.trigger, ~incidental) - handed_on
 
 
+@dataclass(frozen=True)
+class Common:
+    """What the failures of one bug have in common, whatever their ordinary sizes and values are."""
+
+    needs: Features
+    admits: Features
+    """The other features that its minimal examples have had. A failure that needs any more is another bug."""
+
+    def is_met_by(self, found: FeatureSet) -> bool:
+        return found.has(self.needs) and all(each.is_ordinary for each in found.coarse - self.needs - self.admits)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Signature(Symptom):
     ops: frozenset[str]
@@ -30,6 +42,8 @@ class Signature(Symptom):
     """The functions that raised an error."""
     triggers: tuple[Features, ...] = (frozenset(),)
     """The failure needs all the features of one of these."""
+    common: Common | None = None
+    """It is there if the sizes and values in the triggers are only some of those that make the bug show."""
     unless: tuple[Features, ...] = ()
     """With all the features of one of these, the case passed."""
     choices: Features = frozenset()
@@ -72,8 +86,13 @@ class Signature(Symptom):
 
     def trigger_in(self, found: FeatureSet) -> Features | None:
         """Returns a trigger that an example meets, unless the case was seen to pass on such examples."""
-        is_met = self.ops == found.ops and not self.spares(found)
-        return next(filter(found.has, self.triggers), None) if is_met else None
+        if self.ops != found.ops or self.spares(found):
+            return None
+        common = self.common.needs if self.common and self.common.is_met_by(found) else None
+        return next(filter(found.has, self.triggers), common)
+
+    def failing_with(self, choices: Features) -> "Signature":
+        return replace(self, choices=self.choices | choices, spared=self.spared - choices, passed=self.passed - choices)
 
     def untried(self, found: FeatureSet) -> Features:
         """Returns the example's dtypes and versions with which the case was not seen to fail."""

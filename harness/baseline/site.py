@@ -10,6 +10,11 @@ def functions_in(frames: Iterable[str]) -> tuple[str, ...]:
     return tuple(re.sub(r"^\S*/(?=[^/ ]+/)|:\d+|\+0x[0-9a-f]+", "", frame) for frame in frames)
 
 
+def is_same_function(one: str, other: str) -> bool:
+    """A stripped library has a copy of a template for each dtype, and only their source file shows it."""
+    return one == other or (" of " in one and functions_in([one]) == functions_in([other]))
+
+
 @dataclass(frozen=True)
 class Site:
     frames: tuple[str, ...] = ()

@@ -23,6 +23,9 @@ _PARTICULARS = re.compile(
 # C++ errors quote the function that raised them, whose template arguments spell the dtype.
 _CPP_FUNCTION = re.compile(r"\[with [^\]]*\]|<[^<>]*>")
 _TABLE_ROW = re.compile(r"^ +\d* *\|.*", re.MULTILINE)
+_WORD = re.compile(r"[A-Za-z_]{2,}")
+# Rust numbers the errors of a chain, and onnxruntime says in which phase its kernel failed.
+_WRAPPING = re.compile(r"Caused by:\n(?: +\d+: )?|\n +\d+: |Status Message:|Exception during initialization:")
 _MESSAGE_WORDS, _SPECIFIC_WORDS = 60, 8
 
 
@@ -52,6 +55,10 @@ class Symptom:
         """Whether the narrow arithmetic that the target declares accounts for it."""
         return self.message in (IN_16_BITS, IN_32_BITS)
 
+    def root_cause(self, text: str) -> set[str]:
+        """Takes the whole text of this error, and returns the words of the innermost of the errors that it wraps."""
+        return _words(self.message) & set(_WORD.findall(_WRAPPING.split(BACKTRACE.split(text)[0])[-1]))
+
     def covers(self, other: "Symptom") -> bool:
         """Whether the other is this symptom, or a milder one: a gross error may look slight on some inputs."""
         if other.is_declared:
@@ -63,8 +70,8 @@ class Symptom:
 
 @lru_cache(maxsize=4096)
 def _words(message: str) -> set[str]:
-    """Returns a message's words, less the names of operators. A saved one may hold one that was new then."""
-    return set(message.split()) - _operator_names()
+    """Returns a message's words, less the names of operators, and the prefixes that name a node without a name."""
+    return {word for word in message.split() if not word.endswith("_")} - _operator_names()
 
 
 def symptom(judgement: Judgement, example: Example, ending: str = "") -> Symptom:
@@ -105,7 +112,7 @@ def _generalized(text: str, example: Example) -> str:
     # A name that is no single word would otherwise leave its parts behind.
     for name in sorted((name for name in names if not name.isidentifier() and len(name) > 1), key=len, reverse=True):
         text = text.replace(name, " 0 ")
-    words = re.findall(r"[A-Za-z_]{2,}", _PARTICULARS.sub(" ", _CPP_FUNCTION.sub(" ", text[:4000])))
+    words = _WORD.findall(_PARTICULARS.sub(" ", _CPP_FUNCTION.sub(" ", text[:4000])))
     # An optimizer names a new node after an old one, whose name may be empty.
     derived = ("_", *(f"{node.name}_" for node in graph.walk()))
     words = [word for word in words if not word.startswith(derived)]

@@ -14,18 +14,20 @@ from ...oracles.process import request_for
 from ...oracles.targets import TargetError
 from ..baseline.case import CASE_FILE, CONTROLS_FILE, Case, Stage, Status, read_case
 from ..baseline.layout import case_folders
-from ..baseline.match import Known
+from ..baseline.match import Known, has_site
 from ..baseline.replay import Saved, State, is_covered, open_saved, replay
 from ..baseline.store import Store
 from ..budget import UNLIMITED
 from ..errors import BadInput
 from ..files import ensure_writable
+from ..judging.observation import Observation
 from ..judging.verdicts import Verdict
 from ..reducing.predicate import Predicate
 from ..reporting.bugs import group, id_of
 from ..text import count, shown_path
 from ..triage.causes import Unsaved
 from ..triage.generalize import generalized
+from ..triage.locate import Locator
 from ..triage.related import related_forms
 from .config import Config
 from .job import Context, Job
@@ -59,7 +61,9 @@ def accept_all(names: Sequence[Path], reason: str, are_fixed: bool, config: Conf
             lead = next((c for c in leads.get(key, ()) if c.name != case.name and reason in ("", c.reason)), None)
             controls, words = dict[str, bytes](), "its trigger is not tested, since its target cannot start here"
             with suppress(TargetError):
-                case, controls, words = close(job, saved, case, listed[store.folder])
+                same = (c for c in (bugs[key].cases if key in bugs else ()) if c.status == Status.ACCEPTED)
+                relatives = [open_saved(store.folder / each.path, each) for each in same if each.name != case.name]
+                case, controls, words = close(job, saved, case, listed[store.folder], relatives)
             store.renew(case := case.accepted(reason or case.reason or (lead.reason if lead else "")), controls)
             if case.entry and reason:
                 store.edit(replace(read_case(store.folder / case.entry), reason=reason))
@@ -76,8 +80,13 @@ def accept_all(names: Sequence[Path], reason: str, are_fixed: bool, config: Conf
         yield f"{count(len(met), 'other failure')} came up on the way; see `opdiff list --cases {_MET}`"
 
 
-def close(job: Job, saved: Saved, case: Case, others: Sequence[Case]) -> tuple[Case, dict[str, bytes], str]:
-    """Returns the case as its tests have corrected it, its new files, and what it is about to excuse."""
+def close(
+    job: Job, saved: Saved, case: Case, others: Sequence[Case], relatives: Sequence[Saved]
+) -> tuple[Case, dict[str, bytes], str]:
+    """Returns the case as its tests have corrected it, its new files, and what it is about to excuse.
+
+    `relatives` are the other cases of its bug.
+    """
     name = next(filter(case.is_about, job.config.targets), on_cpu(case.failing[0], case.cpu, case.version))
     if not is_editable(case, saved.example):
         return case, {}, "it excuses only failures like its own"
@@ -89,9 +98,19 @@ def close(job: Job, saved: Saved, case: Case, others: Sequence[Case]) -> tuple[C
     predicate, budget = Predicate(runner, failure, job.scope), UNLIMITED.within(job.config.reduce_seconds)
     case = generalized(predicate, case, budget) if case.stage == Stage.REDUCED else case
     related = () if case.is_known_by_site else related_forms(predicate, case.signature, budget)
-    own, *also = samplings = [Sampling(predicate, form, budget) for form in (*case.signature.forms, *related)]
+    strangers = known.without(*(each.folder.name for each in relatives))
+
+    def is_ours(seen: Observation) -> bool:
+        locator = Locator(runner, seen)
+        return has_site(case, seen, locator) and not strangers.case_for(seen, locator)
+
+    examples = [each.example for each in relatives]
+    forms = (*case.signature.forms, *related)
+    own, *also = samplings = [Sampling(predicate, form, budget, is_ours, examples) for form in forms]
     chosen = own.controls(case.is_known_by_site or case.is_known_by_message) + own.passing_neighbour()
-    chosen += [each for other in also for each in other.controls(is_known_by_site=False)[1::2]]
+    chosen += [
+        each for other in also for each in other.controls(is_known_by_site=False)[: None if other.form.common else 3]
+    ]
     # One that passed by luck would fail a later run.
     runner.restart(name)
     controls = [each for each in chosen if runner.run(name, each).verdict == Verdict.PASS]

@@ -1,7 +1,7 @@
 """Tests a signature by examples that are drawn in and around its trigger, and corrects it by what they show."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
@@ -13,26 +13,26 @@ from ...generators.scope import Scope
 from ...generators.seeded import Recipe, generate
 from ...generators.strategies import families
 from ..baseline.case import Case
-from ..baseline.feature import Feature, Kind, of_kind, strongest
+from ..baseline.feature import Feature, Kind, in_steps, of_kind, strongest
 from ..baseline.features import features_of, is_opaque
-from ..baseline.signature import Signature
+from ..baseline.signature import Common, Signature
 from ..budget import Budget
 from ..judging.look import admitting
-from ..judging.observation import LOST
+from ..judging.observation import LOST, Observation
 from ..judging.verdicts import Verdict
 from ..reducing.predicate import Predicate
 from ..reducing.reducer import is_reducible
 from ..reducing.search import SHRINKING, simpler_examples
-from .fuzz.mutate import ANY_WAY, neighbour, sibling
+from .fuzz.mutate import ANY_WAY, larger, neighbour, other_values, resized, sibling
 
 _FRESH = {"node": 160, "empty": 24}
-_SAMPLES, _WALKS = 64, 64
+_SAMPLES, _WALKS = 64, 96
 _ENOUGH = 6
 """Fewer examples say nothing about a look, or about a feature that may be needless."""
-_MOST = 0.7
+_MOST, _BY_CHANCE = 0.7, 0.15
 _CHANCE = 1e-4
 """A trigger is narrowed only by a feature that is less likely than this to have met passes alone by chance."""
-_CONTROLS, _LARGEST_CONTROL = 6, 1024
+_CONTROLS, _LARGEST_CONTROL = 10, 1024
 
 
 @lru_cache(maxsize=16)
@@ -53,13 +53,19 @@ class Sampling:
     predicate: Predicate
     form: Signature
     budget: Budget
+    is_ours: Callable[[Observation], bool]
+    """Whether a failure has the bug's site, and no other bug explains it."""
+    relatives: Sequence[Example]
+    """The examples of the bug's other cases."""
 
     def __post_init__(self) -> None:
         self.fresh = fresh_nodes(min(self.form.ops), self.predicate.scope) if len(self.form.ops) == 1 else []
         self._drawn = [self.predicate.original.example, *self.fresh, *filter(None, self._walks())]
+        self.form = replace(self.form, common=None)
         self._widen()
         self._inside = list(islice(filter(self.is_inside, self._drawn), _SAMPLES))
         self._narrow()
+        self._find_common()
         failures = (self.predicate.observe(each).judgement for each in self.failing)
         looks = [each.look for each in failures if each.look]
         self.form = replace(self.form, looks=admitting(looks) if len(looks) >= _ENOUGH else frozenset())
@@ -67,8 +73,13 @@ class Sampling:
     def is_inside(self, example: Example) -> bool:
         return self.form.trigger_in(found := features_of(example)) is not None and not self.form.untried(found)
 
+    def _failure(self, example: Example) -> Observation | None:
+        return next(
+            filter(replace(self.form, looks=frozenset()).shows_in, self.predicate.observe(example).facets), None
+        )
+
     def _fails(self, example: Example) -> bool:
-        return any(map(replace(self.form, looks=frozenset()).shows_in, self.predicate.observe(example).facets))
+        return self._failure(example) is not None
 
     @property
     def failing(self) -> list[Example]:
@@ -81,17 +92,16 @@ class Sampling:
     def _walks(self) -> Iterator[Example | None]:
         """Yields random walks from the case. Fresh nodes are what a run meets, but seldom reach a narrow trigger."""
         own, random = self.predicate.original.example, Random(0)
-        steps = tuple(each for each in ANY_WAY if each is not sibling)
-        for _ in range(_WALKS if self.form.ops == features_of(own).ops else 0):
-            yield None if self.budget.is_spent else neighbour(own, random, self.predicate.scope, steps)
+        ways = tuple(each for each in ANY_WAY if each is not sibling), (larger, resized, other_values, other_values)
+        for turn in range(_WALKS if self.form.ops == features_of(own).ops else 0):
+            yield None if self.budget.is_spent else neighbour(own, random, self.predicate.scope, ways[turn % 3 == 2])
 
     def _widen(self) -> None:
         """Drops what only makes the minimal example fail from the trigger, and the exceptions that passed by chance."""
         for feature in sorted(of_kind(self.form.triggers[0], Kind.CONTENT | Kind.SIZE | Kind.RANK)):
             self._try(replace(self.form, triggers=(self.form.triggers[0] - {feature}, *self.form.triggers[1:])))
-        for choice in ({each} for each in sorted(self.form.passed)):
-            choices, spared, passed = self.form.choices | choice, self.form.spared - choice, self.form.passed - choice
-            self._try(replace(self.form, choices=choices, spared=spared, passed=passed))
+        for choice in sorted(self.form.passed):
+            self._try(self.form.failing_with(frozenset([choice])))
         for exception in self.form.unless:
             self._try(replace(self.form, unless=tuple(each for each in self.form.unless if each != exception)))
 
@@ -119,12 +129,45 @@ class Sampling:
             else:
                 self.form = replace(self.form, unless=(*self.form.unless, frozenset([best])))
 
+    def _find_common(self) -> None:
+        """Frees the signature of the sizes and values of one example, where they only stand in for the cause.
+
+        They do so if many examples in the trigger pass, or if the bug has been accepted with other ones too.
+        """
+        own = self.predicate.original.example
+        seen = (each for each in self.relatives if features_of(each).ops == self.form.ops and self._fails(each))
+        relatives, shared = list(map(features_of, seen)), in_steps(self.form.triggers[0])
+        if not relatives and len(self.passing) < max(2, _BY_CHANCE * len(self.failing)):
+            return
+        minimal = [each.coarse for each in (features_of(own), *relatives) if each.ops == self.form.ops]
+        admits = frozenset(each for each in shared.union(*minimal) if not each.is_ordinary)
+        shared = shared.intersection(*minimal)
+        needs = frozenset(each for each in shared & admits if each.kind != Kind.LENGTH)
+        if not needs:
+            # With no setting to mark out the faulty code, only failures outside the trigger can widen it.
+            plain = (each for each in self._drawn if Common(needs, admits).is_met_by(features_of(each)))
+            outside = (each for each in plain if features_of(each).ops == self.form.ops and not self.is_inside(each))
+            failures = filter(self.is_ours, filter(None, map(self._failure, islice(outside, _SAMPLES))))
+            others = [features_of(each.example).coarse for each in failures]
+            if not (others or relatives):
+                return
+            needs = shared.intersection(*others)
+        form = self.form.failing_with(frozenset[Feature]().union(*(each.choices for each in relatives)))
+        unless = tuple(each for each in form.unless if not all(f.is_ordinary or f in admits for f in each))
+        self.form = replace(form, common=Common(needs, admits - needs), unless=unless)
+        self._inside = list(islice(filter(self.is_inside, self._drawn), 2 * _SAMPLES))
+
     def controls(self, is_known_by_site: bool) -> list[Example]:
-        """Returns passing examples of all sizes that the case would excuse."""
+        """Returns passing examples that the case would excuse: the plainest, and then those that add most features."""
         others = filter(self.predicate.passes, self.fresh[:_ENOUGH] if is_known_by_site else ())
         telling = sorted(filter(_is_telling, (*self.passing, *others)), key=lambda each: each.largest)
-        places = range(_CONTROLS if telling else 0)
-        return list(dict.fromkeys(telling[at * (len(telling) - 1) // (_CONTROLS - 1)] for at in places))
+        unmet = {each: features_of(each).coarse | features_of(each).choices for each in telling}
+        chosen = list(dict.fromkeys(telling[:1] + telling[-1:]))
+        while unmet and len(chosen) < _CONTROLS:
+            met = frozenset[Feature]().union(*(unmet.get(each, ()) for each in chosen))
+            unmet = {each: features - met for each, features in unmet.items() if features - met}
+            chosen += [max(unmet, key=lambda each: len(unmet[each]))] if unmet else []
+        return chosen
 
     def passing_neighbour(self) -> list[Example]:
         """Returns a model that is one edit from the case and passes, if there is one. It has to go on running."""

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ...engine.example import Example
+from ...oracles.cpus import architecture_of
+from ...oracles.emulation import cpu_of
 from ...oracles.targets import BUILT_IN, product_of
 from ..baseline.case import Case, Status
 from ..baseline.features import features_of, is_opaque
@@ -41,6 +43,9 @@ def recheck(runner: Runner, name: str, saved: Saved, must_run: bool = False) -> 
 def _with_current_site(runner: Runner, replayed: Replayed) -> Replayed:
     """Renews the frames, which move with each build. A crash in another function is another failure."""
     case, seen = replayed.case, replayed.seen
+    # The functions of a build for another architecture lie elsewhere, so only the trigger can tell the crash there.
+    if seen.verdict == Verdict.CRASH and architecture_of(case.cpu) != architecture_of(cpu_of(seen.target)):
+        return replace(replayed, case=replace(case, site=replace(case.site, frames=())))
     is_same_build = product_of(seen.target) in BUILT_IN and replayed.version == case.version_of(seen.target)
     if not case.site.frames or case.flaky or is_same_build or seen.verdict not in (Verdict.ERROR, Verdict.CRASH):
         return replayed

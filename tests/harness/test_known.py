@@ -40,6 +40,8 @@ NEG = {
     "from-7": lambda x: 100 - x if x.size >= 7 else -x,
     "from-4": lambda x: 100 - x if x.size >= 4 else -x,
     "by-luck": lambda x: 100 - x if x.size > 1 and int(x.tobytes().hex(), 16) % 7 < 3 else -x,
+    "by-luck-from-16": lambda x: 100 - x if x.size >= 16 else NEG["by-luck"](x),
+    "by-luck-or-rank-4": lambda x: 100 - x if x.ndim >= 4 else NEG["by-luck"](x),
     "from-2": lambda x: 100 - x if x.size > 1 else -x,
     "zeros": lambda x: np.zeros_like(x),
     "tail": lambda x: spoilt(-x, np.arange(x.size) == x.size - 1, 777),
@@ -90,6 +92,8 @@ def bugs(*flags):
     [
         pytest.param("from-7", "from-4", id="an exact threshold"),
         pytest.param("by-luck", "from-2", id="a control"),
+        pytest.param("by-luck", "by-luck-from-16", id="a control for each length"),
+        pytest.param("by-luck", "by-luck-or-rank-4", id="a control for each rank"),
         pytest.param("first", "second", id="another site"),
         pytest.param("zeros", "wrong", id="numbers for zeros"),
         pytest.param("wrong", "zeros", id="zeros for numbers"),
