@@ -3,16 +3,20 @@
 import json
 import platform
 import shutil
+import signal
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from in_process import example, opdiff, refusal
 
+from opdiff.engine.shortcuts import IN_16_BITS
 from opdiff.harness.baseline import layout
 from opdiff.harness.files import write_folder
-from opdiff.oracles import environments, releases
+from opdiff.oracles import environments, releases, signals
 from opdiff.oracles.cpus import cpu_features, model_of
+from opdiff.oracles.documented import arithmetic_of
 from opdiff.oracles.emulation import cpu_of, is_emulators_fault, on_cpu
 from opdiff.oracles.targets import parse
 
@@ -86,6 +90,22 @@ def test_qemus_own_death_is_no_finding(tmp_path):
     targets = [f"--target={tmp_path}/dying.py:{name}@{python}" for name in ("emulator", "runtime")]
     rows = json.loads(opdiff("replay", tmp_path / "case", *targets, "--json").stdout)
     assert [row["verdict"] for row in rows] == ["inconclusive", "crash"]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64" or not shutil.which("qemu-x86_64"), reason="it needs qemu-user")
+def test_a_crash_on_an_emulated_x86_keeps_its_signal_and_has_its_stack():
+    code = f"import runpy, os; kept = runpy.run_path({signals.__file__!r}); kept['print_stack_on_crash'](); os.abort()"
+    done = subprocess.run(
+        ["qemu-x86_64", "-cpu", "Nehalem", sys.executable, "-c", code], capture_output=True, text=True
+    )
+    libraries = [Path(line).name for line in done.stderr.splitlines() if line.startswith(signals.MARK)]
+    assert done.returncode == -signal.SIGABRT
+    assert "python" in " ".join(libraries[libraries.index("libc.so.6") :]), "it gets past the handler, to the caller"
+
+
+def test_the_arithmetic_of_arm_is_declared_for_an_emulated_cpu_too(cache):
+    arm, x86 = (parse(f"onnxruntime@{cached(cache, cpu, '1.30.0')}") for cpu in ("neoverse-n1", "Nehalem"))
+    assert (arithmetic_of(arm), arithmetic_of(x86)) == ((IN_16_BITS,), ())
 
 
 @pytest.mark.parametrize(("first", "fixed"), [(0, 40), (7, 40), (7, 21), (20, 21), (0, 39), (13, 30)])
