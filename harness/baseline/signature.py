@@ -8,7 +8,7 @@ from ..judging.look import is_admitted
 from ..judging.observation import Observation
 from ..judging.symptom import Symptom
 from ..judging.verdicts import Verdict
-from .feature import Features, FeatureSet, Kind, of_kind
+from .feature import Features, FeatureSet, Kind, in_steps, of_kind
 from .features import features_of
 from .site import functions_in
 
@@ -32,7 +32,7 @@ class Common:
     """The other features that its minimal examples have had. A failure that needs any more is another bug."""
 
     def is_met_by(self, found: FeatureSet) -> bool:
-        return found.has(self.needs) and all(each.is_ordinary for each in found.coarse - self.needs - self.admits)
+        return found.has(self.needs) and all(f.is_ordinary for f in found.coarse - in_steps(self.needs | self.admits))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -130,32 +130,34 @@ class Sampling:
                 self.form = replace(self.form, unless=(*self.form.unless, frozenset([best])))
 
     def _find_common(self) -> None:
-        """Frees the signature of the sizes and values of one example, where they only stand in for the cause.
+        """Frees the signature of one example's sizes and values, where they only stand in for the cause.
 
         They do so if many examples in the trigger pass, or if the bug has been accepted with other ones too.
         """
-        own = self.predicate.original.example
-        seen = (each for each in self.relatives if features_of(each).ops == self.form.ops and self._fails(each))
-        relatives, shared = list(map(features_of, seen)), in_steps(self.form.triggers[0])
+        narrow, own, shared = self.form, self.predicate.original.example, in_steps(self.form.triggers[0])
+        settings = frozenset(each for each in shared if not each.is_ordinary and each.kind != Kind.LENGTH)
+        seen = (features_of(x) for x in self.relatives if features_of(x).ops == narrow.ops and self._fails(x))
+        relatives = [each for each in seen if not settings or settings & each.coarse]
         if not relatives and len(self.passing) < max(2, _BY_CHANCE * len(self.failing)):
             return
-        minimal = [each.coarse for each in (features_of(own), *relatives) if each.ops == self.form.ops]
+        minimal = [each.coarse for each in (features_of(own), *relatives) if each.ops == narrow.ops]
         admits = frozenset(each for each in shared.union(*minimal) if not each.is_ordinary)
-        shared = shared.intersection(*minimal)
-        needs = frozenset(each for each in shared & admits if each.kind != Kind.LENGTH)
-        if not needs:
-            # With no setting to mark out the faulty code, only failures outside the trigger can widen it.
-            plain = (each for each in self._drawn if Common(needs, admits).is_met_by(features_of(each)))
-            outside = (each for each in plain if features_of(each).ops == self.form.ops and not self.is_inside(each))
-            failures = filter(self.is_ours, filter(None, map(self._failure, islice(outside, _SAMPLES))))
-            others = [features_of(each.example).coarse for each in failures]
-            if not (others or relatives):
-                return
-            needs = shared.intersection(*others)
-        form = self.form.failing_with(frozenset[Feature]().union(*(each.choices for each in relatives)))
-        unless = tuple(each for each in form.unless if not all(f.is_ordinary or f in admits for f in each))
-        self.form = replace(form, common=Common(needs, admits - needs), unless=unless)
+        widest = Common(settings.intersection(*minimal), admits)
+        outside = (x for x in self._drawn if features_of(x).ops == narrow.ops and not self.is_inside(x))
+        plain = islice((x for x in outside if widest.is_met_by(features_of(x))), _SAMPLES)
+        others = [features_of(x.example).coarse for x in filter(None, map(self._failure, plain)) if self.is_ours(x)]
+        # With no setting to mark out the faulty code, only a failure that lacks a value shows it to be needless.
+        needless = of_kind(shared - settings, Kind.CONTENT | Kind.LENGTH) if settings else frozenset()
+        if not (needless or others or relatives):
+            return
+        needs = shared.intersection(*minimal, *others) - needless
+        unless = tuple(each for each in narrow.unless if not all(f.is_ordinary or f in admits for f in each))
+        wide = narrow.failing_with(frozenset[Feature]().union(*(each.choices for each in relatives)))
+        self.form = replace(wide, common=Common(strongest(needs), strongest(admits - needs)), unless=unless)
         self._inside = list(islice(filter(self.is_inside, self._drawn), 2 * _SAMPLES))
+        # What the case is to excuse on trust, controls have to guard.
+        if self.passing and not any(map(_is_telling, self.passing)):
+            self.form = narrow
 
     def controls(self, is_known_by_site: bool) -> list[Example]:
         """Returns passing examples that the case would excuse: the plainest, and then those that add most features."""
