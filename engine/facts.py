@@ -43,10 +43,10 @@ class Facts:
     """Whether its result stays the same when the inputs move by a little."""
     break_ties: Callable[..., Value] | None = None
     """A kernel for inputs that leave the result's shape open. It chooses as `picked`, a target's result, if it may."""
-    may_be_refused: Callable[[Node, Sequence[int]], bool] | None = None
+    may_be_refused: Callable[[Node, Sequence[int], int], bool] | None = None
     """Tells a node that the engine runs, as exporters write it, though the specification does not allow it.
 
-    It also gets the ranks of the inputs that are tensors.
+    It also gets the ranks of the inputs that are tensors, and the opset.
     """
 
 

@@ -216,7 +216,7 @@ def fused_attention(
 # The specification pairs the past with the present.
 
 
-def _may_be_refused(node: Node, ranks: Sequence[int]) -> bool:
+def _may_be_refused(node: Node, ranks: Sequence[int], _: int) -> bool:
     names_heads = ranks[0] == 4 and not {"q_num_heads", "kv_num_heads"}.isdisjoint(node.attributes)
     return names_heads or any(node.inputs[4:6]) != any(node.outputs[1:3])
 

@@ -140,4 +140,4 @@ def one_hot(
 note("ConstantOfShape", data_input=1)
 
 
-note("Range", may_be_refused=lambda _, ranks: any(ranks))
+note("Range", may_be_refused=lambda _, ranks, __: any(ranks))

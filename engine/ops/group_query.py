@@ -279,5 +279,5 @@ def group_query(*inputs: Tensor | None, **attributes: Any) -> list[Tensor]:
 
 note(
     "com.microsoft::GroupQueryAttention",
-    may_be_refused=lambda node, _: bool(node.attributes.get("sliding_window_cache")) and not any(node.outputs[1:3]),
+    may_be_refused=lambda node, *_: bool(node.attributes.get("sliding_window_cache")) and not any(node.outputs[1:3]),
 )

@@ -209,6 +209,6 @@ def concat(*parts: Tensor, axis: int, version: int) -> Tensor:
 
 note("Shape Size", ignores_rounding=True)
 note("Squeeze Unsqueeze Flatten Expand", sort="layout")
-note("Squeeze Unsqueeze", may_be_refused=lambda _, ranks: any(rank != 1 for rank in ranks[1:]))
+note("Squeeze Unsqueeze", may_be_refused=lambda _, ranks, __: any(rank != 1 for rank in ranks[1:]))
 note("Transpose", sort="layout", plainness=2)
 note("Reshape", sort="layout", plainness=1)

@@ -244,7 +244,7 @@ def tree_ensemble(x: Tensor, **attributes: Any) -> Tensor:
 note("ai.onnx.ml::TreeEnsemble ai.onnx.ml::TreeEnsembleClassifier ai.onnx.ml::TreeEnsembleRegressor", holds_model=True)
 
 
-def _may_be_refused(node: Node, _: Sequence[int]) -> bool:
+def _may_be_refused(node: Node, *_: object) -> bool:
     """A tensor stands in place of a list, and holds doubles. Runtimes take no node id past the number of nodes."""
     tensors = {name: each for name, each in node.attributes.items() if name.endswith("_as_tensor")}
     is_odd = any(

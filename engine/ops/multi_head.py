@@ -222,7 +222,9 @@ def multi_head(
 
 
 # onnxruntime joins the past to the new rows inside the present, so without one it fails whatever else the node holds.
-note("com.microsoft::MultiHeadAttention", may_be_refused=lambda node, _: any(node.inputs[6:8]) > any(node.outputs[1:3]))
+note(
+    "com.microsoft::MultiHeadAttention", may_be_refused=lambda node, *_: any(node.inputs[6:8]) > any(node.outputs[1:3])
+)
 
 declare(
     "com.microsoft::Attention",

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import Undefined, require
+from ..facts import note
 from ..inference.rules import check_rank, check_shape, entries, ints, normal_axes
 from ..ir.dims import Dim, Shape, at_most, fresh
 from ..ir.dtypes import FLOAT32, FLOAT64, FLOATS, INTEGERS, Array, accumulator, limits, precision
@@ -319,3 +320,7 @@ def listed_upsample_shape(x: TensorType, *, scales: tuple[float, ...], mode: str
 def listed_upsample(x: Tensor, *, scales: tuple[float, ...], mode: str, output_shape: tuple[int, ...]) -> Tensor:
     """In opsets 7 and 8, the scales are an attribute."""
     return early_resize(x, Tensor.of(np.array(scales, FLOAT32)), mode=mode, version=9, output_shape=output_shape)
+
+
+# Opset 11 wants empty scales beside sizes, and later ones want none.
+note("Resize", may_be_refused=lambda node, _, opset: opset >= 13 and len(node.inputs) == 4 and all(node.inputs[2:]))

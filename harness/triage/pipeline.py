@@ -10,7 +10,7 @@ from ...generators.seeded import Origin
 from ..baseline.case import Case, Stage
 from ..baseline.feature import Features
 from ..baseline.features import features_of
-from ..baseline.match import Known, has_site, met_trigger, trigger_behind
+from ..baseline.match import Known, has_site, may_explain, met_trigger, trigger_behind
 from ..baseline.signature import Signature
 from ..budget import UNLIMITED, OutOfTime
 from ..judging.blame import ENGINE, is_earlier_release, witnesses_for
@@ -86,9 +86,11 @@ class Triage:
             failure = self.runner.observe(oracle, failure.example)
         causes = list[Cause]()
         for culprit in culprits(self._predicate(failure), UNLIMITED.within(self.reduce_seconds)):
-            # A hang was isolated with a brief timeout, which a target that is merely slow exceeds too.
+            # A hang was isolated with a brief timeout, which a target that is merely slow exceeds too. Telling them
+            # apart takes the whole timeout, so that waits for the reduced model, unless a case may explain this one.
             if culprit.verdict == Verdict.TIMEOUT and culprit.example is not failure.example:
-                culprit = again(self.runner, culprit) or failure
+                is_like_a_case = any(may_explain(case, culprit) for case in self.known.of(culprit))
+                culprit = (is_like_a_case and again(self.runner, culprit)) or failure
             for facet in map(self._handed_down, culprit.facets):
                 match = self._match(facet, Locator(self.runner, facet))
                 causes.append(match or pending(self.runner.workers, facet, Stage.ISOLATED, origin))

@@ -46,7 +46,7 @@ def _may_be_refused(example: Example) -> bool:
     for node in (each for each in model.graph.nodes if not example.undefined):
         if rule := facts(node.op).may_be_refused:
             operands = map(example.values[0].get, node.inputs)
-            if rule(node, [each.rank for each in operands if isinstance(each, Tensor)]):
+            if rule(node, [each.rank for each in operands if isinstance(each, Tensor)], model.opsets[""]):
                 return True
     return any(is_anticipated(node, model) for node in model.graph.walk() if not domain_of(node.op))
 
