@@ -1,5 +1,7 @@
 """The reducer and its passes, on targets that are only a rule."""
 
+from dataclasses import replace
+
 import numpy as np
 import onnx
 import pytest
@@ -15,7 +17,7 @@ from opdiff.harness.budget import UNLIMITED
 from opdiff.harness.judging.observation import Observation
 from opdiff.harness.judging.verdicts import PASSED, Judgement, Verdict
 from opdiff.harness.judging.workers import Workers
-from opdiff.harness.reducing.passes.candidates import validate, with_leaf
+from opdiff.harness.reducing.passes.candidates import Candidate, validate, with_leaf
 from opdiff.harness.reducing.passes.kin import swapped
 from opdiff.harness.reducing.passes.retyping import retyped
 from opdiff.harness.reducing.passes.structure import alone
@@ -127,3 +129,12 @@ def test_no_edit_gives_a_list_a_rank_that_runtimes_may_refuse(node, shape):
     own = example(f"(float[1] x, int64[1] i) => (float y) {{ y = {node} }}", x=[1], i=[0])
     edits = [with_leaf(own, "i", lambda array, each=each: array.reshape(each)) for each in ((1,), shape)]
     assert [bool(validate(each, own)) for each in edits] == [True, False]
+
+
+def test_no_edit_gives_a_later_resize_both_scales_and_sizes():
+    text = "(float[1] x, float[0] none, int64[1] sizes) => (float[2] y) { y = Resize(x, none, none, sizes) }"
+    header = '<ir_version: 8, opset_import: ["": 11]> g '
+    feeds = {"x": np.ones(1, FLOAT32), "none": np.ones(0, FLOAT32), "sizes": np.array([2])}
+    own = complete(from_proto(onnx.parser.parse_model(header + text)), [feeds])
+    moved = [Candidate(replace(own.model, opsets={"": opset}), own.steps) for opset in (12, 13)]
+    assert [bool(validate(each, own)) for each in moved] == [True, False]
