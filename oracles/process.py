@@ -273,7 +273,8 @@ class Worker:
         if not self._connection:
             return 0
         with suppress(psutil.Error):
-            for process in [*self._child.children(recursive=True), self._child]:
+            # Listing children reads all of /proc, and a process that has crashed has none.
+            for process in [*self._child.children(recursive=True), self._child] if self._child.is_running() else ():
                 process.kill()
         self._connection.close()
         self._connection = None

@@ -28,8 +28,8 @@ Test: TypeAlias = Callable[[Example], Observation | None]
 
 ISOLATING: tuple[Pass, ...] = (structure.fewer_steps, structure.fewer_nodes)
 SHRINKING: tuple[Pass, ...] = (
-    *ISOLATING,
     structure.plainer_spelling,
+    *ISOLATING,
     subgraphs.counting_loops,
     structure.plainer_operators,
     subgraphs.plainer_bodies,

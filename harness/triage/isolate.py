@@ -51,6 +51,17 @@ def _hides_nodes(workers: Workers, failure: Observation) -> bool:
     return LOCAL_DOMAIN in failure.example.model.opsets and not workers.target(failure.target).keeps_functions
 
 
+def plainly_spelled(predicate: Predicate, budget: Budget) -> Observation:
+    """Returns the original less the spellings that it does not need, under which each of its parts may fail anew."""
+
+    def test(example: Example) -> Observation | None:
+        seen = predicate.fails_alike(example) and predicate.observe(example)
+        is_whole = seen and all(any(own.stands_for(each) for own in seen.facets) for each in predicate.original.facets)
+        return seen if is_whole else None
+
+    return reduce(predicate.original, test, budget, [structure.plainer_spelling])
+
+
 def culprits(predicate: Predicate, budget: Budget) -> Iterator[Observation]:
     """Yields the culprits of the original. The rest then runs without them, as one bug may stand before another."""
     whole, example = predicate.original, predicate.original.example
