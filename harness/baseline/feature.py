@@ -75,7 +75,7 @@ _WORDINGS = {
 }
 _KINDS = {name: kind for kind, wordings in _WORDINGS.items() for name in wordings}
 _STEPS = {"rank": (2, 3, 4, 5), "count": (2, 3), "magnitude": MAGNITUDES}
-_ORDINARY = {"set", "nonzero", "requested", "reaches", "count", "negative", "zero", "fractional"}
+ORDINARY_NAMES = {"set", "nonzero", "requested", "reaches", "count", "negative", "zero", "fractional"}
 _ORDINARY_UP_TO = 16
 
 
@@ -105,7 +105,7 @@ class Feature(NamedTuple):
         if self.name == "not default":
             declared = signature(self.op, LATEST_OPSET)
             return bool(declared and isinstance(declared.defaults.get(self.operand), float))
-        return self.kind in Kind.SIZE | Kind.RANK | Kind.DETAIL or self.name in _ORDINARY
+        return self.kind in Kind.SIZE | Kind.RANK | Kind.DETAIL or self.name in ORDINARY_NAMES
 
 
 Features: TypeAlias = frozenset[Feature]

@@ -90,7 +90,7 @@ def _compare_tensors(expected: Tensor, actual: Array) -> Judgement:
         + (f" ± {bound:.2g}" if bound else "")
         + f", got {_shown(actual[index], dtype)} ({wrong.sum()} of {wrong.size} elements wrong)"
     )
-    look = look_of(actual, wrong)
+    look = look_of(actual, wrong, has_open=not np.isfinite(radius).all())
     return Judgement(Verdict.VALUE, detail, index=index, slight=not gross.any(), nan=bool(nan.any()), look=look)
 
 

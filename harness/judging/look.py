@@ -12,7 +12,7 @@ _TELLING = 4
 _PERHAPS, _RARE = "perhaps ", 0.03
 
 
-def look_of(actual: Array, wrong: Array) -> frozenset[str]:
+def look_of(actual: Array, wrong: Array, has_open: bool) -> frozenset[str]:
     """Returns words for a wrong result. One that begins with "perhaps" is too weak to tell two results apart."""
     if actual.dtype.kind in "Oc" or actual.size < 2:
         return frozenset()
@@ -25,7 +25,8 @@ def look_of(actual: Array, wrong: Array) -> frozenset[str]:
         "zeros": (is_zero.any(), is_zero.all() and got.size >= _TELLING),
         "no numbers": (not is_finite.all(), not is_finite.any() and got.size >= _TELLING),
         "other numbers": ((is_finite & ~is_zero).any(), (is_finite & ~is_zero).sum() >= _TELLING),
-        "a tail": (is_tail or is_few, is_tail and is_few and actual.size >= 2 * _TELLING),
+        # The elements before it may only seem right, since any value would do there.
+        "a tail": (is_tail or is_few, is_tail and is_few and actual.size >= 2 * _TELLING and not has_open),
         "all elements": (not is_tail, wrong.all() and got.size >= _TELLING),
     }
     return frozenset(word if is_sure else _PERHAPS + word for word, (may, is_sure) in holding.items() if may)

@@ -15,15 +15,14 @@ from ...engine.ir.dtypes import ALL, NAMES
 from ...oracles.targets import BUILT_IN, product_of
 from ..baseline.case import Case, Class, Status
 from ..baseline.everyday import usage
-from ..baseline.feature import Feature, Kind
+from ..baseline.feature import ORDINARY_NAMES, Feature, Kind
 from ..baseline.possible import operators
 from ..baseline.signature import Signature
 from ..judging.verdicts import Verdict
 
 # Sizes and plain values only make a wrong result show. Other features choose the code that gives it.
 _ONLY_SHOWS_IT = Kind.SIZE | Kind.RANK | Kind.LINK | Kind.SPELLING | Kind.DETAIL
-_PLAIN_NAMES = {"set", "nonzero", "requested", "reaches", "count", "magnitude"}
-_PLAIN_NAMES |= {"negative", "zero", "fractional", "tiny", "extreme", "NaN"}
+_PLAIN_NAMES = {*ORDINARY_NAMES, "magnitude", "tiny", "extreme", "NaN"}
 _LINE = re.compile(r":\d+")
 
 

@@ -13,7 +13,7 @@ from ...generators.scope import Scope
 from ...generators.seeded import Recipe, generate
 from ...generators.strategies import families
 from ..baseline.case import Case
-from ..baseline.feature import Feature, Kind, in_steps, of_kind, strongest
+from ..baseline.feature import Feature, Features, Kind, in_steps, of_kind, strongest
 from ..baseline.features import features_of, is_opaque
 from ..baseline.signature import Common, Signature
 from ..budget import Budget
@@ -135,7 +135,7 @@ class Sampling:
         They do so if many examples in the trigger pass, or if the bug has been accepted with other ones too.
         """
         narrow, own, shared = self.form, self.predicate.original.example, in_steps(self.form.triggers[0])
-        settings = frozenset(each for each in shared if not each.is_ordinary and each.kind != Kind.LENGTH)
+        settings = of_kind(shared, Kind.SETTING) | of_kind((f for f in shared if not f.is_ordinary), ~Kind.LENGTH)
         seen = (features_of(x) for x in self.relatives if features_of(x).ops == narrow.ops and self._fails(x))
         relatives = [each for each in seen if not settings or settings & each.coarse]
         if not relatives and len(self.passing) < max(2, _BY_CHANCE * len(self.failing)):
@@ -151,13 +151,20 @@ class Sampling:
         if not (needless or others or relatives):
             return
         needs = shared.intersection(*minimal, *others) - needless
-        unless = tuple(each for each in narrow.unless if not all(f.is_ordinary or f in admits for f in each))
+        unless = tuple(each for each in narrow.unless if self._is_real_exception(each, needs, admits))
         wide = narrow.failing_with(frozenset[Feature]().union(*(each.choices for each in relatives)))
         self.form = replace(wide, common=Common(strongest(needs), strongest(admits - needs)), unless=unless)
         self._inside = list(islice(filter(self.is_inside, self._drawn), 2 * _SAMPLES))
         # What the case is to excuse on trust, controls have to guard.
         if self.passing and not any(map(_is_telling, self.passing)):
             self.form = narrow
+
+    def _is_real_exception(self, features: Features, needs: Features, admits: Features) -> bool:
+        """Whether a bug that strikes by chance ends at these features. One example that passed does not show that."""
+        if all(each.is_ordinary or each in admits for each in features):
+            return False
+        beyond = (each for each in self._drawn if features_of(each).has(features | needs))
+        return not any(map(self.is_ours, filter(None, map(self._failure, islice(beyond, 2 * _ENOUGH)))))
 
     def controls(self, is_known_by_site: bool) -> list[Example]:
         """Returns passing examples that the case would excuse: the plainest, and then those that add most features."""

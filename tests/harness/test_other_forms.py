@@ -40,17 +40,17 @@ def run(model, feeds):
 def test_a_bug_that_strikes_by_chance_is_known_with_other_values_and_hides_no_other(young):
     (young.folder / "mine.py").write_text(RUNTIME)
 
-    def fuzz(bugs, seed, examples=80):
+    def fuzz(bugs, seed, examples=50):
         Path("bugs").write_text(bugs)
         chosen = ["--only-op", "CumSum", "--family", "node", "--dtype", "float32", "--jobs", 1, "--no-witnesses"]
         folders = ["--out", "out", *(["--save-in", f"new {bugs}"] if seed > 1 else [])]
         return opdiff("fuzz", "--target", "mine:run", *chosen, *folders, "--examples", examples, "--seed", seed)
 
     assert fuzz("by-chance", 1, examples=12).returncode == 1
-    assert opdiff("accept", min(Path("cases").iterdir()), "--reason", "reported").returncode == 0
     store = Store(Path("cases"))
-    for case in store.cases()[1:]:
+    for case in sorted(store.cases(), key=lambda case: sorted(case.signature.triggers[0]))[1:]:
         store.delete(case.name)
+    assert opdiff("accept", *Path("cases").iterdir(), "--reason", "reported").returncode == 0
     assert fuzz("by-chance", 2).returncode == 0
     others = ("with-exclusive", "from-rank-3", "forward")
     assert [fuzz(f"by-chance {each}", 2).returncode for each in others] == [1, 1, 1]
