@@ -47,6 +47,8 @@ def print_stack_on_crash() -> None:
                 path, base = ctypes.string_at(library[0]), library[1]
                 start = enclosing(ctypes.c_size_t(address)) or address
                 os.write(2, b"\n%s %d %s\n" % (MARK.encode(), start - base, path))
+        # It must not return, since under QEMU the code that it would return to may crash by another signal.
+        libc.sigrelse(number)
         os.kill(os.getpid(), number)
 
     handler, stack = ctypes.CFUNCTYPE(None, ctypes.c_int)(handle), ctypes.create_string_buffer(_STACK_BYTES)

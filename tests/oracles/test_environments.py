@@ -93,13 +93,15 @@ def test_qemus_own_death_is_no_finding(tmp_path):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64" or not shutil.which("qemu-x86_64"), reason="it needs qemu-user")
-def test_a_crash_on_an_emulated_x86_keeps_its_signal_and_has_its_stack():
-    code = f"import runpy, os; kept = runpy.run_path({signals.__file__!r}); kept['print_stack_on_crash'](); os.abort()"
+@pytest.mark.parametrize(("call", "ending"), [("abort()", signal.SIGABRT), ("div(1, 0)", signal.SIGFPE)])
+def test_a_crash_on_an_emulated_x86_keeps_its_signal_and_has_its_stack(call, ending):
+    code = f"import ctypes, runpy; kept = runpy.run_path({signals.__file__!r}); kept['print_stack_on_crash'](); "
+    code += f"ctypes.CDLL(None).{call}"
     done = subprocess.run(
         ["qemu-x86_64", "-cpu", "Nehalem", sys.executable, "-c", code], capture_output=True, text=True
     )
     libraries = [Path(line).name for line in done.stderr.splitlines() if line.startswith(signals.MARK)]
-    assert done.returncode == -signal.SIGABRT
+    assert done.returncode == -ending
     assert "python" in " ".join(libraries[libraries.index("libc.so.6") :]), "it gets past the handler, to the caller"
 
 
