@@ -5,7 +5,7 @@
 A mutant drops a condition, changes a comparison or changes a default. Mutants come in the order of their hashes, which
 also deal them into two sets. Each runs as the target, with the installed release as --since and no other flag but the
 time, the seed and one job. It is caught if the run reports a finding; the run then ends at once. Mutant 0 is the
-unchanged code, which must not be caught. Many mutants are harmless, so each survivor has to be read.
+unchanged code, which must not be caught. Those that mutants.txt lists as harmless are skipped and not counted.
 """
 
 import argparse
@@ -109,8 +109,8 @@ def hunt(arguments: argparse.Namespace, folder: Path) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("target", choices=RULES)
-    parser.add_argument("--count", type=int, default=60)
-    parser.add_argument("--skip", type=int, default=0)
+    parser.add_argument("--count", type=int, default=30, help="end after this many harmful mutants")
+    parser.add_argument("--skip", type=int, default=0, help="leave out this many, the unchanged code first")
     parser.add_argument("--set", type=int, choices=(0, 1), default=0)
     parser.add_argument("--time", default="30s")
     parser.add_argument("--seed", type=int, default=1)
@@ -119,7 +119,9 @@ def main() -> None:
     name, patterns = RULES[arguments.target]
     package = Path(importlib.util.find_spec(name).origin).parent
     every = [None, *(each for each in mutants(package, patterns) if each.digest[-1] % 2 == arguments.set)]
-    chosen, caught = list(enumerate(every))[arguments.skip : arguments.skip + arguments.count], 0
+    harmless = {line.partition(" ")[0] for line in Path(__file__).with_suffix(".txt").read_text().splitlines()}
+    harmful = [(at, each) for at, each in enumerate(every) if not each or each.digest.hex()[:8] not in harmless]
+    chosen, caught = harmful[arguments.skip : arguments.count + 1], 0
     with TemporaryDirectory() as folder:
         copy = shutil.copytree(package, Path(folder, name))
         for number, mutant in chosen:
