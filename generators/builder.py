@@ -192,7 +192,7 @@ class GraphBuilder(Draws):
     def add_many(self, op: str, outputs: int | Sequence[bool], *inputs: Ref | None, **named: Any) -> list[Ref]:
         """`add` for a number of outputs, or for those that a list of flags asks for. Returns those alone."""
         declared = self.signature_of(op)
-        operands, attributes = self._sorted_arguments(op, declared, list(inputs), named)
+        operands, attributes = self.sorted_arguments(op, declared, list(inputs), named)
         wanted = [True] * outputs if isinstance(outputs, int) else list(outputs)
         names = [self._name("v", sum(wanted[:at])) if flag else "" for at, flag in enumerate(wanted)]
         node = Node(op, self._trimmed([ref.name if ref else "" for ref in operands]), self._trimmed(names), attributes)
@@ -213,9 +213,10 @@ class GraphBuilder(Draws):
                 names.pop()
         return tuple(names)
 
-    def _sorted_arguments(
+    def sorted_arguments(
         self, op: str, declared: Signature, operands: list[Ref | None], named: Mapping[str, Any]
     ) -> tuple[list[Ref | None], dict[str, Any]]:
+        """Returns a node's operands by position, and its attributes."""
         attributes = {}
         positions = {parameter.name: at for at, parameter in enumerate(declared.inputs)}
         for name, value in named.items():

@@ -142,7 +142,10 @@ def other_constant(draws: Draws, array: Array) -> Array:
         return np.asarray(~array) if array.dtype == BOOL else array
     one = np.arange(array.size).reshape(array.shape) == draws.integer(0, array.size - 1)
     if array.dtype in INTEGERS:
-        return fitted(np.asarray(array.astype(INT64) + one * draws.choice((1, -1))), array.dtype)
+        whole = array.astype(INT64)
+        return fitted(
+            np.where(one, draws.choice((whole + 1, whole - 1, whole + 1, whole - 1, ~whole)), whole), array.dtype
+        )
     value = array.astype(FLOAT64)
     with np.errstate(all="ignore"):
         other = draws.choice(

@@ -1,5 +1,6 @@
 """Idioms that optimizers rewrite, and near misses of them, among each other and among random nodes."""
 
+import math
 from collections import Counter
 from contextlib import suppress
 from functools import cache
@@ -15,7 +16,7 @@ from ..strategies import family
 from .general import finish, grow_connected
 
 # A rewrite lists the operator versions that it knows, so the opsets that exporters use come up most.
-_OPSETS = (13, 17, 18, 21, 13, 17, 18, 21, 11, 12, 14, 15, 16, 19, 20, *range(22, LATEST_OPSET))
+_OPSETS = (13, 17, 18, 21, 13, 17, 18, 21, 9, 11, 11, 12, 14, 15, 16, 19, 20, *range(22, LATEST_OPSET))
 
 
 def _tickets(template: Template) -> int:
@@ -36,6 +37,15 @@ def _entries(focus: str | None, room: int, opset: int) -> list[Template]:
     if focus is None:
         return [each for each in fitting for _ in range(each.weight)]
     return [each for each in fitting if focus in each.ops for _ in range(_tickets(each))]
+
+
+@cache
+def _favour(template: Template, ops: frozenset[str]) -> int:
+    """It is highest for a short template that holds many of these operators at once."""
+    slots, distinct = sum(not ops.isdisjoint(slot) for slot in template.slots), len(ops.intersection(template.ops))
+    # A rule may be about two nodes of one operator.
+    held = min(slots, max(distinct, 2))
+    return math.ceil(4 * held**2 / len(template.slots))
 
 
 def _write(g: Builder, template: Template) -> list[Ref]:
@@ -76,9 +86,8 @@ def pattern(g: Builder) -> Example:
     entries = _entries(g.focus, g.max_nodes, g.scope.max_opset)
     if not entries:
         raise DoesNotFit(f"no idiom with {g.focus} fits")
-    if g.scope.favoured and g.chance(0.7):
-        held = {each: sum(not g.scope.favoured.isdisjoint(slot) for slot in set(each.slots)) for each in entries}
-        entries = [each for each in entries if held[each] >= min(max(held.values()), 2)]
+    if g.focus in g.scope.favoured:
+        entries = [each for each in entries for _ in range(_favour(each, g.scope.favoured))]
     template = g.choice(entries)
     g.max_nodes = min(g.max_nodes, max(USUAL_NODES, len(template.slots) + 4 * (len(template.slots) > USUAL_NODES)))
     first = max(template.first_opset, versions(g.focus)[0], g.scope.min_opset)

@@ -96,7 +96,7 @@ def leaky_relu(p: Idiom) -> Ref:
 _CLAMPS = "Relu|Clip|Min|Max"
 
 
-@template(f"{_CLAMPS} {_CLAMPS} {_CLAMPS}", weight=3)
+@template(f"{_CLAMPS} {_CLAMPS} {_CLAMPS}", weight=3, since=9)
 def clamps(p: Idiom) -> Ref:
     x = p.input()
     for _ in range(p.g.choice((2, 2, 3))):

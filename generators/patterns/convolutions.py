@@ -26,7 +26,7 @@ def window(p: Idiom, x: Ref, *, pads: float = 0.4) -> dict[str, Any]:
     named: dict[str, Any] = {"kernel_shape": kernel}
     if g.chance(pads):
         named["pads"] = [g.integer(0, size - 1) for size in kernel * 2]
-    elif g.chance(0.2):
+    elif g.chance(0.35):
         named["auto_pad"] = g.choice(("VALID", "SAME_UPPER", "SAME_LOWER", "NOTSET"))
     if g.chance(0.25):
         named["strides"] = [g.integer(1, 2) for _ in kernel]
@@ -91,12 +91,15 @@ def conv_activation(p: Idiom) -> Ref:
     return activation(p, y)
 
 
-@template("Pad Cast Conv|MaxPool|AveragePool", weight=4)
+@template("Pad Cast Conv|MaxPool|AveragePool", weight=4, since=9)
 def padded_window(p: Idiom) -> Ref:
     g, x = p.g, image(p)
-    sides = [[0, 0, *(g.choice((1, 1, 0, 2)) for _ in x.shape[2:])] for _ in range(2)]
-    value = g.choice((None, None, 0.0, 0.0, 1.0, -np.inf))
-    y = p.add("Pad", x, pads=sides[0] + sides[1], constant_value=value, mode=g.choice((None, None, "constant", "edge")))
+    axes = g.permutation(range(2, x.rank)) if g.opset >= 18 and g.chance(0.4) else None
+    amounts = (1, 0, -1) if g.chance(0.1) else (1, 1, 0, 2)
+    pads = [g.choice(amounts) * (axis > 1) for axis in [*(axes or range(x.rank))] * 2]
+    value, mode = g.choice((None, None, 0.0, 0.0, 1.0, -np.inf)), g.choice((None, None, "constant", "edge"))
+    spelled = axes and [g.spelled(axis, x.rank) for axis in axes]
+    y = p.add("Pad", x, pads=pads, constant_value=value, axes=spelled, mode=mode)
     y = p.add("Cast", y, to=y.dtype) if p.includes("Cast", 0.05) else y
     op = p.pick("Conv|MaxPool|AveragePool")
     if op == "Conv":

@@ -12,7 +12,7 @@ from onnx import AttributeProto
 from ...engine.ir.dtypes import INT32, INT64, Array
 from ...engine.ir.graph import Node
 from ...engine.ir.signatures import LATEST_OPSET, Signature, signature
-from ...engine.numerics.tensor import Tensor
+from ...engine.numerics.tensor import Tensor, Value
 from ..builder import DoesNotFit, Ref, Source
 from ..dynamic import resized
 from ..nodes import REFUSALS, Builder
@@ -44,6 +44,10 @@ class Deviation(Enum):
     """One attribute, of any kind, is as the operator's own generator draws it."""
     REDRAWN = auto()
     """A whole node is as the operator's own generator draws it, with any attributes and optional inputs."""
+    OPTIONAL = auto()
+    """A node loses its last operand, or gains one."""
+    OPAQUE = auto()
+    """No inference can tell the dims of a value, or even its rank."""
 
 
 COMMUTATIVE = frozenset({"Add", "Mul", "Max", "Min", "Sum", "Equal", "And", "Or"})
@@ -63,17 +67,12 @@ def _kinds_for(ops: tuple[str, ...]) -> list[Deviation]:
         Deviation.AXIS: bool(names & {"axis", "axes", "perm"}),
         Deviation.ATTRIBUTE: any(map(_changeable, declared)),
         Deviation.BORROWED: any(each.attributes for each in declared),
+        Deviation.OPTIONAL: any(one.optional or one.variadic for each in declared for one in each.inputs),
         Deviation.SWAP: bool(BROADCASTING.union(("MatMul", "Concat")).intersection(ops)),
         Deviation.WIDEN: bool(BROADCASTING.intersection(ops)),
     }
-    varied: tuple[Deviation, ...] = (
-        Deviation.RANK,
-        Deviation.NO_OP,
-        Deviation.COMPUTED,
-        Deviation.WIDEN,
-        Deviation.CONSTANT,
-    )
-    varied += (Deviation.BORROWED, Deviation.BORROWED, Deviation.REDRAWN)
+    varied = [Deviation.RANK, Deviation.NO_OP, Deviation.WIDEN, Deviation.REDRAWN, Deviation.OPAQUE]
+    varied += [Deviation.BORROWED] * 2 + [Deviation.COMPUTED, Deviation.CONSTANT] * 3
     return [kind for kind in (*Deviation, *varied) if applies.get(kind, True)]
 
 
@@ -112,6 +111,26 @@ def borrowed_attribute(g: Builder, op: str, named: Mapping[str, Any], x: Ref) ->
     defaults = g.signature_of(op).defaults
     others = [(name, value) for name, value in theirs.items() if repr(value) != repr(defaults.get(name))]
     return {**named, **dict([g.choice(others)] if others else [])}
+
+
+def other_operands(g: Builder, op: str, inputs: list[Ref | None]) -> list[Ref | None]:
+    """One fewer or one more. An optional one is as the operator's own generator draws it."""
+    last = g.signature_of(op).input(len(inputs) - 1)
+    if len(inputs) > 1 and (last.optional or last.variadic) and g.chance():
+        return inputs[:-1]
+    if last.variadic:
+        return [*inputs, g.choice(inputs)]
+    theirs: dict[int, Value] = {}
+    with suppress(*REFUSALS), g.attempt():
+        if inputs[0] and isinstance(inputs[0].value, Tensor):
+            redrawn(g, op, inputs[0])
+            theirs = {at: g.values[name] for at, name in enumerate(g.nodes[-1].inputs) if name}
+        raise DoesNotFit("only its operands are wanted")
+    for at, value in theirs.items():
+        if not any(inputs[at : at + 1]) and isinstance(value, Tensor):
+            added = g.given(value.plain(), g.choice(("initializer", "input")))
+            return [*inputs[:at], *[None] * (at - len(inputs)), added, *inputs[at + 1 :]]
+    return inputs
 
 
 def other_axis(g: Builder, declared: Signature, named: Mapping[str, Any], rank: int) -> dict[str, Any]:
@@ -156,6 +175,15 @@ def no_op(g: Builder, x: Ref, op: str | None = None) -> Ref:
         named: dict[str, dict[str, Any]] = {"Cast": {"to": x.dtype}, "Transpose": {"perm": range(x.rank) or None}}
         return g.add(op, x, **named.get(op, {}))
     return g.add("Identity", x)
+
+
+def opaque(g: Builder, x: Ref) -> Ref:
+    """The same value from a node whose axes or shape are fed."""
+    with suppress(*REFUSALS), g.attempt():
+        if g.opset >= 13 and g.chance(0.7):
+            return g.add("Squeeze", g.add("Unsqueeze", x, _constant(g, [0])), g.given([0], "input"))
+        return g.add("Reshape", x, g.given(list(x.shape), "input")) if x.tensor.size else x
+    return x
 
 
 def computed(g: Builder, array: Array, consumer: str) -> Ref:

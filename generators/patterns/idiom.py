@@ -30,9 +30,9 @@ class Template:
     build: "Callable[[Idiom], Ref]"
     slots: tuple[tuple[str, ...], ...]
     """For each node of its longest form, the operators that may stand there."""
-    weight: int
-    since: int
-    until: int
+    weight: int = 1
+    since: int = 1
+    until: int = LATEST_OPSET
     """The last opset in which exporters wrote it. Later ones are drawn less often."""
 
     @cached_property
@@ -82,12 +82,16 @@ class Idiom:
     def __init__(self, g: Builder, template: Template, kinds: Sequence[Deviation]) -> None:
         self.g = g
         self.template = template
-        self.kinds = kinds
+        self.kinds = list(kinds)
+        self._is_explicit = g.chance(0.25)
+        """Whether attributes are written even at their defaults, as some exporters do and some rewrites expect."""
         self.dtype = g.dtype_among([FLOAT32, *template.other_dtypes]) if g.scope.dtypes else FLOAT32
         """The type of the data that flows through."""
         self.outputs: list[Ref] = []
         """Intermediates that must be outputs of the graph too."""
         self._left = len(template.slots)
+        self._places = 1
+        """Among how many operands the chance of a deviation is shared just now."""
         self._inputs: list[Ref] = []
         self._constants: list[Ref] = []
 
@@ -101,8 +105,12 @@ class Idiom:
         return result
 
     def deviates(self, kind: Deviation) -> bool:
-        """Whether to deviate here. Of the places that could, only one or two do: the rest must still match."""
-        return kind in self.kinds and self.g.chance(min(0.7, 1.8 / len(self.template.slots) + 0.05))
+        """Whether to deviate here. Of the places that could, mostly one does: the rest must still match."""
+        if not (kind in self.kinds and self.g.chance(min(0.6, 1.8 / len(self.template.slots) + 0.05) / self._places)):
+            return False
+        if not self.g.chance(0.3):
+            self.kinds.remove(kind)
+        return True
 
     @property
     def _has_room(self) -> bool:
@@ -151,7 +159,7 @@ class Idiom:
             x = g.fresh(self.dtype, dims, need if need != "moderate" or g.chance(0.85) else "finite", "input")
         self.dtype = x.dtype
         self._inputs.append(x)
-        return x
+        return deviations.opaque(g, x) if self.deviates(Deviation.OPAQUE) else x
 
     def dims(self, rank: int) -> tuple[int, ...]:
         """Often square, where axes that an optimizer confuses still fit."""
@@ -173,17 +181,17 @@ class Idiom:
         """As the builder's `add`, but operands and attributes may deviate."""
         return self.add_many(op, 1, *operands, **named)[0]
 
-    def add_many(self, op: str, count: int, *operands: Operand, **named: Any) -> list[Ref]:
+    def add_many(self, op: str, count: int | Sequence[bool], *operands: Operand, **named: Any) -> list[Ref]:
         g = self.g
-        outputs = list(self.outputs), list(self._constants)
+        outputs, kinds = (list(self.outputs), list(self._constants)), list(self.kinds)
         try:
             with g.attempt():
                 results = self._node(op, count, operands, named)
         except REFUSALS:
-            if not self.kinds:
+            if not kinds:
                 raise
             # The deviation made the node invalid, so this one goes without.
-            (self.outputs, self._constants), kinds, self.kinds = outputs, self.kinds, ()
+            (self.outputs, self._constants), self.kinds = outputs, []
             results = self._node(op, count, operands, named)
             self.kinds = kinds
         self._left -= 1
@@ -199,8 +207,12 @@ class Idiom:
                 return results[0]
         raise DoesNotFit(f"no {op} fits")
 
-    def _node(self, op: str, count: int, operands: Sequence[Operand], named: dict[str, Any]) -> list[Ref]:
+    def _node(
+        self, op: str, count: int | Sequence[bool], operands: Sequence[Operand], named: dict[str, Any]
+    ) -> list[Ref]:
         g, declared = self.g, self.g.signature_of(op)
+        if self._is_explicit:
+            named = named | {key: usual for key, usual in declared.defaults.items() if named.get(key) is None}
         if self.deviates(Deviation.ATTRIBUTE):
             named = deviations.other_attribute(g, declared, named)
         if isinstance(first := next(iter(operands), None), Ref) and isinstance(first.value, Tensor):
@@ -208,19 +220,26 @@ class Idiom:
                 return self._redrawn(op, first, self._usual(op, operands, named))
             if declared.attributes and self.deviates(Deviation.BORROWED):
                 named = deviations.borrowed_attribute(g, op, named, first)
-        data = next((each for each in reversed(operands) if isinstance(each, Ref)), None)
-        if self.deviates(Deviation.AXIS) and isinstance(first, Ref):
+        data = next((x for x in reversed(operands) if isinstance(x, Ref) and isinstance(x.value, Tensor)), None)
+        if isinstance(first, Ref) and isinstance(first.value, Tensor) and self.deviates(Deviation.AXIS):
             named = deviations.other_axis(g, declared, named, first.rank)
+        if g.opset < 11 and any(np.any(np.less(named.get(name) or 0, 0)) for name in ("axis", "axes")):
+            raise DoesNotFit("axes do not count from the back yet")
+        swaps = len(operands) > 1 and (self.deviates(Deviation.SWAP) or (op in COMMUTATIVE and g.chance(0.1)))
+        names = [each.name for each in declared.inputs if named.get(each.name) is not None]
+        self._places = max(len(operands) + len(names) - 1, 1)
         inputs = [self._operand(op, each, data) for each in operands]
-        if len(inputs) > 1 and (self.deviates(Deviation.SWAP) or (op in COMMUTATIVE and g.chance(0.1))):
+        named, self._places = named | {name: self._operand(op, named[name], data) for name in names}, 1
+        if swaps:
             inputs[-2:] = inputs[:-3:-1]
-        names = {parameter.name for parameter in declared.inputs}
-        named = {name: self._operand(op, value, data) if name in names else value for name, value in named.items()}
+        if inputs and self.deviates(Deviation.OPTIONAL):
+            inputs, named = g.sorted_arguments(op, declared, inputs, named)
+            inputs = deviations.other_operands(g, op, inputs)
         return g.add_many(op, count, *inputs, **named)
 
     def _usual(self, op: str, operands: Sequence[Operand], named: dict[str, Any]) -> tuple[DType, int] | None:
         """Returns the dtype and rank that a node's result has without deviations. It adds nothing to the graph."""
-        kinds, constants, self.kinds, found = self.kinds, list(self._constants), (), None
+        kinds, constants, self.kinds, found = self.kinds, list(self._constants), [], None
         with suppress(*REFUSALS), self.g.attempt():
             [y] = self._node(op, 1, operands, named)
             found = (y.dtype, y.rank) if isinstance(y.value, Tensor) else None
@@ -241,6 +260,8 @@ class Idiom:
             return None
         widens = op in BROADCASTING and data is not None and self.deviates(Deviation.WIDEN)
         if isinstance(operand, Ref):
+            if not isinstance(operand.value, Tensor):
+                return operand
             if widens and operand.name in g.feeds and operand is not data:
                 return g.given(resized(operand.tensor.plain(), deviations.wider(g, operand.shape)), "input")
             return self._passed(operand)
@@ -251,7 +272,9 @@ class Idiom:
             array = resized(array, deviations.wider(g, data.shape))
         if self.deviates(Deviation.CONSTANT):
             array = other_constant(g, array)
-        return self._constant(op, array)
+        constant = self._constant(op, array)
+        is_hidden = constant.rank > 1 and self.deviates(Deviation.OPAQUE)
+        return deviations.opaque(g, constant) if is_hidden else constant
 
     def _constant(self, op: str, array: Array) -> Ref:
         g = self.g
@@ -278,6 +301,8 @@ class Idiom:
             deviations.add_consumer(g, x)
         if x.name in self._read() and self.deviates(Deviation.STRANGER):
             return deviations.stranger(g, x)
+        if self.deviates(Deviation.OPAQUE):
+            return deviations.opaque(g, x)
         return deviations.no_op(g, x) if self._has_room and self.deviates(Deviation.NO_OP) else x
 
     def _read(self) -> set[str]:

@@ -52,15 +52,20 @@ def _target_shape(p: Idiom, x: Ref) -> list[int]:
     """The same elements in other dims, spelled with 0 and -1 as exporters do."""
     g, dims = p.g, list(x.shape)
     for _ in range(g.integer(1, 2)):
-        at, step = g.integer(0, len(dims)), g.choice(("merge", "split", "insert", "reverse"))
-        if step == "merge":
-            dims[at : at + 2] = [math.prod(dims[at : at + 2])]
+        at, step = g.integer(0, len(dims)), g.choice(("merge", "split", "insert", "reverse", "squeeze", "flatten"))
+        if step in ("merge", "flatten"):
+            run = slice(at, at + 2) if step == "merge" else slice(None)
+            dims[run] = [math.prod(dims[run])]
+        elif step == "squeeze":
+            dims = [dim for dim in dims if dim != 1]
         elif step == "split" and at < len(dims) and dims[at] % 2 == 0:
             dims[at : at + 1] = [2, dims[at] // 2]
         else:
             dims = dims[::-1] if step == "reverse" else [*dims[:at], 1, *dims[at:]]
+    if g.chance(0.3):
+        return dims
     dims = [0 if x.shape[at : at + 1] == (dim,) and g.chance(0.3) else dim for at, dim in enumerate(dims)]
-    if dims and x.tensor.size and g.chance(0.65):
+    if dims and x.tensor.size and g.chance(0.75):
         dims[g.integer(0, len(dims) - 1)] = -1
     return dims
 
@@ -73,15 +78,21 @@ def view(p: Idiom, x: Ref, op: str) -> Ref:
     ones = [axis for axis, dim in enumerate(x.shape) if dim == 1]
     if op == "Squeeze" and ones:
         axes = [g.spelled(axis, x.rank) for axis in g.permutation(ones)[: g.integer(1, len(ones))]]
-        return p.add(op, x, axes=None if g.chance(0.15) else axes)
+        return p.add(op, x, axes=None if g.chance(0.3) else axes)
     if op in ("Squeeze", "Unsqueeze"):
         count = g.integer(1, 2)
         return p.add("Unsqueeze", x, axes=g.axes(x.rank + count, x.rank + count)[:count])
     if op == "Flatten":
-        return p.add(op, x, axis=g.integer(-x.rank, x.rank))
+        return p.add(op, x, axis=None if x.rank and g.chance(0.2) else g.integer(-x.rank, x.rank))
     if op == "Expand":
         return p.add(op, x, list(g.broadcastable(x.shape)))
     return _transposed(p, x)[0] if op == "Transpose" else p.add(op, x, _target_shape(p, x))
+
+
+def _with_ones(p: Idiom) -> Ref:
+    """Data that often has axes to squeeze, or to move for nothing."""
+    g = p.g
+    return p.input(shape=lambda rank: [g.choice((dim, 1)) for dim in p.dims(rank)]) if g.chance() else p.input()
 
 
 @template("Reshape Reshape", weight=5)
@@ -91,11 +102,16 @@ def reshapes(p: Idiom) -> Ref:
 
 @template(f"{_VIEWS} {_VIEWS} {_VIEWS}", weight=6)
 def views(p: Idiom) -> Ref:
-    x, op = p.input(), p.pick(_VIEWS)
+    x, op = _with_ones(p), p.pick(_VIEWS)
     for _ in range(p.g.integer(2, 3)):
         x = view(p, x, op)
         op = op if p.g.chance(0.35) else p.pick(_VIEWS)
     return x
+
+
+@template("Transpose Reshape|Squeeze|Unsqueeze Transpose", weight=3)
+def transposes_around_a_view(p: Idiom) -> Ref:
+    return view(p, view(p, view(p, _with_ones(p), "Transpose"), p.pick("Reshape|Squeeze|Unsqueeze")), "Transpose")
 
 
 @template("Reshape Relu|Add|Mul|Softmax|Cast Reshape")
@@ -146,6 +162,16 @@ def split_by_hand(p: Idiom) -> Ref:
         else:
             parts.append(p.add("Slice", x, [at * size], [(at + 1) * size], axes=[axis]))
     return p.add("Concat", *parts, axis=0) if p.includes("Concat", 0.2) else parts[-1]
+
+
+@template("Slice Slice Mul", weight=2)
+def halves(p: Idiom) -> Ref:
+    """How a gated unit cuts its last axis in two."""
+    g, half, is_square = p.g, p.g.integer(1, 2), p.g.chance()
+    x = p.input(least=1, shape=lambda rank: (2 * half,) * rank if is_square else (*p.dims(rank - 1), 2 * half))
+    axes = [g.spelled(x.rank - 1, x.rank)]
+    parts = [p.add("Slice", x, [start], [start + half], axes=axes) for start in g.permutation((0, half))]
+    return p.add("Mul", *parts) if p.includes("Mul") else parts[-1]
 
 
 @template("Slice Slice Slice Slice Concat")

@@ -1,8 +1,11 @@
 """Matrix products, with the neighbours that optimizers fold into them."""
 
-from ..builder import Ref
+import math
+
+from ..builder import DoesNotFit, Ref
 from .activations import ACTIVATIONS, activation
 from .idiom import Idiom, Operand, template
+from .layout import view
 
 
 def _columns(p: Idiom, x: Ref) -> int:
@@ -32,7 +35,7 @@ def batch_norm(p: Idiom, x: Ref) -> Ref:
 
 @template(f"MatMul Add {ACTIVATIONS}", weight=3)
 def linear(p: Idiom) -> Ref:
-    y = matmul(p, p.input((2, 2, 3), least=1))
+    y = matmul(p, p.input((2, 2, 3, 3, 1), least=1))
     y = p.add("Add", y, p.weights(p.g.choice((y.shape[-1:], y.shape[-1:], p.g.stretchable(y.shape)))))
     return activation(p, y) if p.includes(ACTIVATIONS) else y
 
@@ -105,15 +108,23 @@ def product_batch_norm(p: Idiom) -> Ref:
     return batch_norm(p, y)
 
 
-@template("Reshape MatMul|Gemm Reshape Add|Mul", weight=2)
-def flattened_product(p: Idiom) -> Ref:
-    x = p.input((3, 4), least=2)
-    rows = p.add("Reshape", x, [-1, x.shape[-1]])
-    is_gemm = p.pick("MatMul|Gemm") == "Gemm"
-    y = gemm(p, rows) if is_gemm else p.add("MatMul", rows, p.either((x.shape[-1], _columns(p, x))))
-    columns = y.shape[-1]
-    y = p.add("Reshape", y, [*(p.g.permutation(x.shape[:-1]) if p.g.chance(0.3) else x.shape[:-1]), columns])
-    return p.add(p.pick("Add|Mul"), y, p.weights(p.g.stretchable((columns,)))) if p.includes("Add|Mul", 0.6) else y
+@template("Reshape Reshape MatMul|Gemm Reshape Add|Mul", weight=5)
+def reshaped_product(p: Idiom) -> Ref:
+    """Exporters flatten the batch axes before a product, and restore them after it."""
+    g, x, op = p.g, p.input((3, 4, 2, 1), least=1), p.pick("MatMul|Gemm")
+    a = view(p, x, "Reshape") if op == "MatMul" and g.chance(0.3) else p.add("Reshape", x, [-1, x.shape[-1]])
+    if op == "Gemm":
+        y = gemm(p, a)
+    elif a.rank:
+        depth, columns = a.shape[-1], g.choice((_columns(p, a), g.dim(), 1))
+        shape = g.choice(((depth, columns), (depth, columns), (depth,), (*g.stretchable(a.shape[:-2]), depth, columns)))
+        b = p.add("Reshape", p.fed(shape), [depth, -1]) if g.chance(0.25) else p.either(shape)
+        y = p.add(op, a, b)
+    else:
+        raise DoesNotFit("a scalar has no product")
+    restored = [*(g.permutation(x.shape[:-1]) if g.chance(0.3) else x.shape[:-1]), *y.shape[-1:]]
+    y = p.add("Reshape", y, restored) if math.prod(restored) == y.tensor.size and g.chance() else view(p, y, "Reshape")
+    return p.add(p.pick("Add|Mul"), y, p.weights(g.stretchable(y.shape[-1:]))) if p.includes("Add|Mul", 0.6) else y
 
 
 @template("Gemm")

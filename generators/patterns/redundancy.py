@@ -12,6 +12,7 @@ from ..builder import Ref
 from ..contents import other_constant
 from ..nodes import GENERATORS
 from . import deviations
+from .deviations import Deviation
 from .idiom import Idiom, Operand, template
 
 
@@ -86,17 +87,18 @@ def _idle(p: Idiom, x: Ref, op: str) -> Ref:
     if op == "Dropout":
         return p.add_many(op, g.integer(1, 2), x)[0]
     if op == "Slice":
-        return p.add(op, x, [0], [g.choice((2**63 - 1, x.shape[axis], 2**31 - 1))], axes=[axis], steps=g.maybe([1]))
+        ends = [g.choice((2**63 - 1, x.shape[axis], 2**31 - 1))]
+        return p.add(op, x, starts=[0], ends=ends, axes=[axis], steps=g.maybe([1], [1]))
     ones = [at for at, dim in enumerate(x.shape) if dim == 1] or [axis]
     operands: dict[str, list[Operand]] = {
         "Reshape": [[g.choice((dim, 0)) for dim in x.shape]],
         "Expand": [list(g.stretchable(x.shape))],
-        "Pad": [[0] * (2 * rank)],
         "Tile": [[1] * rank],
         "Concat": [p.weights([0 if at == axis % rank else dim for at, dim in enumerate(x.shape)])] * g.integer(0, 1),
     }
     named: dict[str, dict[str, Any]] = {
         "Cast": {"to": x.dtype},
+        "Pad": {"pads": [0] * (2 * rank)},
         "Transpose": {"perm": list(range(rank))},
         "Concat": {"axis": axis},
         "Split": {"axis": axis, "split": [x.shape[axis]]},
@@ -107,7 +109,7 @@ def _idle(p: Idiom, x: Ref, op: str) -> Ref:
     return p.add(op, x, *operands.get(op, []), **named.get(op, {}))
 
 
-@template(f"Neg {_IDLE} {_IDLE} Neg", weight=6)
+@template(f"Neg {_IDLE} {_IDLE} Neg", weight=6, since=9)
 def no_ops(p: Idiom) -> Ref:
     op = p.pick(_IDLE)
     x = p.input((3, 4), 3) if op == "MaxPool" else p.input(least=1)
@@ -116,10 +118,10 @@ def no_ops(p: Idiom) -> Ref:
     return p.add("Neg", y) if p.g.chance(0.7) else y
 
 
-_REPEATED = "Add|Sub|Div|Transpose|Softmax|LeakyRelu|ReduceSum|Cast|Concat|Gather|Slice|Clip|Split|ConstantOfShape"
+_REPEATED = "Add|Sub|Div|Max|Transpose|Softmax|LeakyRelu|ReduceSum|Cast|Concat|Gather|Slice|Clip|Split|ConstantOfShape"
 
 
-@template(f"Identity {_REPEATED} {_REPEATED}", weight=3)
+@template(f"Identity {_REPEATED} {_REPEATED} Identity", weight=4)
 def common_subexpression(p: Idiom) -> Ref:
     """A node twice over. The copy may differ in a detail that a comparison of nodes overlooks."""
     g, x, op = p.g, p.add("Identity", p.input(least=1)), p.pick(_REPEATED)
@@ -128,11 +130,15 @@ def common_subexpression(p: Idiom) -> Ref:
     operands = [g.initializers.get(name, refs.get(name)) for name in node.inputs]
     named = dict(node.attributes)
     if g.chance():
+        p.kinds.append(g.choice((Deviation.OPTIONAL, Deviation.CONSTANT, Deviation.SWAP)))
+    else:
         declared = g.signature_of(op)
         named = deviations.other_attribute(g, declared, deviations.other_axis(g, declared, named, x.rank))
         if "value" in named:
             named["value"] = other_constant(g, named["value"])
-    return p.add_many(op, len(node.outputs), *operands, **named)[0]
+    copy = p.add_many(op, len(node.outputs), *operands, **named)[0]
+    # Two nodes that both give an output are seldom merged.
+    return p.add("Identity", copy) if p.includes("Identity", 0.8) else copy
 
 
 @template("Add|Mul|Div Add|Mul|Div Sub")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...engine.ir.dtypes import INT64
-from ..builder import DoesNotFit, Ref
+from ..builder import Ref
 from .idiom import Idiom, template
 
 
@@ -27,6 +27,17 @@ def reshape_by_own_dims(p: Idiom) -> Ref:
     if len(lengths) == 2 and p.includes("Mul", 0.25):
         lengths = [p.add("Mul", *lengths)]
     return p.add("Reshape", x, p.add("Concat", *lengths, g.choice(([-1], rest or [1], [1, -1])), axis=0))
+
+
+@template("Shape Gather Unsqueeze Gather Unsqueeze Gather Unsqueeze Concat Reshape|Expand", weight=2)
+def shape_put_together(p: Idiom) -> Ref:
+    """A shape is taken apart into scalars and joined again, in whole or in part."""
+    g, x = p.g, p.input((2, 2, 3), 1, 3)
+    shape, axes = p.add("Shape", x), range(min(x.rank, 3) if g.chance(0.7) else g.integer(1, min(x.rank, 3)))
+    lengths = [p.add("Unsqueeze", p.add("Gather", shape, np.asarray(axis)), axes=[0]) for axis in axes]
+    joined = p.add("Concat", *lengths, axis=0)
+    dims, op = x.shape[: len(axes)], p.pick("Reshape|Expand")
+    return p.add(op, p.fed(dims[::-1] if op == "Reshape" else g.stretchable(dims)), joined)
 
 
 @template("Relu Shape Reshape|Expand|ConstantOfShape Add", weight=2)
@@ -78,13 +89,12 @@ def scaled_by_length(p: Idiom) -> Ref:
     return p.add("Div", x, p.add("Sqrt", length) if p.includes("Sqrt") else length)
 
 
-@template("Shape Gather Range Unsqueeze ScatterND|Gather")
+@template("Shape Gather Range Unsqueeze ScatterND|Gather", weight=2)
 def indexed_by_positions(p: Idiom) -> Ref:
-    x = p.input(least=1)
-    length = p.add("Gather", p.add("Shape", x), np.asarray(0))
+    g, x = p.g, p.input(least=1)
+    length = p.add("Gather", p.add("Shape", x), np.asarray(g.axis(x.rank) if g.chance(0.4) else 0))
     positions = p.add("Range", np.asarray(0), length, np.asarray(1))
     if not p.includes("ScatterND|Unsqueeze"):
-        return p.add("Gather", p.weights((x.shape[0] + 6, 2)), positions)
-    if positions.shape != x.shape[:1]:
-        raise DoesNotFit("the positions are not those of the rows")
-    return p.add("ScatterND", x, indices=p.add("Unsqueeze", positions, axes=[-1]), updates=p.fed(x.shape))
+        return p.add("Gather", p.weights((positions.tensor.size + 6, 2)), positions)
+    indices = p.add("Unsqueeze", positions, axes=[-1])
+    return p.add("ScatterND", x, indices=indices, updates=p.fed((*positions.shape, *x.shape[1:])))

@@ -58,7 +58,7 @@ def _padding(p: Idiom, batch: int, length: int) -> Ref:
 def encoder_attention(p: Idiom) -> Ref:
     heads, size = p.g.integer(1, 3), p.g.choice((2, 4, 8))
     x = _hidden(p, heads * size)
-    if p.g.chance(0.8):
+    if x.name in p.g.inputs and p.g.chance(0.8):
         # As in an exported model. With fixed dims, the projections become Gemms first.
         p.g.inputs[x.name] = TensorType(x.dtype, (symbol("batch"), symbol("sequence"), heads * size))
     rows, x = x.shape[:2], _normalized(p, x)

@@ -85,6 +85,8 @@ SIGNS = {
     Deviation.TWIN: lambda e, g: sum(node.op == "Sqrt" for node in g.nodes) == 2,
     Deviation.BORROWED: lambda e, g: the("ReduceMean", g).attributes.get("keepdims") == 0,
     Deviation.REDRAWN: lambda e, g: operand("Pow", 1, e).size > 1,
+    Deviation.OPTIONAL: lambda e, g: e.model.opsets[""] >= 18 and len(the("ReduceMean", g).inputs) == 1,
+    Deviation.OPAQUE: lambda e, g: any(n.op in ("Squeeze", "Reshape") and n.inputs[1] in g.inputs for n in g.nodes),
 }
 
 
@@ -96,6 +98,18 @@ def test_a_deviation_shows_when_it_is_drawn(kind, alone):
 def test_without_deviations_the_idiom_is_exact(alone):
     for example in alone("rms_norm", ["Pow"] * 40, lambda *_: []):
         assert [kind for kind, shows in SIGNS.items() if shows(example, example.model.graph)] == []
+
+
+def test_some_idioms_write_their_default_attributes(alone):
+    means = [the("ReduceMean", each.model.graph) for each in alone("rms_norm", ["Pow"] * 40, lambda *_: [])]
+    assert {node.attributes.get("keepdims") for node in means} == {None, 1}
+
+
+def test_no_axis_counts_from_the_back_before_opset_11():
+    examples = models(["Slice", "Concat", "Split"] * 20, Scope(max_opset=9))
+    named = [node.attributes for each in examples for node in each.model.graph.nodes]
+    axes = [axis for each in named for axis in (each.get("axis", 0), *each.get("axes", ()))]
+    assert any("starts" in each for each in named) and min(axes) == 0
 
 
 def test_the_scope_holds():

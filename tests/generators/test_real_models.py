@@ -44,7 +44,8 @@ def test_each_spelling_is_drawn_is_valid_and_means_the_same():
             onnx.checker.check_model(example.proto)
         seen |= spelling_of(example.proto)
         for got, expected in zip(engine.run(example.proto, example.steps[0]), example.expected(), strict=True):
-            np.testing.assert_array_equal(got.astype(float), expected.astype(float))
+            for pair in zip(got, expected, strict=True) if isinstance(got, list) else [(got, expected)]:
+                np.testing.assert_array_equal(*(each.astype(float) for each in pair))
     assert Spelling.TYPED_FIELDS | Spelling.INITIALIZERS_AS_INPUTS | Spelling.VALUE_INFO | Spelling.OUTPUT_TWICE in seen
 
 
