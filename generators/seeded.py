@@ -9,6 +9,7 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
+from itertools import repeat
 from typing import Any, NamedTuple
 
 from hypothesis import HealthCheck, Phase, Verbosity, given, settings
@@ -60,6 +61,12 @@ def _attempt(recipe: Recipe, scope: Scope) -> Example | Exception | None:
 def generate(recipes: Sequence[Recipe], scope: Scope) -> list[Example | Exception | None]:
     """For each recipe its example, None if it gave none, or the exception that shows a fault of opdiff."""
     return [_attempt(recipe, scope) for recipe in recipes]
+
+
+def varied(recipe: Recipe, rng: random.Random, scope: Scope) -> Example | None:
+    """Makes a recipe's first choices again, and the others afresh. A pattern's very first is that of its template."""
+    sources = repeat(_seeded(recipe), rng.choice((1, 1, 1, 8, 16, 32)))
+    return build(lambda count: next(sources, rng).randrange(count), recipe.family, recipe.focus, scope)
 
 
 def input_sets(recipe: Recipe, scope: Scope) -> Iterator[tuple[Example, Origin]]:

@@ -7,6 +7,7 @@ from time import monotonic
 from typing import NamedTuple
 
 from ...engine.example import Example
+from ...generators.corpus import Corpus
 from ...generators.seeded import Origin
 from ...oracles.targets import TargetError
 from ..baseline.case import Case, Status
@@ -43,7 +44,7 @@ class Job:
         self.workers = Workers(config.timeout, config.memory, lambda: is_stopped() or self.deadline.is_spent)
         self.save: Callable[[Unsaved], object]
         """Sends a failure to the run at once. The executor sets it for each task."""
-        self.coverage: set[int] = set()
+        self.coverage, self.corpus = set[int](), Corpus()
 
     def recorder(
         self,

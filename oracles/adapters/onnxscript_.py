@@ -12,6 +12,7 @@ from onnx_ir.passes import common
 from onnxscript import rewriter
 from onnxscript.optimizer import _constant_folding
 
+from .probing import path_near  # noqa: F401
 from .rewritten import fired, loader, max_opset  # noqa: F401
 from .watching import watch
 

@@ -9,6 +9,7 @@ from onnxslim.core.optimization import OptimizationSettings
 from onnxslim.core.pattern.registry import get_fusion_patterns
 from onnxslim.third_party.onnx_graphsurgeon import Graph
 
+from .probing import path_near  # noqa: F401
 from .rewritten import fired, loader, max_opset  # noqa: F401
 from .watching import watch, watch_argument
 

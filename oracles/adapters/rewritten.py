@@ -8,6 +8,7 @@ import onnx
 from .limits import nodes_of
 from .onnxruntime_ import load_as_given as load_untouched
 from .onnxruntime_ import max_opset as runtimes_opset
+from .probing import PATH
 from .watching import FIRED
 
 _WHOLE = "any"
@@ -38,6 +39,7 @@ def loader(rewrite: Callable[..., Any]) -> Callable[..., Run]:
         outputs, before = len(original.graph.output), _outline(original)
         defaults = {each.name for each in original.graph.initializer}
         FIRED.update(dict.fromkeys(FIRED, False))
+        PATH.clear()
         result = rewrite(original, **options)
         if not FIRED.keys() - {_WHOLE}:
             FIRED[_WHOLE] = _outline(result) != before

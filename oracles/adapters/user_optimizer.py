@@ -4,6 +4,7 @@ from typing import Any
 
 import onnx
 
+from .probing import path_near  # noqa: F401
 from .rewritten import fired, loader, max_opset  # noqa: F401
 from .user import resolve, roots, start, version  # noqa: F401
 

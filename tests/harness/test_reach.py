@@ -38,7 +38,7 @@ from opdiff.harness.running.fuzz.scheduler import AdaptiveScheduler
 from opdiff.harness.running.fuzz.search import search
 from opdiff.harness.running.job import Context, Job
 from opdiff.oracles import releases
-from opdiff.oracles.changes import changed_ops
+from opdiff.oracles.changes import aimed_ops, changed_lines
 from opdiff.oracles.targets import Target
 
 LAYER = """(float[1,2] x) => (float[1,2] y) <float[2,2] w = {1, 2, 3, 4}, float[2] b = {1, 1}> {
@@ -208,7 +208,7 @@ def remove(node):
     if node.op == "Slice":
         if node.is_whole and node.is_static:
             erase(node)
-    elif node.op in ("Add", "Sub", "Mul", "Div", "Pow"):
+    elif node.op in ("Add", "Sub", "Mul", "Div", "Pow", "Mod"):
         erase(node)
 
 def fuse(op, x):
@@ -222,8 +222,32 @@ def fuse(op, x):
 def test_a_change_names_the_operators_of_its_own_rule(tmp_path, old, new, ops):
     for name, source in (("old", RULES), ("new", RULES.replace(old, new))):
         write_folder(tmp_path / name, {"rules.py": source.encode()})
-    known = {"Gemm", "Slice", "Add", "Sub", "Mul", "Div", "Pow", "Conv", "Pad"}
-    assert changed_ops(str(tmp_path / "new"), str(tmp_path / "old"), known) == ops
+    known = {"Gemm", "Slice", "Add", "Sub", "Mul", "Div", "Pow", "Mod", "Conv", "Pad"}
+    assert aimed_ops(known, [], changed_lines({name: str(tmp_path / name) for name in ("new", "old")}, "old")) == ops
+
+
+OPTIMIZER = """
+def optimize(model):
+    ops = [node.op_type for node in model.graph.node]
+    if "Softplus" in ops:
+        ops.clear()
+    return model
+"""
+
+
+def test_examples_that_reach_a_changed_line_are_varied(tmp_path):
+    (source := tmp_path / "optimizer.py").write_text(OPTIMIZER)
+    name = f"optimizer={source}:optimize"
+    recipes = [Recipe("pattern", "Softplus" if number < 4 else "Not", 0, number) for number in range(50)]
+
+    def reaching(changes):
+        job = Job(Config(targets=[name]))
+        job.save = pytest.fail
+        with job.workers, patch.object(Tally, "count", autospec=True) as count:
+            search(Batch(Scope(max_opset=21), Context([name]), recipes, rewards={}, changes=changes), job)
+        return sum("Softplus" in call.args[2].model.ops for call in count.call_args_list)
+
+    assert reaching({str(source.resolve()): [5]}) > reaching({}) + 5
 
 
 def verdict_on(target, folder, proto, **feeds):

@@ -46,6 +46,8 @@ class Batch:
     """What a model is worth if this pass changes it. None unless all targets are optimizers."""
     candidates: int = 1
     """How many examples are drawn for a recipe, of which the newest is run."""
+    changes: Mapping[str, list[int]] | None = None
+    """By file, the lines of an optimizer that differ from those of the earlier release."""
 
 
 @dataclass

@@ -122,18 +122,15 @@ class FuzzLoop:
         recipes += self._scheduler.recipes(self._next, count) if count else []
         self._next += count
         broken = self._session.folders.known.broken_spellings if self._config.seconds else frozenset()
-        return Batch(
+        batch = Batch(
             replace(self._scope, broken=broken),
             self._session.context,
             recipes,
             _BATCH_SECONDS if self._search.is_spent else min(_BATCH_SECONDS, self._search.left),
             self._source and self._source.needed_for(recipes),
-            self._scheduler.resting(self._report),
-            self._scheduler.avoided(self._report),
-            self._is_since_in_doubt,
-            self._scheduler.rewards(self._report),
-            self._scheduler.candidates(self._report),
+            tries_since=self._is_since_in_doubt,
         )
+        return self._scheduler.steered(batch, self._report)
 
     def _charge(self, record: Unsaved, triaged: Triaged) -> None:
         if record.origin:

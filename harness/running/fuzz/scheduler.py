@@ -5,24 +5,22 @@ import math
 import random
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 from ....engine.ir.graph import bare
 from ....generators.scope import Form, Scope
 from ....generators.seeded import Recipe
 from ....generators.strategies import families
-from ....oracles.changes import aimed_ops
+from ....oracles.changes import aimed_ops, changed_lines
 from ....oracles.targets import nearest, parse
 from ...errors import BadInput
 from ...judging.verdicts import Verdict
 from ...reporting.report import Report
 from ..config import Config
 from ..selection import focuses
-from .batch import Arm, ArmResult, Source
+from .batch import Arm, ArmResult, Batch, Source
 
-_RETRIES = 30
-_SHARE_OF_A_SOURCE = 16
-_FINER_ROUND = 25
+_RETRIES, _SHARE_OF_A_SOURCE, _FINER_ROUND = 30, 16, 25
 _FLOOR = 0.1
 """An arm that shows nothing new keeps this part of the time of one that always does."""
 _TRIES_OF_AN_OPERATOR, _TRIES_OF_A_DTYPE = 3, 8
@@ -80,24 +78,16 @@ class FixedScheduler:
     def learn(self, arms: Mapping[Arm, ArmResult]) -> None:
         pass
 
-    def resting(self, report: Report) -> frozenset[str]:
-        return frozenset()
-
-    def avoided(self, report: Report) -> frozenset[Form]:
-        return frozenset()
-
-    def rewards(self, report: Report) -> dict[str, float] | None:
-        """Returns each pass's reward. It is higher for one that has seldom fired, and highest for a named one."""
+    def steered(self, batch: Batch, report: Report) -> Batch:
+        """Sets each pass's reward. It is higher for one that has seldom fired, and highest for a named one."""
         fired = {name: count for each in report.targets.values() for name, count in each.passes.items()}
         for name in self._config.passes if all(each.passes for each in report.targets.values()) else ():
             if name not in fired:
                 raise BadInput(f"unknown pass {name}{nearest(name, fired) or '; there are ' + ', '.join(fired)}")
         usual = sum(fired.values()) / max(len(fired), 1)
         rewards = {name: min((usual + 1) / (count + 1), _REWARD_OF_A_RARE_PASS) for name, count in fired.items()}
-        return rewards | dict.fromkeys(self._config.passes, _REWARD_OF_A_NAMED_PASS) if self._is_gate else None
-
-    def candidates(self, report: Report) -> int:
-        return 1
+        rewards |= dict.fromkeys(self._config.passes, _REWARD_OF_A_NAMED_PASS)
+        return replace(batch, rewards=rewards) if self._is_gate else batch
 
 
 class AdaptiveScheduler(FixedScheduler):
@@ -116,6 +106,7 @@ class AdaptiveScheduler(FixedScheduler):
         self._results, self._random = defaultdict[Arm, ArmResult](ArmResult), random.Random(config.seed)
         self._waits = {arm: self._random.random() for arm in self._parts}
         """The part of its interval that each arm has still to wait."""
+        self._changes: dict[str, list[int]] = {}
 
     def recipes(self, first: int, count: int) -> list[Recipe]:
         """Draws each arm at even intervals, so that even a slow target meets every operator soon."""
@@ -130,7 +121,8 @@ class AdaptiveScheduler(FixedScheduler):
 
     def aim(self, report: Report) -> list[str]:
         """Favours and returns the operators in the name of a --pass, or around what differs from --since."""
-        found = aimed_ops(self.ops, self._config.passes, report.locations if self._is_gate else {}, self._config.since)
+        self._changes = changed_lines(report.locations if self._is_gate else {}, self._config.since)
+        found = aimed_ops(self.ops, self._config.passes, self._changes)
         aimed = {arm: part for arm, part in self._parts.items() if bare(arm[1]) in found}
         factor = _SHARE_OF_AIMED_ARMS * sum(self._parts.values()) / (sum(aimed.values()) or 1)
         self._parts |= {arm: part * factor for arm, part in aimed.items()}
@@ -151,14 +143,18 @@ class AdaptiveScheduler(FixedScheduler):
         for arm, result in arms.items():
             self._results[arm] = ArmResult(*map(sum, zip(astuple(self._results[arm]), astuple(result))))
 
-    def resting(self, report: Report) -> frozenset[str]:
+    def steered(self, batch: Batch, report: Report) -> Batch:
+        batch = replace(super().steered(batch, report), changes=self._changes, candidates=self.candidates(report))
+        return replace(batch, resting=self._resting(report), avoided=self._avoided(report))
+
+    def _resting(self, report: Report) -> frozenset[str]:
         """Returns the targets that have taken more than an even share of the time, and much more than generation."""
         spent = {name: report.targets[name].seconds for name in self._config.target_names if name in report.targets}
         even = (sum(spent.values()) + report.generation_seconds) / len(spent)
         most = 1 + max(even, _KEEPING_PACE * report.generation_seconds)
         return frozenset(name for name in spent if spent[name] > most)
 
-    def avoided(self, report: Report) -> frozenset[Form]:
+    def _avoided(self, report: Report) -> frozenset[Form]:
         """Returns the operators and dtypes that one of the targets was given, and has never run right."""
         tries, ran = Counter[Form](), set[Form]()
         for op, row in self._random.choice(list(report.targets.values())).support.items():

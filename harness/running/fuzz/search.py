@@ -81,6 +81,8 @@ class _Searcher:
         with self._timed(recipe):
             if batch.source and recipe.family not in families():
                 return dict.fromkeys(filter(None, [batch.source.draw(recipe, batch.scope)]))
+            if near := self._job.corpus.draw(recipe, batch.scope):
+                return {near: None}
             is_graph = families()[recipe.family].least_nodes > 1
             scope = replace(batch.scope, avoided=batch.avoided) if is_graph else batch.scope
             for example, origin in input_sets(self._newest(recipe, scope) if batch.candidates > 1 else recipe, scope):
@@ -155,6 +157,8 @@ class _Searcher:
             for each, has_fired in (runner.call(name, "fired", example, 0) or {}).items():
                 self._tally.passes[name, each] += has_fired
                 best = max(best, has_fired * rewards.get(each, 1))
+            if self._batch.changes and (path := self._workers.call(name, "path_near", self._batch.changes).outputs):
+                self._job.corpus.add(example, recipe, path[0][0])
         return best
 
 
