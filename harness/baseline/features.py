@@ -261,7 +261,7 @@ def _of_contents(operand: str, tensor: Tensor, is_data: bool) -> _Found:
     finite = size[np.isfinite(size)]
     largest = finite.max(initial=0)
     yield operand, "magnitude", "", max((step for step in MAGNITUDES if largest >= step), default=0)
-    properties = {"negative": (values < 0).any(), "zero": is_data and not size.all()}
+    properties = {"negative": (values < 0).any(), "zero": is_data and (size == 0).any()}
     if tensor.dtype in FLOATS:
         properties |= {
             "extreme": largest >= precision(tensor.dtype).largest / 2,
