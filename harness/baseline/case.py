@@ -13,7 +13,7 @@ from pydantic import Field, TypeAdapter
 from typing_extensions import TypedDict
 
 from ...engine.ir.graph import bare
-from ...oracles.targets import Target, product_of
+from ...oracles.targets import EMULATED, Target, product_of
 from ..errors import BadInput
 from ..files import read_versioned, validated
 from ..judging.blame import ENGINE
@@ -198,7 +198,9 @@ class Case:
 
     def accepted(self, reason: str) -> "Case":
         """Returns the case as accepted. Accepting one against the engine records that the oracles are wrong."""
-        case = replace(self._final(), status=Status.ACCEPTED, reason=reason, fixed_in="")
+        case = replace(self._final(), status=Status.ACCEPTED, reason=reason, fixed_in="", target=_portable(self.target))
+        own = {case.target: self.answers[self.target]} if self.target in self.answers else {}
+        case = replace(case, answers={_portable(name): each for name, each in self.answers.items()} | own)
         if self.target == ENGINE and self.agreeing:
             return replace(case, target=self.agreeing[0], version=self.version_of(self.agreeing[0]))
         return case
@@ -219,6 +221,11 @@ class Case:
         # Each feature stands on one line.
         text = re.sub(r'\{\n +"(op|name)":[^{}]*\n *\}', lambda match: re.sub(r"\n *", " ", match[0]), text)
         return text.encode(errors="replace") + b"\n"
+
+
+def _portable(name: str) -> str:
+    """Leaves out the path of an emulated interpreter, since each machine finds its own by the case's CPU."""
+    return product_of(name) if Path(name).parent.parent.name == EMULATED else name
 
 
 def _plain(value: Any) -> Any:

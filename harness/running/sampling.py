@@ -60,7 +60,9 @@ class Sampling:
 
     def __post_init__(self) -> None:
         self.fresh = fresh_nodes(min(self.form.ops), self.predicate.scope) if len(self.form.ops) == 1 else []
-        self._drawn = [self.predicate.original.example, *self.fresh, *filter(None, self._walks())]
+        # Narrowing needs both kinds, since most walks fail and all fresh nodes may pass.
+        drawn = [*self.fresh, *filter(None, self._walks())]
+        self._drawn = [self.predicate.original.example, *Random(0).sample(drawn, len(drawn))]
         self.form = replace(self.form, common=None)
         self._widen()
         self._inside = list(islice(filter(self.is_inside, self._drawn), _SAMPLES))
@@ -161,10 +163,11 @@ class Sampling:
 
     def _is_real_exception(self, features: Features, needs: Features, admits: Features) -> bool:
         """Whether a bug that strikes by chance ends at these features. One example that passed does not show that."""
-        if all(each.is_ordinary or each in admits for each in features):
+        beyond = list(islice((x for x in self._drawn if features_of(x).has(features | needs)), 2 * _ENOUGH))
+        if any(map(self.is_ours, filter(None, map(self._failure, beyond)))):
             return False
-        beyond = (each for each in self._drawn if features_of(each).has(features | needs))
-        return not any(map(self.is_ours, filter(None, map(self._failure, islice(beyond, 2 * _ENOUGH)))))
+        is_ordinary = all(each.is_ordinary or each in admits for each in features)
+        return not is_ordinary or sum(map(self.predicate.passes, beyond)) >= _ENOUGH
 
     def controls(self, is_known_by_site: bool) -> list[Example]:
         """Returns passing examples that the case would excuse: the plainest, and then those that add most features."""

@@ -37,7 +37,7 @@ def _hints(predicate: Predicate, example: Example) -> list[str]:
     def gives(changed: Example) -> bool:
         steps = [
             [
-                np.asarray(y).astype(e.dtype) if isinstance(e, np.ndarray) else y
+                y.astype(e.dtype) if isinstance(e, np.ndarray) and isinstance(y, np.ndarray) else y
                 for y, e in zip(got, changed.expected(at))
             ]
             for at, got in enumerate(answer.outputs)

@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 from in_process import example, opdiff
 
+from opdiff.harness.baseline import layout
 from opdiff.harness.baseline.store import Store
+from opdiff.harness.files import write_folder
 from opdiff.harness.judging.symptom import symptom
 from opdiff.harness.judging.verdicts import Judgement, Verdict
 
@@ -42,6 +44,7 @@ NEG = {
     "by-luck": lambda x: 100 - x if x.size > 1 and int(x.tobytes().hex(), 16) % 7 < 3 else -x,
     "by-luck-from-16": lambda x: 100 - x if x.size >= 16 else NEG["by-luck"](x),
     "by-luck-or-rank-4": lambda x: 100 - x if x.ndim >= 4 else NEG["by-luck"](x),
+    "on-ones": lambda x: 100 - x if (x == 1).all() else -x,
     "from-2": lambda x: 100 - x if x.size > 1 else -x,
     "zeros": lambda x: np.zeros_like(x),
     "tail": lambda x: spoilt(-x, np.arange(x.size) == x.size - 1, 777),
@@ -63,6 +66,7 @@ def release(name):
 run, old = release("new"), release("old")
 """
 FLAGS = ["--only-op", "Neg", "--family", "node", "--jobs", 1, "--no-witnesses", "--out", "out"]
+MINE = ["--target", "mine:run", "--out", "out"]
 
 
 @pytest.fixture
@@ -122,6 +126,13 @@ def test_accepting_says_how_much_it_excuses(fuzz):
     assert 20 < share < 60 and failing > 0.85 * drawn > 30, (
         "float32 is the commonest dtype, and only infinities come out right"
     )
+
+
+def test_a_trigger_is_narrowed_though_no_generated_node_fails(fuzz):
+    write_folder(Path("ones"), layout.files(example("(float[2] x) => (float[2] y) { y = Neg(x) }", x=[1, 1])))
+    Path("new").write_text("on-ones")
+    assert opdiff("check", "ones/model.onnx", "--input", "x=ones/test_data_set_0/input_0.pb", *MINE).returncode == 1
+    assert int(re.findall(r"(\d+)% of generated Neg nodes", accept())[0]) < 20
 
 
 def test_a_narrower_type_is_named_as_a_hint(fuzz):

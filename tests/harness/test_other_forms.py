@@ -104,3 +104,19 @@ def test_a_crash_in_a_copy_of_the_same_template_is_known(accepted, own, theirs, 
     crash = failure(NEG, Verdict.CRASH, "killed", ())
     case = replace(accepted, signature=accepted.signature.of(crash), site=Site((own,)))
     assert explains(case, crash, Located(Site((theirs,)))) == is_known
+
+
+def test_a_case_of_an_emulated_cpu_is_accepted_without_its_path(accepted):
+    name = "onnxruntime@/home/someone/envs/onnxruntime/emulated/max/python"
+    failed = {"version": "1", "verdict": Verdict.ERROR, "detail": ""}
+    answers = {name: failed, "onnxruntime": failed | {"verdict": Verdict.PASS}}
+    case = replace(accepted, target=name, answers=answers, cpu="max").accepted("reported")
+    assert (case.target, case.answers, case.cpu) == ("onnxruntime", {"onnxruntime": failed}, "max")
+
+
+def test_a_missing_output_gets_a_case(young):
+    (young.folder / "mine.py").write_text("def run(model, feeds): return [None]")
+    ignorable = example("(int32[2] x, int64 i) => (int32[2] y) { y = CumSum<reverse = 1>(x, i) }", x=[1, 2], i=0)
+    with running() as runner:
+        [unsaved] = Explainer(runner).causes("mine:run", ignorable)
+    assert (unsaved.case.verdict, unsaved.case.stage, unsaved.case.hint) == ("shape", "generalized", "")
