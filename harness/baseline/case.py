@@ -161,10 +161,10 @@ class Case:
 
     @property
     def is_known_by_site(self) -> bool:
-        """Whether its site and message tell it in any model. A pass may crash, or give wrong results, in many ways."""
-        if self.site.passes:
-            return self.verdict == Verdict.ERROR
-        return self.signature.is_declared or bool(self.site.frames and self.verdict in (Verdict.ERROR, Verdict.CRASH))
+        """Whether its site and message tell it in any model. A pass may give wrong results in many ways."""
+        if self.verdict in (Verdict.ERROR, Verdict.CRASH):
+            return bool(self.site.frames or (self.site.passes and self.verdict == Verdict.ERROR))
+        return self.signature.is_declared and not self.site.passes
 
     @property
     def is_known_by_message(self) -> bool:

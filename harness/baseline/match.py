@@ -93,9 +93,9 @@ def _site_suffices(case: Case, failure: Observation, locator: Locator | None) ->
     """Whether the failure has the case's site and message, which make one bug in any operator or dtype."""
     if not ((case.signature.shows_in(failure) or _has_root_cause(case, failure)) and _applies(case, failure)):
         return False
-    if case.site.passes:
-        has_ops = case.status == Status.NEW and case.signature.ops - GLUE <= set(failure.example.model.ops)
-        return case.is_known_by_site or has_ops
+    has_ops = case.status == Status.NEW and case.signature.ops - GLUE <= set(failure.example.model.ops)
+    if case.site.passes and (has_ops or case.verdict == Verdict.ERROR):
+        return True
     if case.is_known_by_message and not failure.frames:
         return any(form.ops == features_of(failure.example).ops for form in case.signature.forms)
     if not case.is_known_by_site:

@@ -42,8 +42,10 @@ class Predicate:
             # Many edits may run into one hang, and only the first needs the full timeout to put it on record.
             may_hang = is_edit and not workers.hanging[name].isdisjoint(parts_of(example))
             timeout = workers.brief_timeout(name) if self.is_hang or may_hang else None
+            # A failure of several steps may come from what a loaded model keeps, so no other edit may have used it.
+            reuse = is_edit and self._tries == 1 and len(self.original.example.steps) == 1
             for _ in range(RERUNS if may_race else self._tries):
-                self._seen[key] = self.runner.run(name, example, timeout=timeout, reuse=is_edit and self._tries == 1)
+                self._seen[key] = self.runner.run(name, example, timeout=timeout, reuse=reuse)
                 if self._seen[key].fails != needs_all:
                     break
         return self._seen[key]

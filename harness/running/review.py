@@ -138,7 +138,7 @@ class Review:
             return
         if case.status != Status.ACCEPTED:
             session.emit(Sighted(self._folders.ref(case, seen.target)))
-        if replayed.state != State.HOLDS:
+        if replayed.state == State.WORSE:
             detail = replayed.why or seen.judgement.detail[:200]
             session.emit(Noted(f"{case.name} fails on {seen.target} in a way that it does not cover: {detail}"))
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from in_process import Explainer, example, opdiff, running
 
+from opdiff.engine.example import complete
 from opdiff.harness.baseline.match import Located, explains
 from opdiff.harness.baseline.site import Site
 from opdiff.harness.baseline.store import Store
@@ -120,3 +121,23 @@ def test_a_missing_output_gets_a_case(young):
     with running() as runner:
         [unsaved] = Explainer(runner).causes("mine:run", ignorable)
     assert (unsaved.case.verdict, unsaved.case.stage, unsaved.case.hint) == ("shape", "generalized", "")
+
+
+def test_a_crash_in_a_pass_is_known_by_its_frames_in_any_operator(accepted):
+    site = Site(FRAMES, ("Fusion",))
+    case = replace(accepted, signature=accepted.signature.of(failure(NEG, Verdict.CRASH, "killed", ())), site=site)
+    others = (site, replace(site, passes=("Folding",)), replace(site, frames=("other.rs:1",)))
+    crash = failure(ABS, Verdict.CRASH, "killed", ())
+    assert [explains(case, crash, Located(each)) for each in others] == [True, False, False]
+
+
+def test_a_failure_that_needs_a_second_run_is_reduced():
+    """onnxruntime writes the running statistics over its constants."""
+    constants = "<float[2] c = {3, 4}, float[2] mean = {1, 2}, float[2] var = {5, 6}, float[2,2] x = {1, 2, 3, 5}>"
+    nodes = "s = Identity(c) y, m, v = BatchNormalization<training_mode = 1>(x, s, b, mean, var) z = Neg(m)"
+    once = example(f"(float[2] b) => (float[2,2] y, float[2] z, float[2] v) {constants} {{ {nodes} }}", b=[1, 2])
+    twice = complete(once.model, [*once.steps, {"b": once.steps[0]["b"] + 1}])
+    with running() as runner:
+        if not runner.run("onnxruntime", twice).fails:
+            pytest.skip("this release of onnxruntime leaves its constants alone")
+        assert {each.case.stage for each in Explainer(runner).causes("onnxruntime", twice)} == {"generalized"}
