@@ -80,13 +80,18 @@ def has_site(case: Case, failure: Observation, locator: Locator | None) -> bool:
     return not case.site.passes or bool(locator and locator.is_cured_without(case.site.passes))
 
 
+def _has_operators(case: Case, failure: Observation) -> bool:
+    """Whether the failure has the operators of one of the case's forms, and beside them only glue."""
+    ops = features_of(failure.example).ops
+    return any(form.ops <= ops <= form.ops | GLUE for form in case.signature.forms)
+
+
 def _has_root_cause(case: Case, failure: Observation) -> bool:
     """Whether the case's operators raise its innermost error, in another phase or with more or fewer details."""
     if not (case.is_known_by_site and case.verdict == failure.verdict == Verdict.ERROR):
         return False
     own, theirs = case.signature.root_cause(case.detail), failure.symptom.root_cause(failure.judgement.detail)
-    has_ops = any(form.ops == features_of(failure.example).ops for form in case.signature.forms)
-    return bool(own and theirs) and (own <= theirs or theirs <= own) and has_ops
+    return bool(own and theirs) and (own <= theirs or theirs <= own) and _has_operators(case, failure)
 
 
 def _site_suffices(case: Case, failure: Observation, locator: Locator | None) -> bool:
@@ -97,7 +102,7 @@ def _site_suffices(case: Case, failure: Observation, locator: Locator | None) ->
     if case.site.passes and (has_ops or case.verdict == Verdict.ERROR):
         return True
     if case.is_known_by_message and not failure.frames:
-        return any(form.ops == features_of(failure.example).ops for form in case.signature.forms)
+        return _has_operators(case, failure)
     if not case.is_known_by_site:
         return False
     frames = locator.frames if locator and failure.verdict == Verdict.CRASH else failure.frames

@@ -37,6 +37,7 @@ DECLARED_LIMITS = re.compile(
             r"Dilation not supported for AutoPadType",
             r"Non per-tensor quantization is not supported",
             r"Unsupported pooling size",
+            r"No valid axes are specified. This is not handled now",
             r"DeformConvValidateAndParse Input X must be 4D",
             r"'(Linear|Cubic)' mode only support",
             r"exclude_outside can be set to 1 when",
