@@ -22,7 +22,7 @@ from ..reducing.passes import structure
 from ..reducing.passes.candidates import Candidate, validate
 from ..reducing.passes.kin import MOST_NODES_SWAPPED
 from ..reducing.predicate import Predicate
-from ..reducing.search import ISOLATING, reduce, valid
+from ..reducing.search import ISOLATING, Pass, reduce, valid
 
 
 def has_stray_node(runner: Runner, name: str, example: Example) -> bool:
@@ -51,19 +51,21 @@ def _hides_nodes(workers: Workers, failure: Observation) -> bool:
     return LOCAL_DOMAIN in failure.example.model.opsets and not workers.target(failure.target).keeps_functions
 
 
-def plainly_spelled(predicate: Predicate, budget: Budget) -> Observation:
-    """Returns the original less the spellings that it does not need, under which each of its parts may fail anew."""
+def _plainer(predicate: Predicate, edit: Pass, budget: Budget) -> Predicate:
+    """Reduces the original by one pass, for as long as none of its symptoms gets lost."""
 
     def test(example: Example) -> Observation | None:
         seen = predicate.fails_alike(example) and predicate.observe(example)
         is_whole = seen and all(any(own.stands_for(each) for own in seen.facets) for each in predicate.original.facets)
         return seen if is_whole else None
 
-    return reduce(predicate.original, test, budget, [structure.plainer_spelling])
+    return Predicate(predicate.runner, reduce(predicate.original, test, budget, [edit]), predicate.scope)
 
 
 def culprits(predicate: Predicate, budget: Budget) -> Iterator[Observation]:
     """Yields the culprits of the original. The rest then runs without them, as one bug may stand before another."""
+    # Under a needless spelling, each node may fail anew.
+    predicate = _plainer(predicate, structure.plainer_spelling, budget)
     whole, example = predicate.original, predicate.original.example
     nodes = example.model.graph.nodes if len(example.model.graph.nodes) > 1 and not example.undefined else ()
     singles = (validate(structure.alone(example, [node], example.values), example) for node in nodes)
@@ -71,7 +73,9 @@ def culprits(predicate: Predicate, budget: Budget) -> Iterator[Observation]:
     if not any(_accounts_for(predicate.runner, each, found, whole) for each in found):
         found.append(_fewest_nodes(predicate, found, budget))
     for each in found:
-        yield from _within_functions(predicate, each, budget)
+        # The features of a step that passes would keep a case from explaining the one that fails.
+        shortest = _plainer(Predicate(predicate.runner, each, predicate.scope), structure.fewer_steps, budget)
+        yield from _within_functions(predicate, shortest.original, budget)
     results = {name for each in found for name in each.example.model.graph.nodes[-1].outputs if name}
     guilty = [node for node in nodes if not results.isdisjoint(node.outputs)]
     rest = validate(structure.without(example, guilty), example) if guilty else None

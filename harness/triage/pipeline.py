@@ -25,7 +25,7 @@ from .causes import Cause, Match, Shared, Unsaved
 from .confirm import after_earlier_inputs, again, confirm, flake
 from .describe import pending, unreduced, witnessed
 from .generalize import generalized, threshold
-from .isolate import culprits, plainly_spelled
+from .isolate import culprits
 from .locate import Locator
 from .since import gives_the_same, shares
 
@@ -84,8 +84,8 @@ class Triage:
         # The first of two oracles that agree against the engine stands for both. The reduced model settles the blame.
         for oracle in self.runner.blame.dissenters(failure.example)[:1] if failure.target == ENGINE else ():
             failure = self.runner.observe(oracle, failure.example)
-        causes, budget = list[Cause](), UNLIMITED.within(self.reduce_seconds)
-        for culprit in culprits(self._predicate(plainly_spelled(self._predicate(failure), budget)), budget):
+        causes = list[Cause]()
+        for culprit in culprits(self._predicate(failure), UNLIMITED.within(self.reduce_seconds)):
             # A hang was isolated with a brief timeout, which a target that is merely slow exceeds too. Telling them
             # apart takes the whole timeout, so that waits for the reduced model, unless a case may explain this one.
             if culprit.verdict == Verdict.TIMEOUT and culprit.example is not failure.example:
