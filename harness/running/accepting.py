@@ -97,7 +97,9 @@ def close(
     failure = next(filter(case.signature.shows_in, replayed.seen.facets), replayed.seen)
     predicate, budget = Predicate(runner, failure, job.scope), UNLIMITED.within(job.config.reduce_seconds)
     case = generalized(predicate, case, budget) if case.stage == Stage.REDUCED else case
-    related = () if case.is_known_by_site else related_forms(predicate, case.signature, budget)
+    # An error that shows its site only on request, as Rust's do, is matched by its message and its operators.
+    needs_relatives = case.is_known_by_message or not case.is_known_by_site
+    related = related_forms(predicate, case.signature, budget) if needs_relatives else ()
     strangers = known.without(*(each.folder.name for each in relatives))
 
     def is_ours(seen: Observation) -> bool:
@@ -124,8 +126,8 @@ def _scope(case: Case, samplings: Sequence[Sampling], controls: Sized) -> str:
     own, others = samplings[0], sorted({bare(op) for each in samplings[1:] for op in each.form.ops})
     share = sum(map(own.is_inside, own.fresh)) / max(len(own.fresh), 1)
     where = f"{share:.0%} of generated {case.ops[0]} nodes" if own.fresh else f"graphs of {', '.join(case.ops)}"
-    where = f"this message from {', '.join(case.ops)}" if case.is_known_by_message else where
     where = f"this failure in {case.site.text()}, whatever the model" if case.is_known_by_site else where
+    where = f"this message from {', '.join(case.ops)}" if case.is_known_by_message else where
     where = f"any result that is {case.signature.message}" if case.signature.is_declared else where
     failing, passing = len(own.failing), len(own.passing)
     also = f", and its like in {', '.join(others)}" if others else ""
