@@ -10,11 +10,12 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from in_process import example, model, refusal
+from in_process import example, model, opdiff, refusal
 
 from opdiff.engine.example import complete
 from opdiff.engine.ir.graph import Node
 from opdiff.harness.baseline.layout import files
+from opdiff.harness.baseline.store import Store
 from opdiff.harness.files import write_folder
 from opdiff.harness.judging.verdicts import PASSED
 from opdiff.oracles.adapters import onnx_convert, onnx_shape
@@ -207,3 +208,18 @@ def test_a_target_names_the_program_that_it_misses(name, runner, monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(TargetError, match="clang" if name == "tinygrad" else "Node.js.*npm install --prefix"):
         runner.workers.version(name)
+
+
+@pytest.mark.parametrize("name", [needs("tract", "tract")])
+def test_an_accepted_error_without_a_line_is_known_in_related_operators(name, tmp_path, monkeypatch):
+    """tract counts an input with an empty name as given, in the code that all its reductions share."""
+    monkeypatch.chdir(tmp_path)
+
+    def check(op):
+        onnx.save(model(f'(float[2] x) => (float[1] y) {{ y = {op}(x, "") }}'), "model.onnx")
+        return opdiff("check", "model.onnx", "--target", name, "--out", op)
+
+    assert check("ReduceL2").returncode == 1
+    assert "ReduceLogSum" in opdiff("accept", *Path("cases").iterdir(), "--reason", "reported").stdout
+    check("ReduceLogSum")
+    assert [case.status for case in Store(Path("cases")).cases()] == ["accepted"]
