@@ -96,16 +96,17 @@ def _has_root_cause(case: Case, failure: Observation) -> bool:
 
 def _site_suffices(case: Case, failure: Observation, locator: Locator | None) -> bool:
     """Whether the failure has the case's site and message, which make one bug in any operator or dtype."""
-    if not ((case.signature.shows_in(failure) or _has_root_cause(case, failure)) and _applies(case, failure)):
+    is_alike = case.signature.shows_in(failure)
+    if not ((is_alike or _has_root_cause(case, failure)) and _applies(case, failure)):
         return False
     has_ops = case.status == Status.NEW and case.signature.ops - GLUE <= set(failure.example.model.ops)
     if case.site.passes and (has_ops or case.verdict == Verdict.ERROR):
         return True
-    if case.is_known_by_message and not failure.frames:
+    if is_alike and case.is_known_by_message and not failure.frames:
         return _has_operators(case, failure)
     if not case.is_known_by_site:
         return False
-    frames = locator.frames if locator and failure.verdict == Verdict.CRASH else failure.frames
+    frames = locator.frames if locator and (failure.verdict == Verdict.CRASH or not failure.frames) else failure.frames
     return frames[:SITE_FRAMES] == case.site.frames[:SITE_FRAMES]
 
 

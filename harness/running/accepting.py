@@ -61,8 +61,8 @@ def accept_all(names: Sequence[Path], reason: str, are_fixed: bool, config: Conf
             lead = next((c for c in leads.get(key, ()) if c.name != case.name and reason in ("", c.reason)), None)
             controls, words = dict[str, bytes](), "its trigger is not tested, since its target cannot start here"
             with suppress(TargetError):
-                same = (c for c in (bugs[key].cases if key in bugs else ()) if c.status == Status.ACCEPTED)
-                relatives = [open_saved(store.folder / each.path, each) for each in same if each.name != case.name]
+                same = (c for c in (bugs[key].cases if key in bugs else ()) if _is_relative(c, case))
+                relatives = [open_saved(store.folder / each.path, each) for each in same]
                 case, controls, words = close(job, saved, case, listed[store.folder], relatives)
             store.renew(case := case.accepted(reason or case.reason or (lead.reason if lead else "")), controls)
             if case.entry and reason:
@@ -80,12 +80,18 @@ def accept_all(names: Sequence[Path], reason: str, are_fixed: bool, config: Conf
         yield f"{count(len(met), 'other failure')} came up on the way; see `opdiff list --cases {_MET}`"
 
 
+def _is_relative(other: Case, case: Case) -> bool:
+    """Whether another case of the same bug shows which features of this one are needless."""
+    has_ops = any(form.ops == other.signature.ops for form in case.signature.forms)
+    return other.name != case.name and other.status == Status.ACCEPTED and other.is_minimal and has_ops
+
+
 def close(
     job: Job, saved: Saved, case: Case, others: Sequence[Case], relatives: Sequence[Saved]
 ) -> tuple[Case, dict[str, bytes], str]:
     """Returns the case as its tests have corrected it, its new files, and what it is about to excuse.
 
-    `relatives` are the other cases of its bug.
+    `relatives` are other cases of its bug.
     """
     name = next(filter(case.is_about, job.config.targets), on_cpu(case.failing[0], case.cpu, case.version))
     if not is_editable(case, saved.example):

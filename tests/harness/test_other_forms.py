@@ -92,6 +92,11 @@ def test_an_error_is_known_by_its_innermost_cause(accepted, model, text, frames,
     case = replace(accepted, signature=signature, detail=first.judgement.detail, site=Site(FRAMES))
     assert explains(case, failure(model, Verdict.ERROR, text, frames)) == is_known
 
+    # Rust names its frames only in a further run.
+    first, later = failure(NEG, Verdict.ERROR, first.judgement.detail, ()), failure(model, Verdict.ERROR, text, ())
+    case = replace(case, signature=signature.of(first))
+    assert (explains(case, later), explains(case, later, Located(Site(frames)))) == (False, is_known)
+
 
 @pytest.mark.parametrize(
     ("own", "theirs", "is_known"),
