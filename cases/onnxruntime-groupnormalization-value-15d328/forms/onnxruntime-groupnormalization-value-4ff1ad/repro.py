@@ -1,0 +1,49 @@
+"""
+Fails with onnxruntime 1.32.0. It prints "passed" only on a right result.
+Kernels differ from CPU to CPU. This one had: avx avx2 avx512_bitalg avx512_vbmi2 avx512_vnni avx512_vpopcntdq avx512bw avx512cd avx512dq avx512f avx512ifma avx512vbmi avx512vl f16c fma sse4_1 sse4_2.
+"""
+
+import ctypes
+import os
+import platform
+import numpy as np
+import onnx
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime as ort
+
+
+def check(actual, expected, tolerance=0):
+    actual = np.asarray(actual)
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), f"got {actual.dtype} of shape {actual.shape}"
+    right = (actual == expected) | ((actual != actual) & (expected != expected)) | ~np.isfinite(tolerance)
+    if expected.dtype != object:
+        right |= (tolerance > 0) & np.isclose(actual.astype(float), expected.astype(float), 0, np.nan_to_num(tolerance))
+    assert np.all(right), f"\nactual:   {actual!r}\nexpected: {expected!r}"
+
+model = onnx.parser.parse_model("""
+<
+   ir_version: 12,
+   opset_import: ["" : 24],
+   producer_name: "opdiff"
+>
+main (float[1,3,2] x0, float[3] x1, float[3] x2) => (float[1,3,2] y0) {
+   y0 = GroupNormalization <num_groups: int = 1> (x0, x1, x2)
+}
+""")
+feeds = {
+    'x0': np.full((1, 3, 2), 3.942044e+16, np.float32),
+    'x1': np.array([1.0, 1.0, 1.0], np.float32),
+    'x2': np.array([1.0, 1.0, 1.0], np.float32),
+}
+
+if platform.libc_ver()[0] == "glibc":
+    ctypes.CDLL(None).mallopt(-6, 165)  # M_PERTURB: memory that is never written does not pass for zeros.
+options = ort.SessionOptions()
+options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+options.intra_op_num_threads = 1
+session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+outputs = session.run(None, feeds)
+assert len(outputs) == 1, outputs
+check(outputs[0], np.full((1, 3, 2), 1.0, np.float32), tolerance=np.full((1, 3, 2), 27000000000000.0, np.float64))
+print("passed")

@@ -1,0 +1,1 @@
+By0J0„RÒS∏B„RÒS∏B„RÒS∏B„RÒS∏B„RÒS∏B„RÒS∏B
