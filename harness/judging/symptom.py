@@ -57,7 +57,9 @@ class Symptom:
 
     def root_cause(self, text: str) -> set[str]:
         """Takes the whole text of this error, and returns the words of the innermost of the errors that it wraps."""
-        return _words(self.message) & set(_WORD.findall(_WRAPPING.split(BACKTRACE.split(text)[0])[-1]))
+        # What follows a brace is a dump of the runtime's own structures.
+        innermost = _WRAPPING.split(BACKTRACE.split(text)[0])[-1].partition("{")[0]
+        return _words(self.message) & set(_WORD.findall(innermost))
 
     def covers(self, other: "Symptom") -> bool:
         """Whether the other is this symptom, or a milder one: a gross error may look slight on some inputs."""

@@ -81,6 +81,8 @@ def failure(model, verdict, text, frames):
     [
         (NEG, "Evaluating early\n\nCaused by:\n    0: folding\n    1: Impossible to unify Val", FRAMES, True),
         (NEG, "Translating node\n\nCaused by:\n    Impossible to unify Sym with Val", FRAMES, True),
+        (NEG, "Translating node\n\nCaused by:\n    Impossible to unify Patch { other: words }", FRAMES, False),
+        (NEG, "Translating node\n\nCaused by:\n    Impossible to unify { other: words }", FRAMES, True),
         (NEG, "Translating node\n\nCaused by:\n    No room for Val", FRAMES, False),
         (NEG, "Evaluating early\n\nCaused by:\n    Impossible to unify Val", ("shapes.rs:7", "other.rs:1"), False),
         (ABS, "Evaluating early\n\nCaused by:\n    Impossible to unify Val", FRAMES, False),
