@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 
 from ..baseline.case import Stage
+from ..judging.verdicts import Verdict
 from ..reporting.bugs import Severity, severity_of
 from ..triage.causes import Unsaved
 
@@ -24,7 +25,7 @@ class TriageQueue:
         self._waiting: dict[str, Unsaved] = {}
         self._taken: dict[str, Unsaved] = {}
         self._attempts: Counter[Hashable] = Counter()
-        self._settled = 0
+        self._settled, self._has_reduced_a_hang = 0, False
         self.seconds = 0.0
         """The time that triage has taken so far."""
 
@@ -46,14 +47,23 @@ class TriageQueue:
 
         def rank(record: Unsaved) -> tuple[int, ...]:
             case, failure = record.case, record.failure
-            severity = _ORDER.index(severity_of(case))
-            return _STAGES[case.stage], self._attempts[_bucket(record)], severity, failure.example.largest
+            severity, attempts = _ORDER.index(severity_of(case)), self._attempts[_bucket(record)]
+            # Until a hang has a case, the search draws more like it, and isolating any of them runs into it.
+            is_urgent = case.verdict == Verdict.TIMEOUT and case.is_pending and not self._has_reduced_a_hang
+            return (
+                not is_urgent,
+                _STAGES[case.stage],
+                attempts,
+                severity,
+                failure.example.largest,
+            )
 
         # The case that another job is making may explain the rest of its bucket.
         busy = {_bucket(each) for each in self._taken.values() if each.case.stage == Stage.ISOLATED}
         free = (each for each in self if each.case.stage == Stage.RAW or _bucket(each) not in busy)
         if record := min(free, key=rank, default=None):
             self._attempts[_bucket(record)] += record.case.stage == Stage.ISOLATED
+            self._has_reduced_a_hang |= (record.case.stage, record.case.verdict) == (Stage.ISOLATED, Verdict.TIMEOUT)
             self._taken[record.case.name] = self._waiting.pop(record.case.name)
         return record
 

@@ -98,10 +98,13 @@ class Triage:
 
     def _handed_down(self, failure: Observation) -> Observation:
         """Returns the failure to triage: that of the runtime below, if an optimizer or a port only inherits it."""
-        below, target = self.runner.blame.inherited(failure), self.runner.workers.target(failure.target)
-        if below and (target.is_port or target.baseline_name in self.targets):
-            return below.beside([])
-        return replace(failure, inherited=bool(below)).beside([])
+        target = self.runner.workers.target(failure.target)
+        is_judged_below = target.is_port or target.baseline_name in self.targets
+        # The runtime below was asked when the hang was seen, and would take the whole timeout again.
+        if failure.verdict == Verdict.TIMEOUT and not is_judged_below:
+            return failure
+        below = self.runner.blame.inherited(failure)
+        return (below if below and is_judged_below else replace(failure, inherited=bool(below))).beside([])
 
     def _match(self, culprit: Observation, locator: Locator) -> Cause | None:
         return Shared() if shares(self.runner, culprit) else self._case_for(culprit, locator)
