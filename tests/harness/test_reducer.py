@@ -17,7 +17,7 @@ from opdiff.harness.budget import UNLIMITED
 from opdiff.harness.judging.observation import Observation
 from opdiff.harness.judging.verdicts import PASSED, Judgement, Verdict
 from opdiff.harness.judging.workers import Workers
-from opdiff.harness.reducing.passes.candidates import Candidate, validate, with_leaf
+from opdiff.harness.reducing.passes.candidates import Candidate, validate, with_leaf, with_node
 from opdiff.harness.reducing.passes.kin import swapped
 from opdiff.harness.reducing.passes.retyping import retyped
 from opdiff.harness.reducing.passes.structure import alone
@@ -138,3 +138,10 @@ def test_no_edit_gives_a_later_resize_both_scales_and_sizes():
     own = complete(from_proto(onnx.parser.parse_model(header + text)), [feeds])
     moved = [Candidate(replace(own.model, opsets={"": opset}), own.steps) for opset in (12, 13)]
     assert [bool(validate(each, own)) for each in moved] == [True, False]
+
+
+def test_no_edit_leaves_a_variadic_output_without_a_name():
+    own = example("(float[3] x) => (float[1] a) { a, b, c = Split<num_outputs = 3>(x) }", x=[1, 2, 3])
+    [node] = own.model.graph.nodes
+    edits = [with_node(own, node, replace(node, outputs=("a", name, "c"))) for name in ("d", "")]
+    assert [bool(validate(each, own)) for each in edits] == [True, False]

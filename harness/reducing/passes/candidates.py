@@ -12,7 +12,7 @@ from ....engine.ir.dims import Dim, is_fresh, symbol
 from ....engine.ir.dtypes import Array, DType
 from ....engine.ir.graph import Graph, Model, Node, OptionalType, TensorType, ValueType, domain_of
 from ....engine.numerics.tensor import Feeds, Tensor, Value, to_plain
-from ....engine.registry import is_anticipated
+from ....engine.registry import is_anticipated, resolve
 
 
 class Candidate(NamedTuple):
@@ -44,6 +44,9 @@ def _may_be_refused(example: Example) -> bool:
     """Whether a node breaks the specification, though the engine runs it. An error there is a false alarm."""
     model = example.model
     for node in (each for each in model.graph.nodes if not example.undefined):
+        # Only an optional output may have an empty name.
+        if any(not name and resolve(node, model)[1].output(at).variadic for at, name in enumerate(node.outputs)):
+            return True
         if rule := facts(node.op).may_be_refused:
             operands = map(example.values[0].get, node.inputs)
             if rule(node, [each.rank for each in operands if isinstance(each, Tensor)], model.opsets[""]):
