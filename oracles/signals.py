@@ -37,8 +37,6 @@ def print_stack_on_crash() -> None:
     enclosing = unwinder._Unwind_FindEnclosingFunction
     enclosing.restype = ctypes.c_size_t
     addresses, library = (ctypes.c_size_t * _DEPTH)(), (ctypes.c_size_t * 4)()
-    # The first call loads the unwinder.
-    libc.backtrace(addresses, _DEPTH)
 
     def handle(number: int) -> None:
         libc.signal(number, None)
@@ -54,6 +52,8 @@ def print_stack_on_crash() -> None:
     handler, stack = ctypes.CFUNCTYPE(None, ctypes.c_int)(handle), ctypes.create_string_buffer(_STACK_BYTES)
     _kept.extend([handler, stack])
     entry = _on_aligned_stack(handler, unwinder) if platform.machine() == "x86_64" else handler
+    # The first call allocates under the unwinder's lock. A broken heap would abort there, and the handler would wait.
+    libc.backtrace(addresses, _DEPTH)
     # Python's handler prints its own frames, and then calls the one that it found in place.
     faulthandler.disable()
     for number in _FATAL:
