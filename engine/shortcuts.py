@@ -55,7 +55,12 @@ def _values(example: Example, chosen: list[Node], loosened: Loosening) -> Iterat
 
 
 def _widened(x: Tensor, radius: float | Array) -> Tensor:
-    return Tensor(x.value, x.dtype, x.radii + radius)
+    return _with_answers(Tensor(x.value, x.dtype, x.radii + radius), x)
+
+
+def _with_answers(x: Tensor, source: Tensor) -> Tensor:
+    """An element with several right answers has an infinite radius, so without them any value would fit."""
+    return x.limited_to(source.answers) if source.answers else x
 
 
 def _rounded_to_32_bits(x: Value) -> Value:
@@ -83,7 +88,7 @@ def _in_32_bits(node: Node, model: Model, scope: Mapping[str, Value]) -> list[Va
     rounded = {name: _rounded_to_32_bits(scope[name]) for name in node.reads}
     narrow = _evaluated_as(FLOAT32, lambda x: x.dtype == FLOAT64, node, model, rounded)
     return [
-        _rounded_to_32_bits(Tensor(y.value, y.dtype, z.radius))
+        _rounded_to_32_bits(z if z.dtype == y.dtype else _with_answers(Tensor(y.value, y.dtype, z.radius), z))
         if isinstance(y, Tensor) and isinstance(z, Tensor)
         else y
         for y, z in zip(evaluate_node(node, model, scope), narrow)

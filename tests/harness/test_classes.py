@@ -91,6 +91,13 @@ def test_declared_arithmetic_is_one_entry_and_hides_no_larger_error():
     assert not answered("tract", "Exp", "double", [1], [np.float32(np.e)]).symptom.is_declared
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float", "double"])
+def test_declared_arithmetic_excuses_nothing_outside_a_set_of_answers(dtype):
+    for target in ("openvino", "tvm"):
+        for op, x in (("RandomUniformLike", [1]), ("ReduceMax", [np.nan, 2])):
+            assert (seen := answered(target, op, dtype, x, [-7])).fails and not seen.symptom.is_declared
+
+
 def test_a_sum_in_16_bits_is_declared_but_a_lost_term_is_not():
     terms = [2048, 1, 1, 1, 1, 100]
     assert answered("tvm", "ReduceSum", "float16", terms, [2148]).symptom.is_declared
