@@ -27,7 +27,7 @@ from .ir.graph import (
 )
 from .limits import LARGEST_RESULT
 from .numerics.tensor import Feeds, Tensor, Value, to_plain, type_of
-from .spelling import spelled
+from .spelling import check_sparse_operands, spelled
 
 _LEAST_LARGE = 2**11
 
@@ -114,6 +114,7 @@ def complete(
     model = with_imports(model)
     defined = [*model.graph.inputs, *(name for node in model.graph.nodes for name in node.outputs if name)]
     require(len(set(defined)) == len(defined), "a value is defined twice")
+    check_sparse_operands(model.graph)
     values = values or [evaluate(model, feeds, largest) for feeds in steps]
     inlined(model)  # Raises if a local function has no body at this opset.
     input_dims = (dim for declared in model.graph.inputs.values() for dim in element_type(declared).dims or ())

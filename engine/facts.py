@@ -34,6 +34,8 @@ class Facts:
     """Whether exporters leave out a last axis of length 1 from its first operand."""
     holds_model: bool = False
     """Whether its lists of attributes are the data of a trained model, rather than settings."""
+    takes_sparse: bool = False
+    """Whether its first input is a sparse tensor, which the engine holds as a dense initializer."""
     only_in: str = ""
     """The one runtime that defines it, by the name of its dialect. Others may give the name another meaning."""
     is_random: bool = False

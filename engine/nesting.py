@@ -64,6 +64,7 @@ def _call_of(nodes: Sequence[NodeProto], needed: set[str], model: ModelProto, sp
     results = [name for node in nodes for name in node.output if name]
     outer = {each.name for each in graph.input} | {each.name for each in graph.initializer}
     outer.update(name for node in graph.node for name in node.output)
+    outer.update(each.values.name for each in graph.sparse_initializer)
     inputs = [name for name in _reads(nodes) if name in outer and name not in results]
     outputs = [name for name in results if name in needed] or results
     call = NodeProto(domain=_DOMAIN, op_type=f"Part{number}", input=inputs, output=outputs)

@@ -6,10 +6,12 @@ from os import PathLike
 import numpy as np
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
+from .errors import require
+from .facts import facts
 from .inference.infer import infer
 from .ir.dims import fresh
 from .ir.dtypes import COMMON, from_code
-from .ir.graph import Model, Spelling, TensorType
+from .ir.graph import Graph, Model, Spelling, TensorType
 from .ir.proto import from_proto, to_proto, write_type
 from .ir.sparse import densified, sparsified
 from .nesting import BODIES, body_forms, function_forms, into_body, into_functions, out_of_body
@@ -36,10 +38,25 @@ _SESSION_KEY = "opdiff.session"
 _FIRST_OPSET_WITH_SPARSE_CONSTANTS = 11
 
 
+def _sparse_operands(graph: Graph) -> set[str]:
+    return {node.inputs[0] for node in graph.walk() if facts(node.op).takes_sparse}
+
+
+def check_sparse_operands(graph: Graph) -> None:
+    """Only an initializer of the main graph can be written as a sparse tensor, and nothing else may read it then."""
+    for name in _sparse_operands(graph):
+        is_stored = name in graph.initializers and name not in (*graph.inputs, *graph.outputs)
+        dense = (each for node in graph.walk() for each in node.inputs[facts(node.op).takes_sparse :])
+        require(is_stored and all(graph.initializers[name].shape) and name not in dense, f"{name} cannot be sparse")
+
+
 def spelled(model: Model) -> ModelProto:
     """`to_proto`, in the model's own spelling."""
     proto = to_proto(model)
-    graph = proto.graph
+    graph, sparse = proto.graph, _sparse_operands(model.graph)
+    for at, tensor in enumerate([each for each in graph.initializer if each.name in sparse]):
+        graph.sparse_initializer.append(sparsified(tensor, by_coordinates=bool((at + len(graph.node)) % 2)))
+        graph.initializer.remove(tensor)
     if Spelling.TYPED_FIELDS in model.spelling:
         for tensor in (each for each in graph.initializer if from_code(each.data_type) in COMMON):
             array = np.asarray(numpy_helper.to_array(tensor))

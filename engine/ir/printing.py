@@ -8,6 +8,8 @@ import numpy as np
 import onnx
 from onnx import GraphProto, ModelProto, TensorProto, numpy_helper
 
+from .sparse import densified
+
 _BRIEF_ELEMENTS = 64
 # onnx's printer writes "..." for the elements of these, and its parser takes them as packed bytes.
 _PACKED = (TensorProto.UINT4, TensorProto.INT4, TensorProto.FLOAT4E2M1, TensorProto.UINT2, TensorProto.INT2)
@@ -55,6 +57,9 @@ def model_text(model: ModelProto, *, brief: bool = False) -> str:
     """With `brief`, large constants are shown as inputs, and a comment says so."""
     shown = ModelProto()
     shown.CopyFrom(model)
+    # onnx's printer would leave them out without a word.
+    sparse = [each.values.name for each in model.graph.sparse_initializer]
+    shown.graph.initializer.extend(map(densified, model.graph.sparse_initializer))
     left_out = _leave_out(shown.graph, _BRIEF_ELEMENTS if brief else math.inf)
     for tensor in (each for each in _tensors(shown.graph) if each.data_type in _PACKED):
         packed = numpy_helper.from_array(numpy_helper.to_array(tensor)).raw_data
@@ -62,12 +67,12 @@ def model_text(model: ModelProto, *, brief: bool = False) -> str:
         tensor.CopyFrom(TensorProto(name=tensor.name, data_type=TensorProto.INT32, dims=dims, int32_data=list(packed)))
     text = re.sub(r"int32\[(70{15}\d\d),?([\d,]*)\]", _undisguised, onnx.printer.to_text(shown))
     note = f"# Constants in model.onnx, shown as inputs: {' '.join(map(ascii, left_out))}\n" if left_out else ""
+    note += f"# Sparse in model.onnx, shown as dense: {' '.join(map(ascii, sparse))}\n" if sparse else ""
     return note + re.sub(r"(?m) +$", "", text).rstrip() + "\n"
 
 
 def _essence(model: ModelProto) -> tuple[str, list[object]]:
     arrays = [np.asarray(numpy_helper.to_array(each)) for each in _tensors(model.graph)]
-    # onnx's printer leaves sparse initializers out without a word.
     contents = [each.tolist() if each.dtype == object else each.tobytes() for each in arrays]
     return model_text(model), [*contents, len(model.graph.sparse_initializer)]
 

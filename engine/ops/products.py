@@ -8,7 +8,19 @@ from ..errors import UnsupportedModel, require
 from ..facts import note
 from ..inference.rules import agree, broadcast_shapes, check_broadcasts_to, check_rank, check_shape
 from ..ir.dims import Shape
-from ..ir.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, accumulator, limits, precision
+from ..ir.dtypes import (
+    BFLOAT16,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    INT32,
+    INT64,
+    UINT32,
+    UINT64,
+    accumulator,
+    limits,
+    precision,
+)
 from ..ir.graph import Node, TensorType
 from ..ir.signatures import declare
 from ..numerics import bounds, hazards
@@ -137,6 +149,27 @@ def fused_matmul(
     return scaled_product(_ordered(a, transA, transBatchA), _ordered(b, transB, transBatchB), alpha)
 
 
+declare(
+    "com.microsoft::SparseToDenseMatMul",
+    "A:T B:T",
+    "Y:T",
+    {"T": (FLOAT32, FLOAT64, INT32, INT64, UINT32, UINT64)},
+    {"alpha": 1.0, "transA": 0, "transB": 0},
+)
+
+
+def sparse_matmul_shape(a: TensorType, b: TensorType, *, transA: int, transB: int) -> Shape:
+    check_rank(a, [2], "A")
+    return product_shape(_ordered_shape(a, transA), _ordered_shape(b, transB))
+
+
+@operator("com.microsoft::SparseToDenseMatMul", sparse_matmul_shape)
+def sparse_matmul(a: Tensor, b: Tensor, *, alpha: float, transA: int, transB: int) -> Tensor:
+    product = scaled_product(_ordered(a, transA), _ordered(b, transB), alpha)
+    # A zero that is not stored may never meet an infinity of B.
+    return product.opened(np.isnan(product.value))
+
+
 declare("com.microsoft::FusedMatMulBias", "A:T B:T bias:T", "Y:T", {"T": FLOAT_TYPES})
 declare("com.microsoft::FusedGemm", "A:T B:T bias:T", "Y:T", {"T": FLOAT_TYPES}, dialect="nxrt")
 
@@ -209,3 +242,4 @@ def grouped_matmul(x: Tensor, weights: Tensor, groups: Tensor, bias: Tensor | No
 note("MatMul", kin="matrix product")
 note("MatMul Gemm", is_product=True, hazard=hazards.float_product)
 note("com.microsoft::FusedMatMulBias", only_in="nxrt")
+note("com.microsoft::SparseToDenseMatMul", takes_sparse=True)

@@ -4,7 +4,7 @@ from typing import Any
 
 from ...engine.ops.products import ACTIVATIONS
 from ..builder import Ref
-from ..contents import Need
+from ..contents import Need, contents
 from ..nodes import Builder, generator
 from .slicing import indices
 
@@ -96,6 +96,14 @@ def matmul_bias(g: Builder) -> None:
     b = g.tensor(a.dtype, _right_shape(g, a.shape), product_need(g))
     shape = (*a.shape[-2:-1], *(b.shape[-1:] if b.rank > 1 else ()))
     g.emit(a, b, g.tensor(a.dtype, g.stretchable(shape) if g.chance() else shape[-1:]))
+
+
+@generator("com.microsoft::SparseToDenseMatMul")
+def sparse_matmul(g: Builder) -> None:
+    b, trans_a, trans_b = _left(g, 2, 2), g.flag(), g.flag()
+    shape = _swapped((g.width(zero=False, most=17), _swapped(b.shape, trans_b)[0]), trans_a)
+    a = contents(g, b.dtype, shape, "moderate") * (g.rng().random(shape) < 0.4)
+    g.emit(g.given(a, "initializer"), b, alpha=_factor(g, b), transA=trans_a, transB=trans_b)
 
 
 @generator("GroupedMatMul")

@@ -53,9 +53,17 @@ def _granularity(g: Builder, x: Ref) -> tuple[tuple[int, ...], dict[str, Any]]:
     return tuple(shape), {"axis": written, "block_size": block_size}
 
 
+def _halves(g: Builder, step: float) -> Ref:
+    """An operand whose elements lie on the codes of this scale, or halfway between them."""
+    dtype, shape = g.dtype(), g.shape()
+    return g.given(fitted(np.asarray(g.rng().integers(-15, 16, shape) * step / 2), dtype))
+
+
 @generator("QuantizeLinear")
 def quantize(g: Builder) -> None:
-    x = g.operand()
+    # Free values and scales almost never give an exact tie, which is all that rounding has to decide.
+    step = 0.0 if g.nodes or not g.chance(0.3) else 2.0 ** g.signed(2)
+    x = _halves(g, step) if step else g.operand()
     shape, attributes = _granularity(g, x)
     scale_parameter, target = g.signature.inputs[1].type, g.dtype(g.signature.outputs[0].type)
     scale_dtype = x.dtype if x.dtype in g.allowed(scale_parameter) and not g.chance(0.3) else g.dtype(scale_parameter)
@@ -69,6 +77,7 @@ def quantize(g: Builder) -> None:
     if g.has("precision") and g.chance(0.25):
         attributes["precision"] = g.choice((FLOAT32, FLOAT16, BFLOAT16))
     scale = scales(g, scale_dtype, shape, g.choice((0.5, 0.05, 0.05, 0.004)))
+    scale = np.full(shape, step).astype(scale_dtype) if step and scale_dtype in FLOATS else scale
     g.emit(x, y_scale=scale, y_zero_point=zero_point, **attributes)
 
 

@@ -60,6 +60,11 @@ def fused_matmul(
     return alpha * (_ordered(a, transA, transBatchA) @ _ordered(b, transB, transBatchB))
 
 
+@lowering("com.microsoft::SparseToDenseMatMul")
+def sparse_matmul(a: Tensor, b: Tensor, *, alpha: float, transA: int, transB: int) -> Tensor:
+    return (alpha if a.is_floating_point() else int(alpha)) * (_ordered(a, transA) @ _ordered(b, transB))
+
+
 @lowering("GroupedMatMul")
 def grouped_matmul(x: Tensor, weights: Tensor, groups: Tensor, bias: Tensor | None = None, *, transB: int) -> Tensor:
     y = (x[:, None, None] @ _ordered(weights, transB)[groups.long()]).squeeze(2)

@@ -9,7 +9,9 @@ from in_process import example, model
 
 from opdiff import engine
 from opdiff.engine.errors import InvalidModel
-from opdiff.engine.ir.graph import Spelling
+from opdiff.engine.example import complete
+from opdiff.engine.ir.graph import Node, Spelling
+from opdiff.engine.ir.printing import model_text
 from opdiff.engine.nesting import BODIES
 from opdiff.engine.spelling import read
 from opdiff.generators.scope import Scope
@@ -57,6 +59,31 @@ def test_a_sparse_initializer_is_read_or_refused(indices, expected):
 
 def drawn(family, op, count, scope=Scope()):  # noqa: B008
     return [each for each in generate([Recipe(family, op, 0, at) for at in range(count)], scope) if each]
+
+
+def test_an_operator_for_sparse_tensors_gets_a_sparse_initializer_that_nothing_else_reads():
+    examples = [
+        each for family in ("node", "graph") for each in drawn(family, "com.microsoft::SparseToDenseMatMul", 60)
+    ]
+    assert len(examples) > 80
+    for each in examples:
+        onnx.checker.check_sparse_tensor(each.proto.graph.sparse_initializer[0])
+        assert "Sparse in model.onnx" in model_text(each.proto)
+        np.testing.assert_equal(engine.run(each.proto, each.steps[0]), each.expected())
+    graph, feeds = examples[0].model.graph, examples[0].steps[0]
+    reader = Node("Identity", graph.nodes[-1].inputs[:1], ("dense",))
+    with pytest.raises(InvalidModel, match="cannot be sparse"):
+        complete(replace(examples[0].model, graph=replace(graph, nodes=(*graph.nodes, reader))), [feeds])
+
+
+def test_quantizing_meets_ties_that_are_decided():
+    def has_tie(each):
+        x, scale = (each.values[0][name] for name in each.model.graph.nodes[-1].inputs[:2])
+        y = each.values[0][each.model.graph.nodes[-1].outputs[0]]
+        return scale.size == 1 and not y.is_float and y.is_exact and np.any(x.value / scale.value.item() % 1 == 0.5)
+
+    with np.errstate(all="ignore"):
+        assert sum(map(has_tie, drawn("node", "QuantizeLinear", 200))) >= 15
 
 
 def test_a_default_is_fed_something_else():
