@@ -13,7 +13,7 @@ from ..judging.look import is_admitted
 from ..judging.observation import SITE_FRAMES, Observation
 from ..judging.verdicts import Verdict
 from .case import Case, Stage, Status
-from .feature import Features, Kind, of_kind
+from .feature import Feature, Features, FeatureSet, Kind, of_kind
 from .features import features_of, spelling_in
 from .signature import Signature, trigger_of
 from .site import Site, is_same_function
@@ -127,6 +127,16 @@ def explains_flake(case: Case, failure: Observation) -> bool:
     return not case.recurs and has_ops and case.signature.shows_in(failure) and _applies(case, failure)
 
 
+def _counterparts(feature: Feature, own: FeatureSet) -> set[Feature]:
+    """Returns a reduced example's feature under the names that it had before the reducer changed its operator."""
+    if feature.op in (*own.ops, ""):
+        return {feature}
+    # Any operand may have become that of Identity or Neg.
+    is_handed_on = feature.op in GLUE and feature.kind == Kind.CONTENT
+    operands = {each.operand for each in own.features} if is_handed_on else {feature.operand}
+    return {feature._replace(op=op, operand=operand) for op in own.ops for operand in operands}
+
+
 def trigger_behind(culprit: Observation, case: Case, reduced: Observation) -> Features | None:
     """Returns the features to edit out of a failure that meets a case only once it is reduced.
 
@@ -137,11 +147,14 @@ def trigger_behind(culprit: Observation, case: Case, reduced: Observation) -> Fe
         return None
     trigger = met[1]
     gained = own.lacks(each for each in trigger if each.op in own.ops)
-    # Where the operator has changed too, its features go by another name.
-    renamed = (each._replace(op=op) for each in trigger for op in ([each.op] if each.op in {*own.ops, ""} else own.ops))
-    shared = frozenset(each for each in renamed if own.has([each]))
+    shared = frozenset(named for each in trigger for named in _counterparts(each, own) if own.has([named]))
     is_needed = shared or not of_kind(trigger, ~(Kind.LINK | Kind.SPELLING))
     return shared if is_needed and not of_kind(gained, Kind.CONTENT | Kind.LENGTH) else None
+
+
+def broken_spelling(case: Case) -> Spelling:
+    """Returns the structure in which the case shows the plainest nodes to fail, if there is one."""
+    return spelling_in(case.signature.triggers[0]) & STRUCTURES if case.signature.ops <= GLUE else Spelling(0)
 
 
 @dataclass(frozen=True)
@@ -169,8 +182,7 @@ class Known:
     def broken_spellings(self) -> frozenset[Spelling]:
         """The structures that new cases show to fail around the plainest nodes."""
         new = (case for cases in self.cases.values() for case in cases if case.status == Status.NEW)
-        triggers = (case.signature.triggers[0] for case in new if case.is_minimal and case.signature.ops <= GLUE)
-        return frozenset(filter(None, (spelling_in(trigger) & STRUCTURES for trigger in triggers)))
+        return frozenset(filter(None, (broken_spelling(case) for case in new if case.is_minimal)))
 
     def including(self, case: Case, targets: Iterable[str]) -> "Known":
         others = {name: (each for each in self.cases.get(name, ()) if each.name != case.name) for name in targets}

@@ -3,12 +3,17 @@
 from collections.abc import Iterator
 from itertools import chain, takewhile
 
+import numpy as np
+
 from ...engine.example import Example
 from ...engine.ir import dtypes
+from ...engine.ir.graph import Node
 from ..baseline.features import features_of
-from ..budget import Budget
+from ..budget import UNLIMITED, Budget
+from ..judging.compare import compare
 from ..judging.observation import Observation
-from .passes.candidates import validate
+from ..judging.verdicts import PASSED, Verdict
+from .passes.candidates import leaves, validate, with_leaf, with_node
 from .passes.kin import stand_ins
 from .passes.retyping import dtypes_in, retyped
 from .passes.structure import alone
@@ -28,6 +33,28 @@ def plainest_neighbours(failure: Observation, test: Test, budget: Budget) -> Obs
                     failure = plainer
                     break
     return failure
+
+
+def plainest_operator(failure: Observation, test: Test) -> Observation:
+    """Replaces a lone node by Neg if the target spoils its operand. Identity may pass, as runtimes remove it."""
+    example = failure.example
+    node, *others = example.model.graph.nodes
+    if others or failure.verdict != Verdict.VALUE or len(example.steps) > 1 or node.op in ("Identity", "Neg"):
+        return failure
+    # In a minimal model, an operand that does not matter holds ones.
+    odd = [name for name, array in leaves(example).items() if name in node.inputs and np.any(array != 1)]
+    negations = (with_node(example, node, Node("Neg", (name,), (failure.judgement.output,))) for name in odd)
+    neg = next(valid(negations, example, UNLIMITED), None)
+    plainer = neg and test(neg)
+    return plainer if plainer and _has_same_spoiled_operand(failure, plainer) else failure
+
+
+def _has_same_spoiled_operand(failure: Observation, neg: Observation) -> bool:
+    """Whether a wrong result is right for the operand that Neg seems to have got. If not, there are two bugs."""
+    example, [operand], [[negated]] = failure.example, neg.example.model.graph.nodes[0].inputs, neg.answer.outputs
+    spoiled = validate(with_leaf(example, operand, lambda _: -np.asarray(negated)), example)
+    results = zip(example.model.graph.outputs, failure.answer.outputs[0])
+    return spoiled is not None and all(compare(spoiled.values[0][name], y) == PASSED for name, y in results)
 
 
 def other_choices(example: Example, budget: Budget) -> Iterator[Example]:

@@ -12,7 +12,7 @@ from ...generators.seeded import Origin, shrink
 from ..baseline.features import features_of
 from ..budget import Budget
 from ..judging.observation import Observation
-from .canonical import plainest_choices, plainest_neighbours
+from .canonical import plainest_choices, plainest_neighbours, plainest_operator
 from .passes.candidates import validate
 from .passes.structure import renamed
 from .search import Test, complexity, reduce
@@ -45,7 +45,7 @@ class Reduction:
             if origin and _elements(self.best.example) > _SMALL_ENOUGH:
                 self._redraw(origin)
             edited = self.best
-            plainer = plainest_neighbours(edited, self._test, self._budget)
+            plainer = plainest_operator(plainest_neighbours(edited, self._test, self._budget), self._test)
             kept = edited if keeps_operators and not self._enough(plainer) else plainer
             self.best = plainest_choices(kept, self._test, self._budget)
             if self.best is not edited and not self._enough(self.best):

@@ -1,6 +1,6 @@
 """Takes a failing graph apart into its culprits: the smallest parts that fail, and that account for all of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,8 +9,9 @@ from ...engine.errors import InvalidModel, UnsupportedModel
 from ...engine.evaluate import evaluate_node
 from ...engine.example import Example
 from ...engine.ir.functions import LOCAL_DOMAIN, inlined
-from ...engine.ir.graph import Node
+from ...engine.ir.graph import Node, Spelling
 from ...engine.numerics.tensor import Tensor, Value
+from ...engine.spelling import STRUCTURES, WRAPPERS
 from ..budget import UNLIMITED, Budget
 from ..judging.answers import against
 from ..judging.observation import Observation
@@ -62,10 +63,36 @@ def _plainer(predicate: Predicate, edit: Pass, budget: Budget) -> Predicate:
     return Predicate(predicate.runner, reduce(predicate.original, test, budget, [edit]), predicate.scope)
 
 
-def culprits(predicate: Predicate, budget: Budget) -> Iterator[Observation]:
-    """Yields the culprits of the original. The rest then runs without them, as one bug may stand before another."""
+def _broken_structure(predicate: Predicate) -> Observation | None:
+    """Returns the failure of the plainest nodes in a structure that the original needs, such as a local function."""
+    example, needed = predicate.original.example, predicate.original.example.model.spelling & STRUCTURES
+    if not needed or example.undefined:
+        return None
+    spellings = dict.fromkeys(needed & WRAPPERS | form for form in needed)
+    wrapped = valid((structure.plainest_nodes(example, each) for each in spellings), example, UNLIMITED)
+    failure = next(filter(None, map(predicate.fails, wrapped)), None)
+    bare = failure and validate(structure.plainest_nodes(example, Spelling(0)), example)
+    return failure if bare and predicate.passes(bare) else None
+
+
+def culprits(
+    predicate: Predicate, budget: Budget, is_reported: Callable[[Observation], bool] | None = None
+) -> Iterator[Observation]:
+    """Yields the culprits of the original. The rest then runs without them, as one bug may stand before another.
+
+    A broken structure fails in another way for each set of nodes, so it is the only culprit if it `is_reported`.
+    """
     # Under a needless spelling, each node may fail anew.
     predicate = _plainer(predicate, structure.plainer_spelling, budget)
+    # A crash or a hang keeps a case of its own, or the bug would be listed as a mild one.
+    if (
+        is_reported
+        and (broken := _broken_structure(predicate))
+        and not predicate.original.verdict.is_fatal
+        and is_reported(broken)
+    ):
+        yield broken
+        return
     whole, example = predicate.original, predicate.original.example
     nodes = example.model.graph.nodes if len(example.model.graph.nodes) > 1 and not example.undefined else ()
     singles = (validate(structure.alone(example, [node], example.values), example) for node in nodes)

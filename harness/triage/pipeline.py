@@ -7,10 +7,10 @@ from itertools import islice
 from ...engine.example import Example
 from ...generators.scope import Scope
 from ...generators.seeded import Origin
-from ..baseline.case import Case, Stage
+from ..baseline.case import Case, Stage, Status
 from ..baseline.feature import Features
 from ..baseline.features import features_of
-from ..baseline.match import Known, has_site, may_explain, met_trigger, trigger_behind
+from ..baseline.match import Known, broken_spelling, has_site, may_explain, met_trigger, trigger_behind
 from ..baseline.signature import Signature
 from ..budget import UNLIMITED, OutOfTime
 from ..judging.blame import ENGINE, is_earlier_release, witnesses_for
@@ -84,8 +84,8 @@ class Triage:
         # The first of two oracles that agree against the engine stands for both. The reduced model settles the blame.
         for oracle in self.runner.blame.dissenters(failure.example)[:1] if failure.target == ENGINE else ():
             failure = self.runner.observe(oracle, failure.example)
-        causes = list[Cause]()
-        for culprit in culprits(self._predicate(failure), UNLIMITED.within(self.reduce_seconds)):
+        causes, is_reported = list[Cause](), None if self.keeps_cause else self._is_reported
+        for culprit in culprits(self._predicate(failure), UNLIMITED.within(self.reduce_seconds), is_reported):
             # A hang was isolated with a brief timeout, which a target that is merely slow exceeds too. Telling them
             # apart takes the whole timeout, so that waits for the reduced model, unless a case may explain this one.
             if culprit.verdict == Verdict.TIMEOUT and culprit.example is not failure.example:
@@ -96,12 +96,19 @@ class Triage:
                 causes.append(match or pending(self.runner.workers, facet, Stage.ISOLATED, origin))
         return causes
 
+    def _is_reported(self, failure: Observation) -> bool:
+        """Whether a failure of the plainest nodes is sure to fail the run, in whatever form it is reduced to."""
+        failure = self._handed_down(failure)
+        accepted = [case for case in self.known.of(failure) if case.status == Status.ACCEPTED]
+        may_be_known = any(may_explain(case, failure) or broken_spelling(case) for case in accepted)
+        return not (may_be_known or shares(self.runner, failure)) and bool(again(self.runner, failure))
+
     def _handed_down(self, failure: Observation) -> Observation:
         """Returns the failure to triage: that of the runtime below, if an optimizer or a port only inherits it."""
         target = self.runner.workers.target(failure.target)
         is_judged_below = target.is_port or target.baseline_name in self.targets
-        # The runtime below was asked when the hang was seen, and would take the whole timeout again.
-        if failure.verdict == Verdict.TIMEOUT and not is_judged_below:
+        # Only a wrong result has facets, of which some may be inherited. For any other failure that is settled.
+        if not (is_judged_below or failure.verdict.is_wrong_result):
             return failure
         below = self.runner.blame.inherited(failure)
         return (below if below and is_judged_below else replace(failure, inherited=bool(below))).beside([])

@@ -9,7 +9,7 @@ import numpy as np
 
 from ....engine.example import Example
 from ....engine.ir import graph as ir
-from ....engine.ir.graph import Node, StoredTensor, TensorType
+from ....engine.ir.graph import Graph, Node, Spelling, StoredTensor, TensorType
 from ....engine.numerics.tensor import Tensor, Value
 from ....engine.registry import resolve
 from ....generators.patterns.deviations import COMMUTATIVE
@@ -272,6 +272,13 @@ def renamed(example: Example) -> Candidate:
     names = {name: f"{kind}{next(counters[kind])}" for name, kind in kinds.items()}
     steps = [{new: feeds[name] for name, new in names.items() if name in feeds} for feeds in example.steps]
     return Candidate(replace(example.model, graph=ir.renamed(graph, names)), steps)
+
+
+def plainest_nodes(example: Example, spelling: Spelling) -> Candidate:
+    """Returns a model of two different nodes that any runtime has, in the example's opsets."""
+    nodes, x = (Node("Neg", ("x0",), ("y0",)), Node("Identity", ("y0",), ("y1",))), np.ones(1, np.float32)
+    graph = Graph(nodes, {"x0": TensorType(x.dtype, x.shape)}, {"y1": TensorType()})
+    return Candidate(replace(example.model, graph=graph, spelling=spelling), [{"x0": x}])
 
 
 def plainer_spelling(example: Example, _: Judgement) -> Candidates:
