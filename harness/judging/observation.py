@@ -7,7 +7,7 @@ from functools import cached_property
 from ...engine.example import Example
 from ...engine.ir.functions import inlined
 from ...engine.spelling import WRAPPERS
-from ...oracles.process import Answer
+from ...oracles.process import OUT_OF_MEMORY, Answer
 from .symptom import Symptom, symptom
 from .verdicts import Judgement, Verdict
 
@@ -38,6 +38,11 @@ class Observation:
     @property
     def fails(self) -> bool:
         return self.verdict.is_finding
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether the target ran until its time or its memory was used up."""
+        return self.verdict == Verdict.TIMEOUT or self.answer.ending == OUT_OF_MEMORY
 
     @property
     def frames(self) -> tuple[str, ...]:

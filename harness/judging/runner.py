@@ -57,7 +57,7 @@ class Runner:
         # An optimizer without its passes is not the target, and a run that was cut short has not failed.
         if without or (seen.verdict == Verdict.TIMEOUT and (explain or (timeout or full) < full)):
             return seen
-        self.workers.hanging[name].update(parts_of(example) if seen.verdict == Verdict.TIMEOUT else ())
+        self.workers.hanging[name].update(parts_of(example) if seen.is_costly else ())
         if seen.verdict == Verdict.UNSUPPORTED and (must_run or self._ran_before(name, example)):
             judgement = Judgement(Verdict.ERROR, f"it ran before, and is unsupported now: {seen.judgement.detail}")
             seen = Observation(name, example, judgement, replace(seen.answer, ending=LOST))

@@ -38,7 +38,7 @@ class Workers(AbstractContextManager["Workers"]):
         self._workers: dict[str, Worker] = {}
         self._versions: dict[str, str] = {}
         self.hanging: defaultdict[str, set[object]] = defaultdict(set)
-        """By target, the parts of the models whose hang is on record."""
+        """By target, the parts of the models whose hang, or use of all memory, is on record."""
         self._seconds: defaultdict[str, deque[float]] = defaultdict(partial(deque, maxlen=_TIMINGS_KEPT))
 
     def __exit__(self, *_: object) -> None:

@@ -40,7 +40,7 @@ class Predicate:
             may_race = threads_for(example) > 1 and not self.is_hang
             needs_all = may_race and self._keeps_races_frequent and is_edit
             # Many edits may run into one hang, and only the first needs the full timeout to put it on record.
-            may_hang = is_edit and not workers.hanging[name].isdisjoint(parts_of(example))
+            may_hang = is_edit and not (self.original.is_costly or workers.hanging[name].isdisjoint(parts_of(example)))
             timeout = workers.brief_timeout(name) if self.is_hang or may_hang else None
             # A failure of several steps may come from what a loaded model keeps, so no other edit may have used it.
             reuse = is_edit and self._tries == 1 and len(self.original.example.steps) == 1

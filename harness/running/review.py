@@ -60,7 +60,7 @@ class Review:
         while record := self._session.queue.take():
             self.prepare_for(record.failure)
             refs = own if any(each.case.name == record.case.name for each in own) else others
-            self._session.triage(record, lambda _, cases, refs=refs: refs.extend(cases))  # type: ignore[misc]
+            self._session.triage(record, refs.extend)
             self._session.check_stopped()
         own = [self._folders.ref(self._folders.successor(each.case), each.target) for each in own]
         settled = ([r for r in refs if not r.case.is_pending and r.folder.exists()] for refs in (own, others))

@@ -155,10 +155,12 @@ class Session:
             self.queue.add(replace(cause, case=case, files={}))
         return self.folders.ref(case, cause.failure.target)
 
-    def triage(self, record: Unsaved, then: Callable[[Triaged, list[CaseRef]], Any], seconds: float = inf) -> None:
-        """Takes a record of the queue one stage further. `then` also gets the cases that took its place."""
+    def triage(
+        self, record: Unsaved, then: Callable[[list[CaseRef]], Any] = lambda _: None, seconds: float = inf
+    ) -> None:
+        """Takes a record of the queue one stage further. `then` gets the cases that took its place."""
         task = partial(triage, record, self.context, seconds)
-        self.submit(task, lambda triaged: then(triaged, self._settle(record, triaged)))
+        self.submit(task, lambda triaged: then(self._settle(record, triaged)))
 
     def _settle(self, record: Unsaved, triaged: Triaged) -> list[CaseRef]:
         self.queue.remove(record.case.name, triaged.seconds)

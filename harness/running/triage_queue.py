@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Hashable, Iterator
 
+from ...generators.scope import USUAL_NODES
 from ..baseline.case import Stage
-from ..judging.verdicts import Verdict
 from ..reporting.bugs import Severity, severity_of
 from ..triage.causes import Unsaved
 
-_STAGES = {Stage.RAW: 0, Stage.ISOLATED: 1, Stage.REDUCED: 2}
+_STAGES = {Stage.RAW: 0, Stage.ISOLATED: 1, Stage.REDUCED: 3}
 """Isolating is quick, and mostly shows that a failure is known. Generalizing changes no outcome."""
+_SLOW = 2
 _ORDER = (Severity.CRASH, Severity.WRONG, Severity.ERROR, Severity.INEXACT)
 _PRIOR_SECONDS = 2.0
 
@@ -20,12 +21,19 @@ def _bucket(record: Unsaved) -> Hashable:
     return failure.target, failure.symptom, failure.frames or record.case.signature.ops
 
 
+def _is_slow(record: Unsaved) -> bool:
+    """Whether its next step may take as long as reducing a hundred other failures."""
+    stage, failure = record.case.stage, record.failure
+    is_large = len(failure.example.model.graph.nodes) > USUAL_NODES
+    return (stage == Stage.RAW and is_large) or (stage == Stage.ISOLATED and failure.is_costly)
+
+
 class TriageQueue:
     def __init__(self) -> None:
         self._waiting: dict[str, Unsaved] = {}
         self._taken: dict[str, Unsaved] = {}
         self._attempts: Counter[Hashable] = Counter()
-        self._settled, self._has_reduced_a_hang = 0, False
+        self._settled = 0
         self.seconds = 0.0
         """The time that triage has taken so far."""
 
@@ -48,22 +56,13 @@ class TriageQueue:
         def rank(record: Unsaved) -> tuple[int, ...]:
             case, failure = record.case, record.failure
             severity, attempts = _ORDER.index(severity_of(case)), self._attempts[_bucket(record)]
-            # Until a hang has a case, the search draws more like it, and isolating any of them runs into it.
-            is_urgent = case.verdict == Verdict.TIMEOUT and case.is_pending and not self._has_reduced_a_hang
-            return (
-                not is_urgent,
-                _STAGES[case.stage],
-                attempts,
-                severity,
-                failure.example.largest,
-            )
+            return _SLOW if _is_slow(record) else _STAGES[case.stage], attempts, severity, failure.example.largest
 
         # The case that another job is making may explain the rest of its bucket.
         busy = {_bucket(each) for each in self._taken.values() if each.case.stage == Stage.ISOLATED}
         free = (each for each in self if each.case.stage == Stage.RAW or _bucket(each) not in busy)
         if record := min(free, key=rank, default=None):
             self._attempts[_bucket(record)] += record.case.stage == Stage.ISOLATED
-            self._has_reduced_a_hang |= (record.case.stage, record.case.verdict) == (Stage.ISOLATED, Verdict.TIMEOUT)
             self._taken[record.case.name] = self._waiting.pop(record.case.name)
         return record
 

@@ -15,13 +15,11 @@ from ...models.inputs import Given
 from ...onnx_files import dim_bindings
 from ...reporting.events import Noted
 from ...reporting.report import Resume
-from ...triage.causes import Unsaved
 from ..executors import Executor
-from ..job import Triaged
 from ..review import Review
 from ..selection import named_ops, scope_of
 from ..session import Session
-from .batch import ArmResult, Batch, Searched, Source
+from .batch import Batch, Searched, Source
 from .case_seeds import CaseSeeds
 from .model_seeds import ModelSeeds
 from .scheduler import AdaptiveScheduler, FixedScheduler
@@ -108,7 +106,7 @@ class FuzzLoop:
         is_due = not (may_search and self._config.seconds) or queue.seconds <= share * self._search_seconds
         if is_due and not self._triage.is_spent and (record := queue.take()):
             self._review.prepare_for(record.failure)
-            self._session.triage(record, lambda triaged, _: self._charge(record, triaged), self._triage.left)
+            self._session.triage(record, seconds=self._triage.left)
             return True
         if may_search:
             batch = self._batch()
@@ -131,10 +129,6 @@ class FuzzLoop:
             tries_since=self._is_since_in_doubt,
         )
         return self._scheduler.steered(batch, self._report)
-
-    def _charge(self, record: Unsaved, triaged: Triaged) -> None:
-        if record.origin:
-            self._scheduler.learn({record.origin.recipe[:2]: ArmResult(seconds=triaged.seconds)})
 
     def _put_back(self, key: int) -> None:
         self._owed.update(self._running[key])

@@ -6,6 +6,8 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import astuple, replace
+from itertools import chain
+from statistics import median
 
 from ....engine.ir.graph import bare
 from ....generators.scope import Form, Scope
@@ -29,6 +31,9 @@ _REWARD_OF_A_RARE_PASS, _REWARD_OF_A_NAMED_PASS = 4, 200
 _SHARE_OF_AIMED_ARMS = 3
 """Relative to that of all arms before aiming."""
 _MORE_LARGE_MODELS = 5
+_WIDEST_TO_NARROWEST = 40
+_USUAL_SECONDS = 0.01
+_EARLY_TURNS, _LEAD_OF_SINGLE_NODES = 12, 4
 _SLOW_SECONDS, _CANDIDATES = 0.02, 6
 
 
@@ -98,8 +103,10 @@ class AdaptiveScheduler(FixedScheduler):
         # The small models of a few operators are soon used up, and one large model costs as much as fifty of them.
         if (config.ops or config.only) and "large" in self._shares:
             self._shares["large"] *= _MORE_LARGE_MODELS
+        # A family of one operator must not take hundreds of turns while most operators wait for their second.
+        fewest = max(len(set(ops)) for ops in self._focuses.values()) / _WIDEST_TO_NARROWEST
         self._parts = {
-            (name, op): self._shares[name] * number / len(ops)
+            (name, op): self._shares[name] * number / max(len(ops), fewest)
             for name, ops in self._focuses.items()
             for op, number in Counter(ops).items()
         }
@@ -129,15 +136,21 @@ class AdaptiveScheduler(FixedScheduler):
         return sorted(found)
 
     def _weights(self) -> dict[Arm, float]:
-        """Returns each arm's weight. An untried arm counts as one new example at its family's usual cost."""
-        seconds, examples = defaultdict[str, float](float), Counter[str]()
+        """Returns each arm's weight. Every arm starts with one new example at its family's usual cost."""
+        costs = defaultdict[str, list[float]](list)
         for (name, _), result in self._results.items():
-            seconds[name] += result.seconds
-            examples[name] += result.examples
-        usual = (sum(seconds.values()) + 0.01) / (examples.total() + 1)
-        prior = {name: (seconds[name] + usual) / (examples[name] + 1) for name in self._focuses}
-        results = ((arm, part, self._results[arm]) for arm, part in self._parts.items())
+            costs[name] += [result.seconds / result.examples] if result.examples else []
+        # With a mean, one hang would starve all the operators of its family.
+        usual = median([_USUAL_SECONDS, *chain(*costs.values())])
+        prior = {name: median([usual, *costs[name]]) for name in self._focuses}
+        results = ((arm, part, self._results[arm]) for arm, part in self._breadth_first().items())
         return {a: part * (1 + r.news + _FLOOR * r.examples) / (prior[a[0]] + r.seconds) for a, part, r in results}
+
+    def _breadth_first(self) -> dict[Arm, float]:
+        """Returns the arms' parts. Single nodes lead at first, as a graph mostly fails on a bug that one node shows."""
+        turns = {arm: self._results[arm].examples for arm in self._parts if arm[0] == "node" and not self._is_gate}
+        is_early = sum(turns.values()) < _EARLY_TURNS * len(turns)
+        return self._parts | {arm: self._parts[arm] * _LEAD_OF_SINGLE_NODES for arm in turns if is_early}
 
     def learn(self, arms: Mapping[Arm, ArmResult]) -> None:
         for arm, result in arms.items():

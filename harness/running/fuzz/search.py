@@ -12,8 +12,8 @@ from ....generators.scope import Scope
 from ....generators.seeded import Origin, Recipe, generate, input_sets
 from ....generators.strategies import families
 from ....oracles.targets import TargetError
-from ...baseline.feature import FeatureSet
-from ...baseline.features import node_features
+from ...baseline.feature import Features, FeatureSet
+from ...baseline.features import SYMBOLIC, model_properties, node_features
 from ...baseline.match import met_trigger
 from ...budget import UNLIMITED, OutOfTime
 from ...judging.blame import in_judging_order
@@ -95,10 +95,17 @@ class _Searcher:
         """Returns the one of several like recipes whose operator has the most features that it has not met."""
         recipes = [recipe._replace(seed=recipe.seed + (turn << 32)) for turn in range(self._batch.candidates)]
         drawn = ((each, x) for each, x in zip(recipes, generate(recipes, scope)) if isinstance(x, Example))
-        unmet = {each: set(_features(recipe, example)) - self._job.coverage for each, example in drawn}
+        found = {each: _features(recipe, example) for each, example in drawn}
+        # In a dtype that the target refuses, a feature would count as met though it never ran.
+        usable = {each: features for each, features in found.items() if not self._has_avoided_dtype(features)}
+        unmet = {each: set(map(hash, features)) - self._job.coverage for each, features in usable.items()}
         newest = max(unmet, key=lambda each: len(unmet[each]), default=recipe)
         self._job.coverage.update(unmet.get(newest, ()))
-        return newest
+        # Once nothing is new, an avoided dtype must get its turn again.
+        return newest if unmet.get(newest) else next(iter(found), recipe)
+
+    def _has_avoided_dtype(self, features: Features) -> bool:
+        return any(("", 0, each.value) in self._batch.avoided for each in features if each.name == "dtype")
 
     def visit(self, recipe: Recipe, sets: _InputSets) -> bool:
         """Runs one model on every target. Returns whether it showed a failure that no case explains."""
@@ -150,7 +157,8 @@ class _Searcher:
         """Returns the reward of the best pass that fired, or on a runtime 1 if two features meet for the first time."""
         rewards, coverage, before = self._batch.rewards, self._job.coverage, len(self._job.coverage)
         if rewards is None:
-            coverage.update(hash((recipe.family, pair)) for pair in combinations(_features(recipe, example), 2))
+            pairs = combinations(sorted(map(hash, _features(recipe, example))), 2)
+            coverage.update(hash((recipe.family, pair)) for pair in pairs)
             return len(coverage) > before
         runner, best = self._job.runner(self._job.recorder(self._batch.context)), 0.0
         for name in (name for name, verdict in verdicts.items() if verdict in _RAN):
@@ -162,8 +170,9 @@ class _Searcher:
         return best
 
 
-def _features(recipe: Recipe, example: Example) -> list[int]:
-    """Returns the hashes of the features of the node in focus."""
+def _features(recipe: Recipe, example: Example) -> Features:
+    """Returns the features of the node in focus. Importers have other code for symbolic dims, so those count too."""
     nodes = [each for each in example.model.graph.nodes if each.op == recipe.focus][:1]
-    features = frozenset(each for node in nodes for each in node_features(node, example))
-    return sorted(map(hash, FeatureSet(frozenset(), features).coarse))
+    features = {each for node in nodes for each in node_features(node, example)}
+    features.update([SYMBOLIC._replace(op=recipe.focus)] if SYMBOLIC.value in model_properties(example) else [])
+    return FeatureSet(frozenset(), frozenset(features)).coarse
