@@ -61,9 +61,9 @@ def accept_all(names: Sequence[Path], reason: str, are_fixed: bool, config: Conf
             lead = next((c for c in leads.get(key, ()) if c.name != case.name and reason in ("", c.reason)), None)
             controls, words = dict[str, bytes](), "its trigger is not tested, since its target cannot start here"
             with suppress(TargetError):
-                same = (c for c in (bugs[key].cases if key in bugs else ()) if _is_relative(c, case))
-                relatives = [open_saved(store.folder / each.path, each) for each in same]
-                case, controls, words = close(job, saved, case, listed[store.folder], relatives)
+                same = (c for c in (bugs[key].cases if key in bugs else ()) if _is_duplicate(c, case))
+                duplicates = [open_saved(store.folder / each.path, each) for each in same]
+                case, controls, words = close(job, saved, case, listed[store.folder], duplicates)
             store.renew(case := case.accepted(reason or case.reason or (lead.reason if lead else "")), controls)
             if case.entry and reason:
                 store.edit(replace(read_case(store.folder / case.entry), reason=reason))
@@ -80,18 +80,18 @@ def accept_all(names: Sequence[Path], reason: str, are_fixed: bool, config: Conf
         yield f"{count(len(met), 'other failure')} came up on the way; see `opdiff list --cases {_MET}`"
 
 
-def _is_relative(other: Case, case: Case) -> bool:
+def _is_duplicate(other: Case, case: Case) -> bool:
     """Whether another case of the same bug shows which features of this one are needless."""
     has_ops = any(form.ops == other.signature.ops for form in case.signature.forms)
     return other.name != case.name and other.status == Status.ACCEPTED and other.is_minimal and has_ops
 
 
 def close(
-    job: Job, saved: Saved, case: Case, others: Sequence[Case], relatives: Sequence[Saved]
+    job: Job, saved: Saved, case: Case, others: Sequence[Case], duplicates: Sequence[Saved]
 ) -> tuple[Case, dict[str, bytes], str]:
     """Returns the case as its tests have corrected it, its new files, and what it is about to excuse.
 
-    `relatives` are other cases of its bug.
+    `duplicates` are other cases of its bug.
     """
     name = next(filter(case.is_about, job.config.targets), on_cpu(case.failing[0], case.cpu, case.version))
     if not is_editable(case, saved.example):
@@ -106,13 +106,13 @@ def close(
     # An error that shows its site only on request, as Rust's do, is matched by its message and its operators.
     needs_relatives = case.is_known_by_message or not case.is_known_by_site
     related = related_forms(predicate, case.signature, budget) if needs_relatives else ()
-    strangers = known.without(*(each.folder.name for each in relatives))
+    strangers = known.without(*(each.folder.name for each in duplicates))
 
     def is_ours(seen: Observation) -> bool:
         locator = Locator(runner, seen)
         return has_site(case, seen, locator) and not strangers.case_for(seen, locator)
 
-    examples = [each.example for each in relatives]
+    examples = [each.example for each in duplicates]
     forms = (*case.signature.forms, *related)
     own, *also = samplings = [Sampling(predicate, form, budget, is_ours, examples) for form in forms]
     chosen = own.controls(case.is_known_by_site or case.is_known_by_message) + own.passing_neighbour()

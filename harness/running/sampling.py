@@ -55,7 +55,7 @@ class Sampling:
     budget: Budget
     is_ours: Callable[[Observation], bool]
     """Whether a failure has the bug's site, and no other bug explains it."""
-    relatives: Sequence[Example]
+    duplicates: Sequence[Example]
     """The examples of the bug's other cases."""
 
     def __post_init__(self) -> None:
@@ -138,11 +138,11 @@ class Sampling:
         """
         narrow, own, shared = self.form, self.predicate.original.example, in_steps(self.form.triggers[0])
         settings = of_kind(shared, Kind.SETTING) | of_kind((f for f in shared if not f.is_ordinary), ~Kind.LENGTH)
-        seen = (features_of(x) for x in self.relatives if features_of(x).ops == narrow.ops and self._fails(x))
-        relatives = [each for each in seen if not settings or settings & each.coarse]
-        if not relatives and len(self.passing) < max(2, _BY_CHANCE * len(self.failing)):
+        seen = (features_of(x) for x in self.duplicates if features_of(x).ops == narrow.ops and self._fails(x))
+        duplicates = [each for each in seen if not settings or settings & each.coarse]
+        if not duplicates and len(self.passing) < max(2, _BY_CHANCE * len(self.failing)):
             return
-        minimal = [each.coarse for each in (features_of(own), *relatives) if each.ops == narrow.ops]
+        minimal = [each.coarse for each in (features_of(own), *duplicates) if each.ops == narrow.ops]
         admits = frozenset(each for each in shared.union(*minimal) if not each.is_ordinary)
         widest = Common(settings.intersection(*minimal), admits)
         outside = (x for x in self._drawn if features_of(x).ops == narrow.ops and not self.is_inside(x))
@@ -150,11 +150,11 @@ class Sampling:
         others = [features_of(x.example).coarse for x in filter(None, map(self._failure, plain)) if self.is_ours(x)]
         # With no setting to mark out the faulty code, only a failure that lacks a value shows it to be needless.
         needless = of_kind(shared - settings, Kind.CONTENT | Kind.LENGTH) if settings else frozenset()
-        if not (needless or others or relatives):
+        if not (needless or others or duplicates):
             return
         needs = shared.intersection(*minimal, *others) - needless
         unless = tuple(each for each in narrow.unless if self._is_real_exception(each, needs, admits))
-        wide = narrow.failing_with(frozenset[Feature]().union(*(each.choices for each in relatives)))
+        wide = narrow.failing_with(frozenset[Feature]().union(*(each.choices for each in duplicates)))
         self.form = replace(wide, common=Common(strongest(needs), strongest(admits - needs)), unless=unless)
         self._inside = list(islice(filter(self.is_inside, self._drawn), 2 * _SAMPLES))
         # What the case is to excuse on trust, controls have to guard.
