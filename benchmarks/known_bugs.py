@@ -80,9 +80,11 @@ class Bug:
             session.start(InProcessExecutor(job))
             session.begin([])
             review, record = Review(session), pending(job.workers, self.failure, Stage.RAW)
-            session.count(Tally(), [Failed(target, self.failure.verdict, [record])])
-            review.drain()
-            self.reduced = [open_saved(Path(entry.case)) for entry in session.report.findings]
+            # The edits of a reduction meet other bugs, whose cases must not stand for this one.
+            own = session.count(Tally(), [Failed(target, self.failure.verdict, [record])])
+            cases = {each.folder: each.case.verdict for each in review.drain(own)}
+            alike = [folder for folder, verdict in cases.items() if verdict == self.failure.verdict]
+            self.reduced = list(map(open_saved, alike or cases))
 
     def is_cause_of(self, runner: Runner, saved: Saved) -> bool:
         assert saved.case
