@@ -5,9 +5,9 @@
 
 FOLDER holds reproducers in the backend-test layout, each with an about.json that names its `target`. OLD_PYTHON has
 older releases of the targets. A bug is hunted on whichever of the two environments its reproducer fails on, the old one
-first. The reproducer is reduced like any failure. A case counts if its signature or the reproducer's holds for the
-other, and if it does not fail on a release that the reproducer passes on. Where there is such a release, an operator
-in common will do too, with the same error text, or the same verdict from the same pass of an optimizer.
+first. The reproducer is reduced like any failure. A case counts if it fails again, if its signature or the reproducer's
+holds for the other, and if it passes on any release that the reproducer passes on. Where there is such a release, an
+operator in common will do too, with the same error text, or the same verdict from the same pass of an optimizer.
 A run ends once all its bugs are found.
 With `--beside`, the opdiff of that Python hunts at the same time, from the same seeds.
 """
@@ -88,6 +88,9 @@ class Bug:
 
     def is_cause_of(self, runner: Runner, saved: Saved) -> bool:
         assert saved.case
+        # A failure that never came again has no trigger, so its signature would hold for any bug of its operator.
+        if not saved.case.recurs:
+            return False
         theirs, their_features = saved.case.signature, features_of(saved.example)
         alike = holds(theirs, self.failure.symptom, features_of(self.failure.example)) or any(
             holds(theirs, own.case.signature, features_of(own.example))
